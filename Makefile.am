@@ -1,0 +1,97 @@
+ACLOCAL_AMFLAGS = -I m4
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(MPI_CFLAGS) $(HDF5_CFLAGS) $(PNG_CFLAGS) $(ZLIB_CFLAGS) $(JANSSON_CFLAGS)
+
+# Every back end must give the same bits, so neither compiler may fuse a multiply and an add on its own.
+AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math $(OPENMP_CFLAGS) \
+    -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
+nvcc_flags = -std=c++17 -O3 -fmad=false -I$(srcdir)/src -Xcompiler -Wall,-Wextra,-ffp-contract=off,-fPIE $(CUDA_ARCH_FLAGS)
+if WERROR
+AM_CFLAGS += -Werror
+nvcc_flags += -Werror all-warnings -Xcompiler -Werror
+endif
+
+bin_PROGRAMS = gpubatch
+gpubatch_SOURCES = src/main.c
+LDADD = $(cuda_objects) $(noinst_LIBRARIES) $(CUDA_LIBS) $(HDF5_LIBS) $(PNG_LIBS) $(ZLIB_LIBS) $(JANSSON_LIBS) $(MPI_LIBS) -lm
+gpubatch_DEPENDENCIES = $(cuda_objects) $(noinst_LIBRARIES)
+
+noinst_LIBRARIES = libgpubatch.a libportable.a
+libgpubatch_a_SOURCES = \
+    src/band/band.c src/band/band.h src/band/context.h src/band/gather.c src/band/gather.h src/band/png_store.c \
+    src/band/png_store.h src/band/ring.c src/band/ring.h src/band/sweep.c src/band/sweep.h src/core/arena.c \
+    src/core/arena.h src/core/array.c src/core/array.h src/core/backend.h src/core/boundary.h src/core/difference.h \
+    src/core/element.h src/core/error.c src/core/error.h src/core/filter.h src/core/filter_point.h src/core/log.c \
+    src/core/log.h src/core/pattern.h src/core/pool.c src/core/pool.h src/core/product.h src/core/rect.c \
+    src/core/rect.h src/core/shared.h src/core/spread.h src/core/text.c src/core/text.h src/core/view.c \
+    src/core/view.h src/cpu/backend.c src/cpu/kernels.h src/dist/node.c src/dist/node.h src/dist/team.c \
+    src/dist/team.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h src/io/hdf5_base.c src/io/hdf5_base.h \
+    src/io/hdf5_input.h src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c \
+    src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h src/io/png_read.c \
+    src/io/png_write.c src/io/png_write.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h \
+    src/job/encoding.c src/job/encoding.h src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h src/job/section.c \
+    src/job/section.h src/job/value.c src/job/value.h src/job/weights.c src/job/weights.h src/ops/broadcast.c \
+    src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/compare.c src/ops/copy.c src/ops/differ.c \
+    src/ops/differ.h src/ops/filter.c src/ops/filter.h src/ops/filter_run.c src/ops/filter_weights.c \
+    src/ops/generate.c src/ops/matmul.c src/ops/matmul.h src/ops/matmul_run.c src/ops/mean.c src/ops/op.c \
+    src/ops/op.h src/ops/stencil.c src/ops/table.c src/ops/task.c src/ops/task.h src/ops/transpose.c \
+    src/run/execute.c src/run/execute.h src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h src/run/load.c \
+    src/run/load.h src/run/machine.c src/run/machine.h src/run/outputs.c src/run/outputs.h src/run/place.c \
+    src/run/plan.c src/run/plan.h src/run/report.c src/run/report.h src/run/run.c src/run/run.h src/run/settings.c \
+    src/run/settings.h
+
+# The CPU kernels, once for each instruction set.
+cpu_kernel_sources = \
+    src/cpu/kernels/box_lines.h src/cpu/kernels/common.h src/cpu/kernels/elementwise.c src/cpu/kernels/filter.c \
+    src/cpu/kernels/filter.h src/cpu/kernels/filter_box.c src/cpu/kernels/filter_rows.h \
+    src/cpu/kernels/filter_weighted.c src/cpu/kernels/lanes.c src/cpu/kernels/product.c \
+    src/cpu/kernels/product_tiles.h src/cpu/kernels/table.c src/cpu/kernels/transpose.c
+libportable_a_SOURCES = $(cpu_kernel_sources)
+libportable_a_CFLAGS = $(AM_CFLAGS) -DINSTRUCTION_SET=portable
+if X86
+noinst_LIBRARIES += libavx2.a libavx512.a
+libavx2_a_SOURCES = $(cpu_kernel_sources)
+libavx2_a_CFLAGS = $(AM_CFLAGS) -DINSTRUCTION_SET=avx2 -mavx2 -mfma
+libavx512_a_SOURCES = $(cpu_kernel_sources)
+libavx512_a_CFLAGS = $(AM_CFLAGS) -DINSTRUCTION_SET=avx512 -mfma -mavx512f -mavx512bw -mavx512dq -mavx512vl -mprefer-vector-width=512
+endif
+
+cuda_sources = \
+    cuda/backend.cu cuda/elementwise.cu cuda/filter.cu cuda/filter_3x3.cu cuda/filter_separable.cu \
+    cuda/filter_stencil.cu cuda/product.cu cuda/product_tiled.cu cuda/transpose.cu
+cuda_headers = \
+    cuda/async.cuh cuda/columns.cuh cuda/common.cuh cuda/each.cuh cuda/filter.cuh cuda/lines.cuh cuda/product.cuh \
+    cuda/rules.cuh cuda/separable.cuh
+if CUDA
+cuda_objects = $(cuda_sources:.cu=.o)
+-include $(wildcard cuda/*.d)
+endif
+SUFFIXES = .cu
+.cu.o:
+	@$(MKDIR_P) cuda
+	$(AM_V_GEN)$(NVCC) $(nvcc_flags) $(NVCCFLAGS) -MMD -MP -MF $(@:.o=.d) -c -o $@ $<
+CLEANFILES = cuda/*.o cuda/*.d
+
+EXTRA_DIST = $(cuda_sources) $(cuda_headers) README.md quickstart pyproject.toml data doc jobs tests/bench tests/jobs
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
+
+if CMOCKA
+check_PROGRAMS = tests/unit/unit
+tests_unit_unit_SOURCES = \
+    tests/unit/main.c
+tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+tests_unit_unit_LDADD = $(LDADD) $(CMOCKA_LIBS)
+tests_unit_unit_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
+endif
+
+python = GPUBATCH=$(abs_builddir)/gpubatch PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
+
+check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
+	@test -n "$(check_PROGRAMS)" || { echo "make check needs cmocka: install libcmocka-dev and configure again" >&2; exit 1; }
+	tests/unit/unit
+	$(python) -m pytest $(srcdir)/tests/jobs $(PYTEST_FLAGS)
+
+bench: $(bin_PROGRAMS)
+	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
+
+.PHONY: bench

@@ -1,0 +1,105 @@
+// What the CUDA back end's files share: the device's state, checked launches, and the kernels' entry points.
+#pragma once
+
+extern "C" {
+#include "core/backend.h"
+}
+
+#include <cuda_runtime.h>
+#include <type_traits>
+
+enum Queue { QUEUE_COMPUTE, QUEUE_TRANSFER, QUEUE_COUNT };
+
+constexpr int TIMERS = 64;
+
+struct Cuda {
+    cudaStream_t streams[QUEUE_COUNT];
+    cudaEvent_t joins[QUEUE_COUNT], marks[DEVICE_MARKS], starts[TIMERS], stops[TIMERS];
+    bool busy[QUEUE_COUNT]; // has had work since the last join
+    int timers_used;
+    double seconds;
+    int multiprocessors, shared_bytes; // the most that one block can have
+};
+
+inline Cuda &cuda_of(const Device *device)
+{
+    return *static_cast<Cuda *>(device->state);
+}
+
+// Returns whether the call succeeded, and sets the device's error if not.
+bool cuda_check(Device *device, cudaError_t result, const char *doing);
+
+inline cudaStream_t cuda_queue(Device *device, Queue queue)
+{
+    cuda_of(device).busy[queue] = true;
+    return cuda_of(device).streams[queue];
+}
+
+// Shared memory that a block may have without asking, on every GPU.
+constexpr int PLAIN_SHARED_BYTES = 48 * 1024;
+
+// Grids have one dimension, since the others end at 65535.
+template <class... Parameters, class... Arguments>
+void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 threads, int shared_bytes,
+            Arguments... arguments)
+{
+    if (blocks > INT32_MAX)
+        error_set(device->error, STATUS_FAILED, "a tile is too large for one launch; set device_memory lower");
+    if (blocks == 0 || !error_ok(device->error))
+        return;
+    if (shared_bytes > PLAIN_SHARED_BYTES)
+        cuda_check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
+                   "asking for shared memory");
+    kernel<<<unsigned(blocks), threads, shared_bytes, cuda_queue(device, QUEUE_COMPUTE)>>>(arguments...);
+    cuda_check(device, cudaGetLastError(), "launching a kernel");
+}
+
+// Calls `body` with a value of the C++ type that stands for `type`.
+template <class Body> void with_type(Type type, Body body)
+{
+    switch (type) {
+    case TYPE_UINT8:
+        return body(uint8_t());
+    case TYPE_UINT16:
+        return body(uint16_t());
+    case TYPE_INT16:
+        return body(int16_t());
+    case TYPE_INT32:
+        return body(int32_t());
+    case TYPE_FLOAT32:
+        return body(float());
+    case TYPE_FLOAT64:
+        return body(double());
+    }
+}
+
+template <class Body> void with_float_type(Type type, Body body)
+{
+    return type == TYPE_FLOAT32 ? body(float()) : body(double());
+}
+
+template <class T> constexpr bool IS_FLOAT = std::is_floating_point<T>::value;
+
+// Elements in 16 bytes, the widest load.
+template <class T> constexpr int VECTOR = 16 / sizeof(T);
+
+template <class T> struct alignas(16) Vector {
+    T at[VECTOR<T>];
+};
+
+template <class T> __device__ T *shared_memory()
+{
+    extern __shared__ __align__(16) char dynamic_shared[];
+    return reinterpret_cast<T *>(dynamic_shared);
+}
+
+void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
+void cuda_convert(Device *device, const View *to, const View *from, uint64_t *clipped);
+void cuda_transpose(Device *device, const View *to, const View *from);
+void cuda_compare(Device *device, const Comparison *comparison);
+void cuda_product(Device *device, const Product *product);
+void cuda_fold(Device *device, const Fold *fold);
+void cuda_scale(Device *device, const Scaling *scaling);
+void cuda_filter(Device *device, const Filter *filter);
+int64_t cuda_product_scratch(const Product *product);
+int64_t cuda_filter_scratch(const Filter *filter);

@@ -1,0 +1,53 @@
+// Visiting every element of a view, whatever its shape, with few divisions.
+#pragma once
+
+#include "common.cuh"
+
+// A block is `threads.x` elements wide and `threads.y` rows high, and takes `repeat` such pieces along a row.
+struct Walk {
+    int64_t rows, lines, samples, across, pieces;
+    int repeat;
+    dim3 threads;
+
+    Walk(int64_t frames, int64_t rows, int64_t samples, dim3 threads, int repeat)
+        : rows(rows), lines(frames * rows), samples(samples), across(divide_up(samples, int64_t(threads.x) * repeat)),
+          pieces(divide_up(lines, threads.y) * across), repeat(repeat), threads(threads)
+    {
+    }
+
+    Walk(const View &view, int repeat = 8)
+        : Walk(view.rect.frames, view.rect.rows, view_samples(&view), shape_for(view_samples(&view)), repeat)
+    {
+    }
+
+    static dim3 shape_for(int64_t samples)
+    {
+        unsigned width = 256;
+        while (width / 2 >= samples && width > 1)
+            width /= 2;
+        return dim3(width, 256 / width);
+    }
+
+    int64_t blocks() const
+    {
+        return least(pieces, INT32_MAX);
+    }
+
+    // Calls visit(frame, row, element).
+    template <class Visit> __device__ void each(Visit visit) const
+    {
+        for (int64_t piece = blockIdx.x; piece < pieces; piece += gridDim.x) {
+            int64_t line = piece / across * blockDim.y + threadIdx.y, frame = line / rows;
+            int64_t first = piece % across * repeat * blockDim.x + threadIdx.x;
+            int64_t end = line < lines ? least(samples, first + repeat * blockDim.x) : 0;
+            for (int64_t i = first; i < end; i += blockDim.x)
+                visit(frame, line - frame * rows, i);
+        }
+    }
+};
+
+template <class... Parameters, class... Arguments>
+void launch_walk(Device *device, void (*kernel)(Walk, Parameters...), const Walk &walk, Arguments... arguments)
+{
+    launch(device, kernel, walk.blocks(), walk.threads, 0, walk, arguments...);
+}

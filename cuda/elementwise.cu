@@ -1,0 +1,89 @@
+// Kernels that treat each element on its own.
+#include "each.cuh"
+
+namespace
+{
+
+// Every thread of the block calls this.
+__device__ void count_clipped(uint64_t *clipped, unsigned count)
+{
+    for (int distance = 16; distance > 0; distance /= 2)
+        count += __shfl_xor_sync(~0u, count, distance);
+    if (count > 0 && (threadIdx.y * blockDim.x + threadIdx.x) % 32 == 0)
+        atomicAdd(reinterpret_cast<unsigned long long *>(clipped), count);
+}
+
+__global__ void generate(Walk walk, const __grid_constant__ Pattern pattern, const __grid_constant__ View to,
+                         uint64_t *clipped)
+{
+    unsigned count = 0;
+    walk.each([&](int64_t frame, int64_t row, int64_t i) {
+        count += element_store(view_row(&to, frame, row), to.type, i, pattern_at(&pattern, &to, frame, row, i));
+    });
+    count_clipped(clipped, count);
+}
+
+__global__ void convert(Walk walk, const __grid_constant__ View to, const __grid_constant__ View from,
+                        uint64_t *clipped)
+{
+    unsigned count = 0;
+    walk.each([&](int64_t frame, int64_t row, int64_t i) {
+        count += element_store(view_row(&to, frame, row), to.type, i,
+                               element_load(view_row(&from, frame, row), from.type, i));
+    });
+    count_clipped(clipped, count);
+}
+
+__global__ void __launch_bounds__(256) compare(Walk walk, const __grid_constant__ Comparison comparison)
+{
+    __shared__ Difference found[256];
+    Difference own = {};
+    walk.each([&](int64_t frame, int64_t row, int64_t i) { difference_add(&own, &comparison, frame, row, i); });
+    int thread = threadIdx.y * blockDim.x + threadIdx.x;
+    found[thread] = own;
+    for (int half = 128; half > 0; half /= 2) {
+        __syncthreads();
+        if (thread < half)
+            difference_merge(&found[thread], &found[thread + half]);
+    }
+    if (thread == 0)
+        difference_merge(&comparison.slots[blockIdx.x], &found[0]);
+}
+
+__global__ void fold(Walk walk, const __grid_constant__ Fold fold)
+{
+    walk.each([&](int64_t, int64_t row, int64_t column) { fold_point(&fold, row, column); });
+}
+
+__global__ void scale(Walk walk, const __grid_constant__ Scaling scaling)
+{
+    walk.each([&](int64_t frame, int64_t row, int64_t column) { scaling_point(&scaling, frame, row, column); });
+}
+
+} // namespace
+
+void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped)
+{
+    launch_walk(device, generate, Walk(*to), *pattern, *to, clipped);
+}
+
+void cuda_convert(Device *device, const View *to, const View *from, uint64_t *clipped)
+{
+    launch_walk(device, convert, Walk(*to), *to, *from, clipped);
+}
+
+void cuda_compare(Device *device, const Comparison *comparison)
+{
+    Walk walk(comparison->a);
+    launch(device, compare, least(walk.blocks(), DIFFERENCE_SLOTS), walk.threads, 0, walk, *comparison);
+}
+
+void cuda_fold(Device *device, const Fold *parts)
+{
+    launch_walk(device, fold, Walk(parts->total, 1), *parts);
+}
+
+void cuda_scale(Device *device, const Scaling *scaling)
+{
+    launch_walk(device, scale, Walk(scaling->output), *scaling);
+}

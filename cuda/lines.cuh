@@ -1,0 +1,107 @@
+// The one-dimensional halves of separable filters, in the order that filter_point.h lays down.
+//
+// A Line has the types T (of elements) and Sum, lift(T), finish(Sum), and two ways to make one unit of outputs:
+// in_tile, within shared memory, and in_chunks, from global memory a few at a time.
+#pragma once
+
+#include "filter.cuh"
+
+constexpr int CHUNK = 16;
+
+template <class T_> struct Adding {
+    using T = T_;
+    using Sum = SumOf<T>;
+    Averager<T> finish;
+
+    explicit Adding(const Filter &filter) : finish(filter)
+    {
+    }
+
+    static __device__ Sum neutral()
+    {
+        return IS_FLOAT<T> ? Sum(-0.0f) : Sum(0);
+    }
+
+    static __device__ Sum combine(Sum a, Sum b)
+    {
+        return a + b;
+    }
+};
+
+// A unit is one block of `side` outputs: the block's own ends, combined backwards, with the next block's starts.
+template <class Combiner> struct BoxLine : Combiner {
+    using Sum = typename Combiner::Sum;
+    using Combiner::combine;
+    using Combiner::Combiner;
+    using Combiner::neutral;
+
+    static __host__ __device__ int unit(int side, bool)
+    {
+        return side;
+    }
+
+    // Units must start at multiples of this, counted from the start of the whole array.
+    static int alignment(int side)
+    {
+        return side;
+    }
+
+    template <class In>
+    __device__ void in_tile(int, int side, const In *__restrict__ in, int in_stride, Sum *__restrict__ out,
+                            int out_stride) const
+    {
+        Sum sum = neutral();
+#pragma unroll 5
+        for (int i = side - 1; i >= 0; i--)
+            out[i * out_stride] = sum = combine(sum, Sum(in[i * in_stride]));
+        sum = neutral();
+        in += (side - 1) * in_stride;
+#pragma unroll 2
+        for (int i = 1; i < side; i++) {
+            sum = combine(sum, Sum(in[i * in_stride]));
+            out[i * out_stride] = combine(out[i * out_stride], sum);
+        }
+    }
+
+    // Sums that a thread puts aside: one for each chunk of the block.
+    static __host__ __device__ int notes(int side)
+    {
+        return (side + CHUNK - 1) / CHUNK;
+    }
+
+    // load(values, first, count, pad) reads inputs, and emit(values, first, count) takes outputs. Only outputs
+    // in [wanted, end) are needed. `notes` are 32 apart.
+    template <class Load, class Emit>
+    __device__ void in_chunks(int, int side, int wanted, int end, Sum *notes, Load load, Emit emit) const
+    {
+        Sum values[CHUNK], starts[CHUNK], sum = neutral();
+        for (int first = (side - 1) / CHUNK * CHUNK;; first -= CHUNK) {
+            notes[first / CHUNK * 32] = sum;
+            if (first <= wanted)
+                break;
+            load(values, first, side - first, neutral());
+#pragma unroll
+            for (int i = CHUNK - 1; i >= 0; i--)
+                sum = combine(sum, values[i]);
+        }
+        Sum start = neutral();
+        for (int first = 0; first < end; first += CHUNK) {
+            load(starts, side + first, side - 1 - first, neutral());
+            bool needed = first + CHUNK > wanted;
+            if (needed) {
+                load(values, first, side - first, neutral());
+                sum = notes[first / CHUNK * 32];
+#pragma unroll
+                for (int i = CHUNK - 1; i >= 0; i--)
+                    values[i] = sum = combine(sum, values[i]);
+            }
+#pragma unroll
+            for (int i = 0; i < CHUNK; i++) {
+                values[i] = combine(values[i], start);
+                start = combine(start, starts[i]);
+            }
+            if (needed)
+                emit(values, first, min(CHUNK, end - first));
+        }
+    }
+};

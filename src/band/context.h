@@ -1,0 +1,31 @@
+/* What one rank has for running a job. */
+#ifndef BAND_CONTEXT_H
+#define BAND_CONTEXT_H
+
+#include "band/ring.h"
+#include "core/log.h"
+#include "core/pool.h"
+#include "dist/team.h"
+
+typedef enum Phase { PHASE_READ, PHASE_EXCHANGE, PHASE_COMPUTE, PHASE_WRITE, PHASE_COUNT } Phase;
+
+typedef struct Context {
+    const Team *team;
+    const Log *log;
+    Error *error;
+    Device *device;
+    int most_threads; /* of any rank */
+    const char *scratch_folder;
+
+    Pool pool;
+    Ring ring;
+    Rect *wants;                 /* room for one a rank */
+    double seconds[PHASE_COUNT]; /* of the current step */
+} Context;
+
+static inline void context_charge(Context *context, Phase phase, double since)
+{
+    context->seconds[phase] += clock_now() - since;
+}
+
+#endif

@@ -1,0 +1,212 @@
+#include "band/sweep.h"
+
+#include "band/gather.h"
+
+enum { OUTPUT_LANE = MAX_INPUTS };
+
+static Tile tile_at(const Sweep *sweep, int rank, int64_t index)
+{
+    Tile tile = {.index = index};
+    sweep->locate(sweep->op, rank, &tile);
+    return tile;
+}
+
+/* A plain copy onto the device needs no buffer: it is fetched straight into place. */
+static bool fetches_into_output(const Sweep *sweep)
+{
+    return !sweep->compute && sweep->output->store == STORE_DEVICE;
+}
+
+static bool input_is_buffered(const Sweep *sweep, int rank, const Tile *tile, int i)
+{
+    return !rect_is_empty(tile->inputs[i]) && !band_is_viewable(sweep->inputs[i], rank, tile->inputs[i]) &&
+           !fetches_into_output(sweep);
+}
+
+static bool output_is_buffered(const Sweep *sweep, const Tile *tile)
+{
+    return sweep->compute && sweep->output && sweep->output->store != STORE_DEVICE && !rect_is_empty(tile->output);
+}
+
+/* A shared input that the tile before read too is still there. */
+static bool input_repeats(const Sweep *sweep, const Tile *before, const Tile *tile, int i)
+{
+    return sweep->shared[i] && tile->index > 0 && rect_equal(before->inputs[i], tile->inputs[i]);
+}
+
+static void lane_count(Lane *lane, const Band *band, Rect rect)
+{
+    lane->slot_bytes = greatest(lane->slot_bytes, view_padded_bytes(band->info.type, band->info.channels, rect));
+    lane->uses++;
+}
+
+static int64_t lane_bytes(const Lane *lane)
+{
+    return lane->slot_bytes * least(lane->uses, 2);
+}
+
+static View lane_view(const Lane *lane, const Band *band, Rect rect)
+{
+    return view_padded(lane->memory + lane->uses % 2 * lane->slot_bytes, band->info.type, band->info.channels, rect);
+}
+
+static SweepCost measure(const Sweep *sweep, int rank, Lane *lanes)
+{
+    SweepCost cost = {0};
+    memset(lanes, 0, (OUTPUT_LANE + 1) * sizeof *lanes);
+    Tile before = {0};
+    for (int64_t index = 0; index < sweep->tile_count; index++) {
+        Tile tile = tile_at(sweep, rank, index);
+        for (int i = 0; i < sweep->input_count; i++) {
+            const Band *band = sweep->inputs[i];
+            if (input_repeats(sweep, &before, &tile, i))
+                continue;
+            if (input_is_buffered(sweep, rank, &tile, i))
+                lane_count(&lanes[i], band, tile.inputs[i]);
+            int64_t foreign =
+                rect_pixels(tile.inputs[i]) - rect_pixels(rect_intersect(tile.inputs[i], band_owned(band, rank)));
+            cost.received_bytes += band->ranks > 1 ? foreign * array_pixel_bytes(&band->info) : 0;
+        }
+        if (output_is_buffered(sweep, &tile) && !tile.unfinished)
+            lane_count(&lanes[OUTPUT_LANE], sweep->output, tile.output);
+        before = tile;
+    }
+    for (int i = 0; i <= OUTPUT_LANE; i++)
+        cost.buffer_bytes += lane_bytes(&lanes[i]);
+    return cost;
+}
+
+SweepCost sweep_cost(const Sweep *sweep, int ranks)
+{
+    SweepCost most = {0};
+    Lane lanes[OUTPUT_LANE + 1];
+    for (int rank = 0; rank < ranks; rank++) {
+        SweepCost cost = measure(sweep, rank, lanes);
+        most.buffer_bytes = greatest(most.buffer_bytes, cost.buffer_bytes);
+        most.received_bytes = greatest(most.received_bytes, cost.received_bytes);
+    }
+    return most;
+}
+
+static void fetch_input(Sweep *sweep, Context *context, const Tile *tile, int i)
+{
+    const Team *team = context->team;
+    const Band *band = sweep->inputs[i];
+    View *view = &sweep->next_inputs[i];
+    const View *to = view;
+    if (fetches_into_output(sweep)) {
+        *view = view_part(&sweep->output->view, tile->output);
+        view->rect = tile->inputs[i];
+    } else if (input_is_buffered(sweep, team->rank, tile, i)) {
+        *view = lane_view(&sweep->lanes[i], band, tile->inputs[i]);
+        sweep->lanes[i].uses++;
+    } else {
+        *view = rect_is_empty(tile->inputs[i])
+                    ? view_padded(NULL, band->info.type, band->info.channels, tile->inputs[i])
+                    : view_part(&band->view, tile->inputs[i]);
+        to = NULL;
+    }
+    if (sweep->shared[i]) {
+        band_share(band, context, tile->inputs[i], to);
+        return;
+    }
+    for (int rank = 0; rank < team->size; rank++)
+        context->wants[rank] = rank == team->rank ? tile->inputs[i] : tile_at(sweep, rank, tile->index).inputs[i];
+    band_gather(band, context, context->wants, to);
+}
+
+static void fetch(Sweep *sweep, Context *context, int64_t index)
+{
+    Tile tile = tile_at(sweep, context->team->rank, index);
+    for (int i = 0; i < sweep->input_count; i++)
+        if (!input_repeats(sweep, &sweep->next, &tile, i))
+            fetch_input(sweep, context, &tile, i);
+    sweep->next = tile;
+}
+
+/* Returns the view that is to be stored, which is empty if there is none. */
+static View compute(Sweep *sweep, Context *context)
+{
+    const Tile *tile = &sweep->next;
+    if (rect_is_empty(tile->output) || fetches_into_output(sweep) || !error_ok(context->error))
+        return (View){0};
+    if (!sweep->compute) {
+        View copied = sweep->next_inputs[0];
+        copied.rect = tile->output;
+        return copied;
+    }
+    bool buffered = output_is_buffered(sweep, tile);
+    Lane *lane = &sweep->lanes[OUTPUT_LANE];
+    View output = buffered        ? lane_view(lane, sweep->output, tile->output)
+                  : sweep->output ? view_part(&sweep->output->view, tile->output)
+                                  : (View){.rect = tile->output};
+    DEVICE_CALL(context->device, timer_start);
+    sweep->compute(sweep->op, tile, sweep->next_inputs, &output);
+    DEVICE_CALL(context->device, timer_stop);
+    if (!buffered || tile->unfinished)
+        return (View){0};
+    lane->uses++;
+    return output;
+}
+
+static void store(const Sweep *sweep, Context *context, const View *view)
+{
+    if (!rect_is_empty(view->rect))
+        band_write(sweep->output, context, view);
+}
+
+void sweep_begin(Sweep *sweep, Context *context, char *buffers)
+{
+    measure(sweep, context->team->rank, sweep->lanes);
+    for (int i = 0; i <= OUTPUT_LANE; i++) {
+        Lane *lane = &sweep->lanes[i];
+        lane->memory = buffers;
+        if (buffers)
+            buffers += lane_bytes(lane);
+        lane->uses = 0;
+    }
+    sweep->cursor = 0;
+    sweep->finished = (View){0};
+    DEVICE_CALL(context->device, join);
+    if (sweep->tile_count > 0)
+        fetch(sweep, context, 0);
+}
+
+/*
+ * The queues move in lock step: after a join, the compute queue has one tile's buffers to itself, and the transfer
+ * queue has the others.
+ */
+bool sweep_advance(Sweep *sweep, Context *context)
+{
+    if (sweep->cursor == sweep->tile_count)
+        return false;
+    DEVICE_CALL(context->device, join);
+    View computed = compute(sweep, context);
+    store(sweep, context, &sweep->finished);
+    sweep->finished = computed;
+    if (++sweep->cursor < sweep->tile_count) {
+        fetch(sweep, context, sweep->cursor);
+        return true;
+    }
+    DEVICE_CALL(context->device, join);
+    store(sweep, context, &sweep->finished);
+    return false;
+}
+
+Strips strips_fit(Rect whole, int ranks, int64_t pixels)
+{
+    return (Strips){whole, ranks, grid_fit(band_rect(whole, 0, ranks), pixels)};
+}
+
+int64_t strips_count(const Strips *strips)
+{
+    return grid_count(strips->grid, band_rect(strips->whole, 0, strips->ranks));
+}
+
+Rect strips_at(const Strips *strips, int rank, int64_t index)
+{
+    Rect band = band_rect(strips->whole, rank, strips->ranks);
+    Rect piece = grid_piece(strips->grid, band_rect(strips->whole, 0, strips->ranks), index);
+    piece.row += band.row;
+    return rect_intersect(piece, band);
+}

@@ -1,0 +1,110 @@
+#include "core/array.h"
+
+#include <inttypes.h>
+
+const char *type_name(Type type)
+{
+    static const char *const NAMES[] = {"uint8", "uint16", "int16", "int32", "float32", "float64"};
+    return NAMES[type];
+}
+
+const char *layout_name(Layout layout)
+{
+    static const char *const NAMES[] = {"scalar", "vector", "matrix", "image", "stack", "image_stack"};
+    return NAMES[layout];
+}
+
+bool layout_has_frames(Layout layout)
+{
+    return layout == LAYOUT_STACK || layout == LAYOUT_IMAGE_STACK;
+}
+
+bool layout_has_channels(Layout layout)
+{
+    return layout == LAYOUT_IMAGE || layout == LAYOUT_IMAGE_STACK;
+}
+
+Layout layout_with(bool frames, bool channels)
+{
+    if (frames)
+        return channels ? LAYOUT_IMAGE_STACK : LAYOUT_STACK;
+    return channels ? LAYOUT_IMAGE : LAYOUT_MATRIX;
+}
+
+int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS])
+{
+    int count = 0;
+    if (layout_has_frames(layout))
+        axes[count++] = AXIS_FRAMES;
+    if (layout >= LAYOUT_VECTOR)
+        axes[count++] = AXIS_ROWS;
+    if (layout >= LAYOUT_MATRIX)
+        axes[count++] = AXIS_COLUMNS;
+    if (layout_has_channels(layout))
+        axes[count++] = AXIS_CHANNELS;
+    return count;
+}
+
+int array_dimensions(const ArrayInfo *info, int64_t lengths[MAX_DIMENSIONS])
+{
+    const int64_t all[] = {info->frames, info->rows, info->columns, info->channels};
+    Axis axes[MAX_DIMENSIONS];
+    int count = layout_axes(info->layout, axes);
+    for (int i = 0; i < count; i++)
+        lengths[i] = all[axes[i]];
+    return count;
+}
+
+bool array_is_too_large(const ArrayInfo *info)
+{
+    double elements = fmax((double)info->frames, 1) * fmax((double)info->rows, 1) * fmax((double)info->columns, 1);
+    return elements * info->channels > (double)MAX_ELEMENTS;
+}
+
+bool array_same_extent(const ArrayInfo *a, const ArrayInfo *b)
+{
+    return rect_equal(array_rect(a), array_rect(b)) && a->channels == b->channels;
+}
+
+Rect array_rect(const ArrayInfo *info)
+{
+    return (Rect){.frames = info->frames, .rows = info->rows, .columns = info->columns};
+}
+
+int64_t array_pixel_bytes(const ArrayInfo *info)
+{
+    return info->channels * type_size(info->type);
+}
+
+int64_t array_bytes(const ArrayInfo *info)
+{
+    return rect_pixels(array_rect(info)) * array_pixel_bytes(info);
+}
+
+static Label join(const int64_t *numbers, int count, const char *before, const char *between, const char *after)
+{
+    Label label = {""};
+    text_append(label.text, sizeof label.text, "%s", before);
+    for (int i = 0; i < count; i++)
+        text_append(label.text, sizeof label.text, "%s%" PRId64, i ? between : "", numbers[i]);
+    text_append(label.text, sizeof label.text, "%s", after);
+    return label;
+}
+
+Label array_shape_label(const ArrayInfo *info)
+{
+    int64_t lengths[MAX_DIMENSIONS];
+    int count = array_dimensions(info, lengths);
+    return join(lengths, count, count ? "" : "scalar", " x ", "");
+}
+
+Label array_index_label(const ArrayInfo *info, int64_t index)
+{
+    int64_t lengths[MAX_DIMENSIONS], at[MAX_DIMENSIONS];
+    int count = array_dimensions(info, lengths);
+    for (int i = count - 1; i >= 0; i--) {
+        at[i] = index % lengths[i];
+        index /= lengths[i];
+    }
+    return join(at, count, "[", ", ", "]");
+}

@@ -1,0 +1,66 @@
+/* What is known about an array without its values. */
+#ifndef CORE_ARRAY_H
+#define CORE_ARRAY_H
+
+#include "core/element.h"
+#include "core/rect.h"
+#include "core/text.h"
+
+enum { MAX_CHANNELS = 4, MAX_DIMENSIONS = 4 };
+
+/* Keeps every size in bytes, with padding and halos, far inside 64 bits. */
+#define MAX_ELEMENTS (INT64_C(1) << 48)
+
+typedef enum Axis { AXIS_FRAMES, AXIS_ROWS, AXIS_COLUMNS, AXIS_CHANNELS } Axis;
+
+/* Which axes an array has when stored. The others have length 1. */
+typedef enum Layout {
+    LAYOUT_SCALAR,
+    LAYOUT_VECTOR,      /* rows */
+    LAYOUT_MATRIX,      /* rows, columns */
+    LAYOUT_IMAGE,       /* rows, columns, channels */
+    LAYOUT_STACK,       /* frames, rows, columns */
+    LAYOUT_IMAGE_STACK, /* all four */
+    LAYOUT_COUNT
+} Layout;
+
+/* The PNG that an array descends from. */
+typedef struct PngOrigin {
+    Type type;
+    bool colour;
+    const unsigned char *chunks; /* its colour-space chunks, complete with lengths and checksums */
+    size_t chunk_bytes;
+} PngOrigin;
+
+typedef struct ArrayInfo {
+    Type type;
+    Layout layout;
+    int64_t frames, rows, columns;
+    int channels;
+    bool alpha;           /* the last channel is opacity */
+    const PngOrigin *png; /* or NULL */
+} ArrayInfo;
+
+const char *type_name(Type type);
+const char *layout_name(Layout layout);
+/* Returns how many axes the layout stores, and lists them. */
+int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS]);
+bool layout_has_frames(Layout layout);
+bool layout_has_channels(Layout layout);
+/* The layout with rows and columns, and the other axes as asked. */
+Layout layout_with(bool frames, bool channels);
+
+/* Returns the number of stored dimensions, and lists their lengths. */
+int array_dimensions(const ArrayInfo *info, int64_t lengths[MAX_DIMENSIONS]);
+bool array_is_too_large(const ArrayInfo *info);
+bool array_same_extent(const ArrayInfo *a, const ArrayInfo *b);
+Rect array_rect(const ArrayInfo *info);
+int64_t array_pixel_bytes(const ArrayInfo *info);
+int64_t array_bytes(const ArrayInfo *info);
+
+/* "480 x 640 x 3" */
+Label array_shape_label(const ArrayInfo *info);
+/* "[12, 7, 0]" for the element with this row-major index. */
+Label array_index_label(const ArrayInfo *info, int64_t index);
+
+#endif

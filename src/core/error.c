@@ -1,0 +1,43 @@
+#include "core/error.h"
+
+#include "core/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+bool error_set(Error *error, Status status, const char *format, ...)
+{
+    if (!error_ok(error))
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(error->message, sizeof error->message, format, arguments);
+    va_end(arguments);
+    error->status = status;
+    return false;
+}
+
+bool error_set_system(Error *error, int code, const char *format, ...)
+{
+    char text[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return error_set(error, STATUS_FAILED, "%s: %s", text, strerror(code));
+}
+
+void error_prefix(Error *error, const char *text)
+{
+    if (error_ok(error))
+        return;
+    Error before = *error;
+    error->message[0] = '\0';
+    text_append(error->message, sizeof error->message, "%s: %s", text, before.message);
+}
+
+void error_as_refusal(Error *error)
+{
+    if (error->status == STATUS_FAILED)
+        error->status = STATUS_REFUSED;
+}

@@ -1,0 +1,36 @@
+/* Errors are sticky values: the first one stays, and work that is handed a set Error does nothing. */
+#ifndef CORE_ERROR_H
+#define CORE_ERROR_H
+
+#include "core/shared.h"
+
+/* The values are the program's exit statuses. */
+typedef enum Status {
+    STATUS_OK = 0,
+    STATUS_FAILED = 1,
+    STATUS_REFUSED = 2,
+    STATUS_DIFFERENT = 3,
+} Status;
+
+typedef struct Error {
+    Status status;
+    char message[2048];
+} Error;
+
+/* Both keep an earlier error, and return false for `return error_set(...)`. */
+bool error_set(Error *error, Status status, const char *format, ...) PRINTF_LIKE(3, 4);
+/* Ends the message with the text of the errno value `code`. */
+bool error_set_system(Error *error, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* Puts "text: " before the message of a set error. */
+void error_prefix(Error *error, const char *text);
+
+/* Turns a failure into a refusal, for the phase in which no work has been done yet. */
+void error_as_refusal(Error *error);
+
+static inline bool error_ok(const Error *error)
+{
+    return error->status == STATUS_OK;
+}
+
+#endif

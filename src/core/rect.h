@@ -1,0 +1,40 @@
+/* Rectangles of pixels in an array's global coordinates, and cutting them into pieces. */
+#ifndef CORE_RECT_H
+#define CORE_RECT_H
+
+#include "core/shared.h"
+
+typedef struct Rect {
+    int64_t frame, row, column;    /* the first of each */
+    int64_t frames, rows, columns; /* how many */
+} Rect;
+
+/* The size of the pieces that a rectangle is cut into. */
+typedef struct Grid {
+    int64_t frames, rows, columns;
+} Grid;
+
+SHARED int64_t rect_pixels(Rect rect)
+{
+    return rect.frames * rect.rows * rect.columns;
+}
+
+SHARED bool rect_is_empty(Rect rect)
+{
+    return rect.frames <= 0 || rect.rows <= 0 || rect.columns <= 0;
+}
+
+bool rect_equal(Rect a, Rect b);
+bool rect_contains(Rect outer, Rect inner);
+Rect rect_intersect(Rect a, Rect b);
+Rect rect_transposed(Rect rect);
+/* The same frames and columns, with rows [first, end). */
+Rect rect_with_rows(Rect rect, int64_t first, int64_t end);
+
+/* The largest pieces of at most `pixels` (and at least one): whole frames, else whole rows, else parts of a row. */
+Grid grid_fit(Rect rect, int64_t pixels);
+int64_t grid_count(Grid grid, Rect rect);
+/* Pieces are numbered in storage order. */
+Rect grid_piece(Grid grid, Rect rect, int64_t index);
+
+#endif

@@ -1,0 +1,26 @@
+/* An array on the device, as seen from a larger result that it is broadcast over. */
+#ifndef CORE_SPREAD_H
+#define CORE_SPREAD_H
+
+#include "core/element.h"
+
+/* Strides are 0 along the axes that repeat. */
+typedef struct Spread {
+    const char *data;
+    Type type;
+    int64_t frame_stride, pitch;       /* in bytes */
+    int column_stride, channel_stride; /* in elements */
+} Spread;
+
+SHARED const char *spread_row(const Spread *spread, int64_t frame, int64_t row)
+{
+    return spread->data + frame * spread->frame_stride + row * spread->pitch;
+}
+
+SHARED double spread_at(const Spread *spread, int64_t frame, int64_t row, int64_t column, int channel)
+{
+    return element_load(spread_row(spread, frame, row), spread->type,
+                        column * spread->column_stride + (int64_t)channel * spread->channel_stride);
+}
+
+#endif

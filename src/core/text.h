@@ -1,0 +1,33 @@
+/* Pieces of messages. */
+#ifndef CORE_TEXT_H
+#define CORE_TEXT_H
+
+#include "core/shared.h"
+
+/* A short string returned by value: `text_bytes(n).text` lasts to the end of the statement. */
+typedef struct Label {
+    char text[128];
+} Label;
+
+/* Appends to the string in `buffer`, cutting what does not fit. */
+void text_append(char *buffer, size_t capacity, const char *format, ...) PRINTF_LIKE(3, 4);
+
+Label text_bytes(int64_t bytes);
+
+bool text_same(const char *a, const char *b); /* ignores letter case */
+bool text_ends_with(const char *text, const char *ending);
+
+/* Replaces control characters other than newline, and bytes that are not UTF-8, with '?'. */
+void text_make_printable(char *text);
+
+/* Finds the known word nearest to a mistyped one. Start with {.word = typed}. */
+typedef struct Guess {
+    const char *word, *best;
+    int distance;
+} Guess;
+
+void guess_consider(Guess *guess, const char *candidate);
+/* "; did you mean 'x'?", or nothing if no candidate was close. */
+Label guess_hint(const Guess *guess);
+
+#endif

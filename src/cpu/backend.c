@@ -1,0 +1,201 @@
+/* The CPU back end: its memory, and the choice of instruction set. */
+#include "config.h"
+#include "core/arena.h"
+#include "core/log.h"
+#include "core/text.h"
+#include "cpu/kernels.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+
+#define HUGE_PAGE (2 * MIB)
+
+typedef struct Cpu {
+    const CpuKernels *kernels;
+    double started, seconds;
+    char *thread_memory;
+    int64_t thread_bytes;
+} Cpu;
+
+static Cpu *cpu_of(const Device *device)
+{
+    return device->state;
+}
+
+/* GPUBATCH_CPU names a plainer set than the processor allows, so that one machine can test them all. */
+static const CpuKernels *choose_kernels(void)
+{
+#ifdef HAVE_X86_KERNELS
+    const char *cap = getenv("GPUBATCH_CPU");
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") && !(cap && text_same(cap, "portable"));
+    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
+                  __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl") &&
+                  !(cap && text_same(cap, "avx2"));
+    if (avx2)
+        return avx512 ? &cpu_kernels_avx512 : &cpu_kernels_avx2;
+#endif
+    return &cpu_kernels_portable;
+}
+
+static int cpu_count(Error *why)
+{
+    (void)why;
+    return 1;
+}
+
+static void cpu_open(Device *device, int ordinal)
+{
+    Cpu *cpu = device->state = host_allocate(sizeof *cpu, device->error);
+    if (!cpu)
+        return;
+    cpu->kernels = choose_kernels();
+    device->info = (DeviceInfo){.ordinal = ordinal};
+    text_append(device->info.name, sizeof device->info.name, "CPU (%s)", cpu->kernels->name);
+}
+
+static void *cpu_allocate(Device *device, int64_t bytes, bool staging)
+{
+    (void)staging;
+    void *memory = NULL;
+    if (posix_memalign(&memory, bytes >= 4 * HUGE_PAGE ? HUGE_PAGE : 256, bytes) != 0) {
+        error_set(device->error, STATUS_FAILED, "out of host memory: could not allocate %s; set host_memory lower",
+                  text_bytes(bytes).text);
+        return NULL;
+    }
+    if (bytes >= 4 * HUGE_PAGE)
+        madvise(memory, bytes, MADV_HUGEPAGE);
+    return memory;
+}
+
+static void cpu_release(Device *device, void *memory, int64_t bytes, bool staging)
+{
+    (void)device, (void)bytes, (void)staging;
+    free(memory);
+}
+
+static void cpu_close(Device *device)
+{
+    if (device->state)
+        free(cpu_of(device)->thread_memory);
+    free(device->state);
+    device->state = NULL;
+}
+
+char *cpu_thread_memory(Device *device, int64_t bytes, int64_t *stride)
+{
+    Cpu *cpu = cpu_of(device);
+    *stride = round_up(bytes, 256);
+    if (!cpu->thread_memory || cpu->thread_bytes < *stride * device->threads) {
+        free(cpu->thread_memory);
+        cpu->thread_bytes = *stride * device->threads;
+        cpu->thread_memory = cpu_allocate(device, cpu->thread_bytes, false);
+    }
+    return cpu->thread_memory;
+}
+
+static void cpu_copy(Device *device, const View *to, const View *from)
+{
+    view_copy(to, from, device->threads);
+}
+
+/* Work is done as it is queued, so there is nothing to order or wait for. */
+static void cpu_pass_mark(Device *device, int mark)
+{
+    (void)device, (void)mark;
+}
+
+static void cpu_pass(Device *device)
+{
+    (void)device;
+}
+
+static void cpu_timer_start(Device *device)
+{
+    cpu_of(device)->started = clock_now();
+}
+
+static void cpu_timer_stop(Device *device)
+{
+    cpu_of(device)->seconds += clock_now() - cpu_of(device)->started;
+}
+
+static void cpu_timer_take(Device *device, double *seconds)
+{
+    *seconds = cpu_of(device)->seconds;
+    cpu_of(device)->seconds = 0;
+}
+
+static void cpu_fill(Device *device, void *memory, int byte, int64_t bytes)
+{
+    (void)device;
+    memset(memory, byte, bytes);
+}
+
+static void cpu_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped)
+{
+    cpu_of(device)->kernels->generate(device, pattern, to, clipped);
+}
+
+static void cpu_convert(Device *device, const View *to, const View *from, uint64_t *clipped)
+{
+    cpu_of(device)->kernels->convert(device, to, from, clipped);
+}
+
+static void cpu_transpose(Device *device, const View *to, const View *from)
+{
+    cpu_of(device)->kernels->transpose(device, to, from);
+}
+
+/* The kernels that take one description of their work. */
+#define FORWARD(kernel, Work)                                                                                          \
+    static void cpu_##kernel(Device *device, const Work *work)                                                         \
+    {                                                                                                                  \
+        cpu_of(device)->kernels->kernel(device, work);                                                                 \
+    }
+
+FORWARD(compare, Comparison)
+FORWARD(product, Product)
+FORWARD(fold, Fold)
+FORWARD(scale, Scaling)
+FORWARD(filter, Filter)
+
+/* CPU kernels work in their threads' own memory. */
+static int64_t cpu_product_scratch(const Product *product)
+{
+    (void)product;
+    return 0;
+}
+
+static int64_t cpu_filter_scratch(const Filter *filter)
+{
+    (void)filter;
+    return 0;
+}
+
+const Backend CPU_BACKEND = {
+    .name = "cpu",
+    .count = cpu_count,
+    .open = cpu_open,
+    .close = cpu_close,
+    .allocate = cpu_allocate,
+    .release = cpu_release,
+    .copy = cpu_copy,
+    .mark = cpu_pass_mark,
+    .await = cpu_pass_mark,
+    .join = cpu_pass,
+    .finish = cpu_pass,
+    .timer_start = cpu_timer_start,
+    .timer_stop = cpu_timer_stop,
+    .timer_take = cpu_timer_take,
+    .fill = cpu_fill,
+    .generate = cpu_generate,
+    .convert = cpu_convert,
+    .transpose = cpu_transpose,
+    .compare = cpu_compare,
+    .product = cpu_product,
+    .fold = cpu_fold,
+    .scale = cpu_scale,
+    .filter = cpu_filter,
+    .product_scratch = cpu_product_scratch,
+    .filter_scratch = cpu_filter_scratch,
+};

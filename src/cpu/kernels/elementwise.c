@@ -1,0 +1,75 @@
+/* Kernels that treat each element on its own. */
+#include "cpu/kernels/common.h"
+
+static char *stretch_data(const View *view, Stretch at)
+{
+    return view_row(view, at.frame, at.row) + at.first * type_size(view->type);
+}
+
+void KERNEL(generate)(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped)
+{
+    int64_t count = 0;
+#pragma omp parallel for num_threads(threads_for(device, to)) reduction(+ : count)
+    for (int64_t index = 0; index < stretch_count(to); index++) {
+        Stretch at = stretch_at(to, index);
+        double values[STRETCH];
+        const Pattern own = *pattern;
+        const View view = *to;
+        if (own.kind == PATTERN_NORMAL) /* the slow one gets a loop that can be vectorised */
+            for (int64_t i = at.first; i < at.end; i++)
+                values[i - at.first] = pattern_at(&own, &view, at.frame, at.row, i);
+        else
+            for (int64_t i = at.first; i < at.end; i++)
+                values[i - at.first] = pattern_at(pattern, to, at.frame, at.row, i);
+        count += KERNEL(store_lanes)(stretch_data(to, at), to->type, values, LANE_DOUBLE, at.end - at.first);
+    }
+    *clipped += count;
+}
+
+void KERNEL(convert)(Device *device, const View *to, const View *from, uint64_t *clipped)
+{
+    int64_t count = 0;
+#pragma omp parallel for num_threads(threads_for(device, to)) reduction(+ : count)
+    for (int64_t index = 0; index < stretch_count(to); index++) {
+        Stretch at = stretch_at(to, index);
+        double values[STRETCH];
+        KERNEL(load_lanes)(values, LANE_DOUBLE, stretch_data(from, at), from->type, at.end - at.first);
+        count += KERNEL(store_lanes)(stretch_data(to, at), to->type, values, LANE_DOUBLE, at.end - at.first);
+    }
+    *clipped += count;
+}
+
+void KERNEL(compare)(Device *device, const Comparison *comparison)
+{
+#pragma omp parallel num_threads(threads_for(device, &comparison->a))
+    {
+        Difference own = {0};
+#pragma omp for
+        for (int64_t index = 0; index < stretch_count(&comparison->a); index++) {
+            Stretch at = stretch_at(&comparison->a, index);
+            for (int64_t i = at.first; i < at.end; i++)
+                difference_add(&own, comparison, at.frame, at.row, i);
+        }
+        difference_merge(&comparison->slots[omp_get_thread_num()], &own);
+    }
+}
+
+void KERNEL(fold)(Device *device, const Fold *fold)
+{
+#pragma omp parallel for num_threads(threads_for(device, &fold->parts))
+    for (int64_t index = 0; index < stretch_count(&fold->total); index++) {
+        Stretch at = stretch_at(&fold->total, index);
+        for (int64_t i = at.first; i < at.end; i++)
+            fold_point(fold, at.row, i);
+    }
+}
+
+void KERNEL(scale)(Device *device, const Scaling *scaling)
+{
+#pragma omp parallel for num_threads(threads_for(device, &scaling->output))
+    for (int64_t index = 0; index < stretch_count(&scaling->output); index++) {
+        Stretch at = stretch_at(&scaling->output, index);
+        for (int64_t i = at.first; i < at.end; i++)
+            scaling_point(scaling, at.frame, at.row, i);
+    }
+}

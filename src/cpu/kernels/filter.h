@@ -1,0 +1,46 @@
+/*
+ * The CPU's filters work on patches of the output, a thread each. A patch's input rows are widened to lanes, with the
+ * boundary applied, so that the arithmetic is plain loops over arrays.
+ */
+#ifndef CPU_KERNELS_FILTER_H
+#define CPU_KERNELS_FILTER_H
+
+#include "cpu/kernels/common.h"
+
+typedef struct Patch {
+    const Filter *filter;
+    LaneType lane;
+    int64_t frame;                    /* from the views' start */
+    int64_t top, bottom, left, right; /* global, in pixels */
+    char *memory;                     /* the thread's own */
+} Patch;
+
+static inline int64_t lane_size(LaneType lane)
+{
+    return lane == LANE_FLOAT ? 4 : 8;
+}
+
+/* The lanes in a row of a patch this wide with a margin on both sides, rounded up to whole cache lines. */
+static inline int64_t patch_pitch(const Filter *filter, int64_t columns, int64_t margin)
+{
+    return round_up((columns + 2 * margin) * filter->input.channels, 16);
+}
+
+/* Loads the patch's columns of global row `y`, and `margin` pixels more on both sides. */
+void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t margin);
+void KERNEL(patch_store)(const Patch *patch, const void *lanes, int64_t y);
+
+/* One way of computing patches. */
+typedef struct PatchKernel {
+    LaneType lane;
+    int64_t rows;  /* that a patch should have at least, and be aligned to */
+    int64_t lines; /* of memory that it needs, each one patch_pitch long */
+    int64_t margin;
+    void (*run)(const Patch *patch);
+} PatchKernel;
+
+PatchKernel KERNEL(choose_3x3)(const Filter *filter);
+PatchKernel KERNEL(choose_stencil)(const Filter *filter);
+PatchKernel KERNEL(choose_box)(const Filter *filter);
+
+#endif

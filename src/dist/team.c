@@ -1,0 +1,104 @@
+#include "dist/team.h"
+
+#include <mpi.h>
+#include <stdlib.h>
+
+/* MPI counts are ints. */
+#define LARGEST_COUNT (INT64_C(1) << 27)
+
+static MPI_Comm communicator(const Team *team)
+{
+    return MPI_Comm_f2c(team->handle);
+}
+
+static Team team_of(MPI_Comm comm)
+{
+    Team team = {.handle = MPI_Comm_c2f(comm)};
+    MPI_Comm_rank(comm, &team.rank);
+    MPI_Comm_size(comm, &team.size);
+    return team;
+}
+
+Team team_start(int *argc, char ***argv)
+{
+    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK")) {
+        /* A lone process needs no helper daemon and no network; looking for them takes a third of a second. */
+        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+        setenv("OMPI_MCA_pml", "ob1", 0);
+        setenv("OMPI_MCA_btl", "self", 0);
+    }
+    int provided = 0;
+    MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+    return team_of(MPI_COMM_WORLD);
+}
+
+void team_stop(const Team *team)
+{
+    /* A launcher kills the others once one rank exits with a failure, so all finish their clean-up first. */
+    MPI_Barrier(communicator(team));
+    MPI_Finalize();
+}
+
+Team team_on_node(const Team *team)
+{
+    MPI_Comm node;
+    MPI_Comm_split_type(communicator(team), MPI_COMM_TYPE_SHARED, team->rank, MPI_INFO_NULL, &node);
+    return team_of(node);
+}
+
+void team_release(Team *team)
+{
+    MPI_Comm comm = communicator(team);
+    MPI_Comm_free(&comm);
+}
+
+bool team_agree(const Team *team, Error *error)
+{
+    int64_t failed = team_reduce_one(team, REDUCE_MIN, error_ok(error) ? team->size : team->rank);
+    if (failed < team->size)
+        team_broadcast(team, (int)failed, error, sizeof *error);
+    return error_ok(error);
+}
+
+void team_broadcast(const Team *team, int root, void *data, int64_t bytes)
+{
+    for (int64_t done = 0; done < bytes; done += LARGEST_COUNT)
+        MPI_Bcast((char *)data + done, (int)least(bytes - done, LARGEST_COUNT), MPI_BYTE, root, communicator(team));
+}
+
+void team_gather(const Team *team, const void *mine, void *all, int bytes)
+{
+    MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, communicator(team));
+}
+
+void team_reduce(const Team *team, Reduction reduction, int64_t *values, int64_t count)
+{
+    MPI_Op op = reduction == REDUCE_SUM ? MPI_SUM : reduction == REDUCE_MIN ? MPI_MIN : MPI_MAX;
+    for (int64_t done = 0; done < count && team->size > 1; done += LARGEST_COUNT)
+        MPI_Allreduce(MPI_IN_PLACE, values + done, (int)least(count - done, LARGEST_COUNT), MPI_INT64_T, op,
+                      communicator(team));
+}
+
+int64_t team_reduce_one(const Team *team, Reduction reduction, int64_t value)
+{
+    team_reduce(team, reduction, &value, 1);
+    return value;
+}
+
+void team_slowest(const Team *team, double *seconds, int count)
+{
+    MPI_Allreduce(MPI_IN_PLACE, seconds, count, MPI_DOUBLE, MPI_MAX, communicator(team));
+}
+
+void team_exchange(const Team *team, int to, const void *sent, int sent_bytes, int from, void *received,
+                   int received_bytes)
+{
+    MPI_Sendrecv(sent, sent_bytes, MPI_BYTE, to == NO_RANK ? MPI_PROC_NULL : to, 0, received, received_bytes, MPI_BYTE,
+                 from == NO_RANK ? MPI_PROC_NULL : from, 0, communicator(team), MPI_STATUS_IGNORE);
+}
+
+Rect band_rect(Rect whole, int rank, int ranks)
+{
+    int64_t each = whole.rows / ranks, taller = whole.rows % ranks, first = rank * each + least(rank, taller);
+    return rect_with_rows(whole, first, first + each + (rank < taller));
+}

@@ -1,0 +1,45 @@
+/*
+ * The ranks that work on one job. Everything here is collective unless it says otherwise, works whether or not
+ * an error is set, and is called by the main thread alone. A failure inside MPI itself ends all ranks.
+ */
+#ifndef DIST_TEAM_H
+#define DIST_TEAM_H
+
+#include "core/error.h"
+#include "core/rect.h"
+
+enum { NO_RANK = -1 };
+
+typedef struct Team {
+    int rank, size;
+    int handle; /* the communicator, as a Fortran handle */
+} Team;
+
+typedef enum Reduction { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } Reduction;
+
+/* Starts MPI and returns all ranks. */
+Team team_start(int *argc, char ***argv);
+void team_stop(const Team *team);
+
+/* The ranks of `team` on this rank's node. */
+Team team_on_node(const Team *team);
+void team_release(Team *team);
+
+/* Gives every rank the error of the lowest rank that has one. Returns whether there is none. */
+bool team_agree(const Team *team, Error *error);
+
+void team_broadcast(const Team *team, int root, void *data, int64_t bytes);
+/* `all` receives `bytes` from each rank, in rank order. */
+void team_gather(const Team *team, const void *mine, void *all, int bytes);
+void team_reduce(const Team *team, Reduction reduction, int64_t *values, int64_t count);
+int64_t team_reduce_one(const Team *team, Reduction reduction, int64_t value);
+void team_slowest(const Team *team, double *seconds, int count);
+
+/* Between pairs of ranks; either may be NO_RANK. Returns when both buffers are free again. */
+void team_exchange(const Team *team, int to, const void *sent, int sent_bytes, int from, void *received,
+                   int received_bytes);
+
+/* The band of `whole` that a rank owns: the same rows of every frame. Not collective. */
+Rect band_rect(Rect whole, int rank, int ranks);
+
+#endif

@@ -1,0 +1,211 @@
+#include "io/draft.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/sendfile.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+#include <zlib.h>
+
+/* The nearest folder above `path` that exists; `missing` counts those between. */
+static const char *existing_folder(const char *path, int *missing, Arena *arena)
+{
+    const char *folder = path_folder(path, arena);
+    for (*missing = 0; access(folder, F_OK) != 0 && errno == ENOENT && error_ok(arena->error); ++*missing)
+        folder = path_folder(folder, arena);
+    return folder;
+}
+
+bool draft_check(Draft *draft, const char *name, Arena *arena)
+{
+    *draft = (Draft){.label = name, .target = path_resolve(name, arena), .arena = arena};
+    if (!draft->target) {
+        error_prefix(arena->error, "cannot write there");
+        return false;
+    }
+    draft->replaces = stat(draft->target, &draft->before) == 0;
+    if (draft->replaces && !S_ISREG(draft->before.st_mode))
+        return error_set(arena->error, STATUS_REFUSED, "cannot write %s: it is %s", name,
+                         S_ISDIR(draft->before.st_mode) ? "a folder" : "not a regular file");
+    if (draft->replaces && access(draft->target, W_OK) != 0)
+        return error_set_system(arena->error, errno, "cannot write %s", name);
+    int missing = 0;
+    const char *folder = existing_folder(draft->target, &missing, arena);
+    return access(folder, W_OK | X_OK) == 0 ||
+           error_set_system(arena->error, errno, "cannot write %s in the folder %s", name, folder);
+}
+
+static bool make_folders(Draft *draft)
+{
+    int missing = 0;
+    const char *known = existing_folder(draft->target, &missing, draft->arena);
+    const char *slash = draft->target + strlen(known);
+    for (; missing > 0 && (slash = strchr(slash + 1, '/')); missing--) {
+        const char *folder = arena_text(draft->arena, draft->target, (size_t)(slash - draft->target));
+        if (mkdir(folder, 0777) != 0 && errno != EEXIST) {
+            draft->made_folders = 0;
+            return error_set_system(draft->arena->error, errno, "cannot make the folder %s", folder);
+        }
+        draft->made_folders++;
+    }
+    return true;
+}
+
+/* Returns whether the lock is held. It is not, without an error, where the file system has no locks. */
+static bool take_lock(Draft *draft, const char *path)
+{
+    Error *error = draft->arena->error;
+    for (;;) {
+        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (fd < 0)
+            return error_set_system(error, errno, "cannot write %s", draft->label);
+        bool held = flock(fd, LOCK_EX | LOCK_NB) == 0;
+        if (!held && errno == EWOULDBLOCK) {
+            close(fd);
+            return error_set(error, STATUS_REFUSED, "another job is writing %s; run this one when it has ended",
+                             draft->label);
+        }
+        /* The job before may have removed the file between our open and our lock. */
+        struct stat ours, named;
+        if (!held || (fstat(fd, &ours) == 0 && stat(path, &named) == 0 && file_same(&ours, &named))) {
+            draft->lock_fd = fd;
+            draft->lock_path = path;
+            return held;
+        }
+        close(fd);
+    }
+}
+
+/* With the lock held, any other draft of this target is a dead job's. */
+static void remove_leftovers(const char *folder, const char *prefix)
+{
+    DIR *listing = opendir(folder);
+    if (!listing)
+        return;
+    for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+}
+
+/* As far as this user may: owner, group, mode, and extended attributes, access lists among them. */
+static void copy_permissions(const Draft *draft, int fd)
+{
+    if (fchown(fd, draft->before.st_uid, draft->before.st_gid) != 0 && fchown(fd, (uid_t)-1, draft->before.st_gid) != 0)
+        errno = 0;
+    fchmod(fd, draft->before.st_mode & 07777);
+    enum { CAPACITY = 65536 };
+    char *names = malloc(2 * (size_t)CAPACITY), *value = names ? names + CAPACITY : NULL;
+    ssize_t length = names ? listxattr(draft->target, names, CAPACITY) : 0;
+    for (ssize_t at = 0; at < length; at += (ssize_t)strlen(names + at) + 1) {
+        ssize_t bytes = getxattr(draft->target, names + at, value, CAPACITY);
+        if (bytes >= 0)
+            fsetxattr(fd, names + at, value, bytes, 0);
+    }
+    free(names);
+}
+
+static void copy_contents(const Draft *draft, int fd)
+{
+    Error *error = draft->arena->error;
+    int old = open(draft->target, O_RDONLY | O_CLOEXEC);
+    if (old < 0) {
+        error_set_system(error, errno, "cannot read %s to keep what it holds", draft->label);
+        return;
+    }
+    if (flock(old, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+        error_set(error, STATUS_REFUSED, "%s is open for writing in another program; close it there first",
+                  draft->label);
+    for (int64_t left = draft->before.st_size; left > 0 && error_ok(error);) {
+        /* The first shares blocks where the file system can; the second works everywhere. */
+        ssize_t moved = copy_file_range(old, NULL, fd, NULL, left, 0);
+        if (moved <= 0)
+            moved = sendfile(fd, old, NULL, left);
+        if (moved <= 0)
+            error_set_system(error, moved ? errno : ENODATA, "cannot copy %s to keep what it holds", draft->label);
+        left -= moved;
+    }
+    close(old);
+}
+
+bool draft_begin(Draft *draft, bool keep)
+{
+    Arena *arena = draft->arena;
+    if (!make_folders(draft))
+        return false;
+    const char *folder = path_folder(draft->target, arena), *leaf = path_leaf(draft->target);
+    /* A long name is cut to leave room for the rest; the checksum keeps such names apart. */
+    const char *stem =
+        arena_format(arena, ".%.100s.gpubatch-%08lx", leaf, crc32_z(0, (const Bytef *)leaf, strlen(leaf)));
+    if (take_lock(draft, arena_format(arena, "%s/%s.lock", folder, stem)))
+        remove_leftovers(folder, arena_format(arena, "%s.tmp", stem));
+    if (!error_ok(arena->error))
+        return false;
+
+    draft->replaces = stat(draft->target, &draft->before) == 0;
+    uint32_t unique = (uint32_t)getpid();
+    if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) < 0)
+        errno = 0;
+    const char *path = arena_format(arena, "%s/%s.tmp%08" PRIx32, folder, stem, unique);
+    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, draft->replaces ? 0600 : 0666);
+    if (fd < 0)
+        return error_set_system(arena->error, errno, "cannot write %s", draft->label);
+    draft->path = path;
+    if (draft->replaces)
+        copy_permissions(draft, fd);
+    if (draft->replaces && keep)
+        copy_contents(draft, fd);
+    if (close(fd) != 0)
+        error_set_system(arena->error, errno, "cannot write %s", draft->label);
+    return error_ok(arena->error);
+}
+
+bool draft_is_current(const Draft *draft)
+{
+    struct stat now;
+    if (stat(draft->target, &now) != 0 || (draft->replaces && file_unchanged(&now, &draft->before)))
+        return true;
+    return error_set(draft->arena->error, STATUS_FAILED,
+                     "%s was changed by another program while the job ran, so it is left alone", draft->label);
+}
+
+bool draft_publish(Draft *draft)
+{
+    if (rename(draft->path, draft->target) != 0)
+        return error_set_system(draft->arena->error, errno, "cannot put %s in place", draft->label);
+    draft->path = NULL;
+    const char *folder = draft->target;
+    for (int level = 0; level <= draft->made_folders; level++) {
+        folder = path_folder(folder, draft->arena);
+        int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), code = fd < 0 ? 0 : file_close_durably(fd);
+        if (code != 0)
+            return error_set_system(draft->arena->error, code, "cannot flush the folder of %s", draft->label);
+    }
+    draft->made_folders = 0;
+    return true;
+}
+
+void draft_end(Draft *draft)
+{
+    if (draft->path)
+        unlink(draft->path);
+    if (draft->lock_path) {
+        unlink(draft->lock_path);
+        close(draft->lock_fd);
+    }
+    draft->path = draft->lock_path = NULL;
+}
+
+void draft_remove_folders(Draft *draft)
+{
+    for (const char *folder = draft->target; draft->made_folders > 0; draft->made_folders--) {
+        folder = path_folder(folder, draft->arena);
+        rmdir(folder);
+    }
+}

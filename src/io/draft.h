@@ -1,0 +1,36 @@
+/*
+ * A file that appears whole or not at all. It is written under a hidden name beside its target and renamed at
+ * the end. Meanwhile a lock keeps other jobs from the same target; the kernel frees it if this process dies.
+ */
+#ifndef IO_DRAFT_H
+#define IO_DRAFT_H
+
+#include "io/file.h"
+
+typedef struct Draft {
+    const char *label;  /* as the user named it */
+    const char *target; /* with links resolved */
+    bool replaces;      /* the target exists, as `before` */
+    struct stat before;
+    Arena *arena;
+
+    const char *path; /* of the hidden file, while there is one */
+    const char *lock_path;
+    int lock_fd;
+    int made_folders;
+} Draft;
+
+/* Finds the target and checks that it can be written. Changes nothing on disk. */
+bool draft_check(Draft *draft, const char *name, Arena *arena);
+/* Makes missing folders, takes the lock and creates the hidden file: empty, or with `keep` a copy of the target. */
+bool draft_begin(Draft *draft, bool keep);
+/* Whether the target is still as draft_begin found it. Only a program that ignores the lock can change it. */
+bool draft_is_current(const Draft *draft);
+/* The contents must be on disk already. */
+bool draft_publish(Draft *draft);
+/* Removes whatever has not been published, and lets go of the lock. Safe in any state. */
+void draft_end(Draft *draft);
+/* After that, removes the folders that were made for a file that was never published, if they are empty. */
+void draft_remove_folders(Draft *draft);
+
+#endif

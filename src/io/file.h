@@ -1,0 +1,33 @@
+/* Plain files. */
+#ifndef IO_FILE_H
+#define IO_FILE_H
+
+#include "core/arena.h"
+
+#include <sys/stat.h>
+
+/* These move every byte and return 0, or return an errno value. Reading past the end gives ENODATA. */
+int file_read(int fd, void *data, int64_t bytes, int64_t offset);
+int file_write(int fd, const void *data, int64_t bytes, int64_t offset);
+/* Claims disk space now, so that a full disk shows before any work. ENOTSUP where the file system cannot. */
+int file_reserve(int fd, int64_t offset, int64_t bytes);
+/* Flushes to disk and closes. */
+int file_close_durably(int fd);
+
+/* The whole of a file or pipe, in the arena. NULL on failure, or if it is longer than `limit`. */
+char *file_load(const char *path, size_t limit, size_t *length, Arena *arena);
+
+/* A file of `bytes` in `folder` that has no name, and so cannot outlive the process. -1 on failure. */
+int file_open_scratch(const char *folder, int64_t bytes, Error *error);
+
+bool file_same(const struct stat *a, const struct stat *b);
+/* The same file, with the same size and time of modification. */
+bool file_unchanged(const struct stat *a, const struct stat *b);
+
+/* "a/b/c" gives "a/b" and "c"; "c" gives "." and "c". */
+char *path_folder(const char *path, Arena *arena);
+const char *path_leaf(const char *path);
+/* Absolute and free of links, for a path whose last parts need not exist. NULL on failure. */
+char *path_resolve(const char *path, Arena *arena);
+
+#endif

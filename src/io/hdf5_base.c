@@ -1,0 +1,168 @@
+#include "io/hdf5_base.h"
+
+#include "io/library.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+void io_start(void)
+{
+    /* Cluster file systems refuse the library's locks. Ours are taken where they can be had. */
+    setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
+    /* After a failed close, the library's own clean-up at exit can crash. */
+    H5dont_atexit();
+    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
+static herr_t keep_deepest(unsigned depth, const H5E_error2_t *entry, void *data)
+{
+    Label *reason = data;
+    const char *text = entry->desc ? entry->desc : "", *system = strstr(text, "error message = '");
+    if (depth == 0 && system) {
+        system = strchr(system, '\'') + 1;
+        text_append(reason->text, sizeof reason->text, "%.*s", (int)strcspn(system, "'"), system);
+    } else if (depth == 0) {
+        text_append(reason->text, sizeof reason->text, "%s", text);
+    }
+    return 0;
+}
+
+bool hdf5_fail(Error *error, const char *format, ...)
+{
+    Label reason = {""};
+    H5Ewalk2(H5E_DEFAULT, H5E_WALK_UPWARD, keep_deepest, &reason);
+    char text[sizeof error->message];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    return error_set(error, STATUS_FAILED, "%s%s%s", text, *reason.text ? ": " : "", reason.text);
+}
+
+void hdf5_drop(hid_t id)
+{
+    if (id > 0)
+        H5Idec_ref(id);
+}
+
+hid_t hdf5_native_type(Type type)
+{
+    const hid_t types[] = {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_INT16,
+                           H5T_NATIVE_INT32, H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
+    return types[type];
+}
+
+bool hdf5_has_attribute(hid_t object, const char *name)
+{
+    return H5Aexists(object, name) > 0;
+}
+
+static hssize_t attribute_length(hid_t attribute)
+{
+    hid_t space = H5Aget_space(attribute);
+    hssize_t length = H5Sget_simple_extent_npoints(space);
+    hdf5_drop(space);
+    return length;
+}
+
+Label hdf5_text_attribute(hid_t object, const char *name)
+{
+    Label label = {""};
+    if (!hdf5_has_attribute(object, name))
+        return label;
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT), type = H5Aget_type(attribute);
+    char *variable = NULL;
+    if (H5Tget_class(type) == H5T_STRING && attribute_length(attribute) == 1) {
+        if (H5Tis_variable_str(type) <= 0) {
+            if (H5Tget_size(type) < sizeof label.text)
+                H5Aread(attribute, type, label.text);
+        } else if (H5Aread(attribute, type, (void *)&variable) >= 0 && variable) {
+            text_append(label.text, sizeof label.text, "%s", variable);
+            H5free_memory(variable);
+        }
+    }
+    hdf5_drop(type);
+    hdf5_drop(attribute);
+    for (size_t length = strlen(label.text); length > 0 && label.text[length - 1] == ' ';)
+        label.text[--length] = '\0';
+    return label;
+}
+
+int hdf5_number_attribute(hid_t object, const char *name, double *values, int capacity)
+{
+    if (!hdf5_has_attribute(object, name))
+        return 0;
+    hid_t attribute = H5Aopen(object, name, H5P_DEFAULT);
+    hssize_t length = attribute_length(attribute);
+    bool good = length >= 0 && length <= capacity && H5Aread(attribute, H5T_NATIVE_DOUBLE, values) >= 0;
+    hdf5_drop(attribute);
+    return good ? (int)length : -1;
+}
+
+const char *hdf5_file_of(hid_t object, Arena *arena)
+{
+    ssize_t length = H5Fget_name(object, NULL, 0);
+    char *path = length > 0 ? arena_allocate(arena, length + 1) : NULL;
+    return path && H5Fget_name(object, path, length + 1) > 0 ? path : "";
+}
+
+bool hdf5_identify(hid_t object, StoredId *id, Arena *arena)
+{
+    *id = (StoredId){0};
+#if H5_VERSION_GE(1, 12, 0)
+    H5O_info2_t info;
+    if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
+        return false;
+    memcpy(id->object, &info.token, least(sizeof info.token, sizeof id->object));
+#else
+    H5O_info_t info;
+    if (H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0)
+        return false;
+    memcpy(id->object, &info.addr, sizeof info.addr);
+#endif
+    return stat(hdf5_file_of(object, arena), &id->file) == 0;
+}
+
+typedef struct Listing {
+    const char **paths;
+    int count;
+    Arena *arena;
+} Listing;
+
+static bool is_array(hid_t object)
+{
+    if (H5Iget_type(object) != H5I_DATASET)
+        return false;
+    hid_t type = H5Dget_type(object);
+    H5T_class_t kind = H5Tget_class(type);
+    hdf5_drop(type);
+    /* netCDF keeps an empty dataset for each bare dimension. */
+    bool placeholder = strstr(hdf5_text_attribute(object, "NAME").text, "not a netCDF variable") != NULL;
+    return !placeholder && (kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM || kind == H5T_BITFIELD);
+}
+
+static herr_t list_link(hid_t file, const char *name, const H5L_info_t *link, void *data)
+{
+    Listing *listing = data;
+    bool internal = name[0] == '#'; /* MATLAB's own groups */
+    hid_t object = link->type == H5L_TYPE_HARD && !internal ? H5Oopen(file, name, H5P_DEFAULT) : -1;
+    bool wanted = object >= 0 && is_array(object);
+    hdf5_drop(object);
+    if (!wanted)
+        return 0;
+    const char **paths = arena_grow(listing->arena, (void *)listing->paths, listing->count, sizeof *paths);
+    if (!paths)
+        return -1;
+    listing->paths = paths;
+    paths[listing->count++] = arena_format(listing->arena, "/%s", name);
+    return 0;
+}
+
+int hdf5_list_arrays(hid_t file, const char ***paths, Arena *arena)
+{
+    Listing listing = {.arena = arena};
+    H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, list_link, &listing);
+    *paths = listing.paths;
+    return listing.count;
+}

@@ -1,0 +1,91 @@
+/* What a dataset's dimensions mean, by the conventions of the programs that write them. */
+#include "io/hdf5_input.h"
+
+static bool read_lengths(StoredShape *shape, const Source *source, hid_t dataset, Error *error)
+{
+    hid_t space = H5Dget_space(dataset);
+    hsize_t lengths[H5S_MAX_RANK];
+    shape->count = H5Sget_simple_extent_dims(space, lengths, NULL);
+    bool empty = H5Sget_simple_extent_type(space) == H5S_NULL || hdf5_has_attribute(dataset, "MATLAB_empty");
+    hdf5_drop(space);
+    if (shape->count < 0)
+        return error_set(error, STATUS_FAILED, "cannot read the shape of %s", source->label);
+    if (empty)
+        return error_set(error, STATUS_FAILED, "%s holds no values", source->label);
+    if (shape->count > MAX_DIMENSIONS)
+        return error_set(error, STATUS_FAILED,
+                         "%s has %d dimensions and at most %d can be read; reshape it or save a slice", source->label,
+                         shape->count, MAX_DIMENSIONS);
+    double elements = 1;
+    for (int i = 0; i < shape->count; i++) {
+        elements *= fmax((double)lengths[i], 1);
+        shape->lengths[i] = (int64_t)lengths[i];
+    }
+    if (elements > (double)MAX_ELEMENTS)
+        return error_set(error, STATUS_FAILED, "%s claims %.3g elements; the limit is 2^48", source->label, elements);
+    return true;
+}
+
+static Layout choose_three_dimensions(Source *source, hid_t dataset, int64_t last, bool image_convention)
+{
+    Layout asked = source->options.layout;
+    if (asked == LAYOUT_IMAGE || asked == LAYOUT_STACK)
+        return asked;
+    Label recorded = hdf5_text_attribute(dataset, ATTRIBUTE_LAYOUT);
+    if (image_convention || strcmp(recorded.text, layout_name(LAYOUT_IMAGE)) == 0)
+        return LAYOUT_IMAGE;
+    if (strcmp(recorded.text, layout_name(LAYOUT_STACK)) == 0)
+        return LAYOUT_STACK;
+    if (hdf5_has_attribute(dataset, "DIMENSION_LIST")) {
+        source_note(source, "its netCDF dimensions are read as a stack (frames x rows x columns)");
+        return LAYOUT_STACK;
+    }
+    bool image = last >= 1 && last <= MAX_CHANNELS;
+    source_note(source, image ? "read as an image (rows x columns x channels); copy it with layout = stack if it is not"
+                              : "read as a stack (frames x rows x columns)");
+    return image ? LAYOUT_IMAGE : LAYOUT_STACK;
+}
+
+bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, Error *error)
+{
+    if (!read_lengths(shape, source, dataset, error))
+        return false;
+    int count = shape->count;
+    bool reversed = count > 1 && !source->options.raw && hdf5_has_attribute(dataset, "MATLAB_class");
+    bool image_convention = count == 3 && strcmp(hdf5_text_attribute(dataset, "CLASS").text, "IMAGE") == 0;
+    bool planar =
+        image_convention && strcmp(hdf5_text_attribute(dataset, "INTERLACE_MODE").text, "INTERLACE_PLANE") == 0;
+    if (planar && (source->options.raw || source->options.layout == LAYOUT_STACK))
+        planar = image_convention = false;
+
+    ArrayInfo *info = &source->info;
+    static const Layout BY_COUNT[] = {LAYOUT_SCALAR, LAYOUT_VECTOR, LAYOUT_MATRIX, LAYOUT_IMAGE, LAYOUT_IMAGE_STACK};
+    info->layout = BY_COUNT[count];
+    if (count == 3)
+        info->layout = choose_three_dimensions(source, dataset, shape->lengths[reversed ? 0 : 2], image_convention);
+    if (reversed)
+        source_note(source, "transposed into MATLAB's order, as MATLAB shows it");
+    else if (planar)
+        source_note(source, "its colour planes are transposed into channels");
+
+    Axis shown[MAX_DIMENSIONS];
+    layout_axes(info->layout, shown);
+    int64_t lengths[] = {1, 1, 1, 1};
+    shape->permuted = reversed || planar;
+    for (int i = 0; i < count; i++) {
+        shape->axes[i] = shown[reversed ? count - 1 - i : planar ? (i + 2) % 3 : i];
+        lengths[shape->axes[i]] = shape->lengths[i];
+    }
+    if (lengths[AXIS_CHANNELS] < 1 || lengths[AXIS_CHANNELS] > MAX_CHANNELS)
+        return error_set(error, STATUS_FAILED, "%s would have %lld channels, and an image has 1 to %d; %s",
+                         source->label, (long long)lengths[AXIS_CHANNELS], MAX_CHANNELS,
+                         count == 3 ? "copy it with layout = stack" : "store it as frames x rows x columns");
+    info->frames = lengths[AXIS_FRAMES];
+    info->rows = lengths[AXIS_ROWS];
+    info->columns = lengths[AXIS_COLUMNS];
+    info->channels = (int)lengths[AXIS_CHANNELS];
+    double alpha = 0;
+    hdf5_number_attribute(dataset, ATTRIBUTE_ALPHA, &alpha, 1);
+    info->alpha = alpha == 1 && info->channels % 2 == 0;
+    return true;
+}

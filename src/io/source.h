@@ -1,0 +1,61 @@
+/* An array in an input file, for one process. */
+#ifndef IO_SOURCE_H
+#define IO_SOURCE_H
+
+#include "core/array.h"
+#include "core/view.h"
+#include "io/file.h"
+#include "io/name.h"
+
+typedef struct ReadOptions {
+    Layout layout; /* LAYOUT_IMAGE or LAYOUT_STACK settles three dimensions; anything else leaves it to the file */
+    bool raw;      /* neither unpack nor transpose */
+} ReadOptions;
+
+/* What makes two names the same stored array. A PNG's object is all zero. */
+typedef struct StoredId {
+    struct stat file;
+    unsigned char object[16];
+} StoredId;
+
+typedef struct Source Source;
+
+/* One a file format. */
+typedef struct Reader {
+    /* Reads the header into `info`, `id`, the remarks and `state`, which close must be able to release. */
+    bool (*open)(Source *source, Error *error);
+    bool (*read)(Source *source, const View *to, int threads, Error *error);
+    void (*close)(Source *source);
+    bool sequential; /* rows can be read only once, in order, so one rank reads for all */
+} Reader;
+
+struct Source {
+    ArrayName name;
+    ReadOptions options;
+    Arena *arena;
+
+    const Reader *reader;
+    const char *label; /* the name in full, for messages */
+    ArrayInfo info;
+    StoredId id;
+    char note[512];    /* how it is read, where that is not plain */
+    char warning[256]; /* data that is not really there */
+    struct stat seen;  /* the named file, when it was probed */
+
+    int fd;
+    void *state; /* NULL while closed */
+};
+
+/* Reads the header and closes the file again. `name`, `options` and `arena` are set beforehand. */
+bool source_probe(Source *source, Error *error);
+/* Fails if the file has changed since the probe. Closing is safe in any state. */
+bool source_open(Source *source, Error *error);
+void source_close(Source *source);
+/* `to` is dense host memory of the source's type. */
+bool source_read(Source *source, const View *to, int threads, Error *error);
+
+/* For readers. */
+void source_note(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);
+extern const Reader HDF5_READER, PNG_READER;
+
+#endif

@@ -1,0 +1,171 @@
+#include "job/ini.h"
+
+#include "core/text.h"
+#include "job/value.h"
+
+#include <ctype.h>
+
+static char *skip_blanks(char *text)
+{
+    while (isspace((unsigned char)*text))
+        text++;
+    return text;
+}
+
+static char *trim(char *text)
+{
+    size_t length = strlen(text);
+    while (length > 0 && isspace((unsigned char)text[length - 1]))
+        text[--length] = '\0';
+    return skip_blanks(text);
+}
+
+static size_t name_length(const char *text)
+{
+    size_t length = 0;
+    if (!isdigit((unsigned char)*text))
+        while (isalnum((unsigned char)text[length]) || text[length] == '_')
+            length++;
+    return length;
+}
+
+bool ini_is_name(const char *text)
+{
+    return *text && !text[name_length(text)];
+}
+
+Section *ini_find(const Ini *ini, const char *name)
+{
+    for (int i = 0; i < ini->section_count; i++)
+        if (text_same(ini->sections[i].name, name))
+            return &ini->sections[i];
+    return NULL;
+}
+
+Section *ini_add_section(Ini *ini, const char *name, const char *origin)
+{
+    Error *error = ini->arena->error;
+    const Section *earlier = ini_find(ini, name);
+    if (!ini_is_name(name) || strlen(name) > MAX_NAME_LENGTH)
+        error_set(error, STATUS_REFUSED,
+                  "%s: [%.80s] is not a step name: use up to %d letters, digits and _, not starting with a digit",
+                  origin, name, MAX_NAME_LENGTH);
+    else if (earlier)
+        error_set(error, STATUS_REFUSED, "%s: the section [%s] is repeated; it first stands at %s", origin, name,
+                  earlier->origin);
+    else if (ini->section_count == MAX_SECTIONS)
+        error_set(error, STATUS_REFUSED, "%s: a job holds at most %d sections", origin, MAX_SECTIONS);
+    Section *sections = arena_grow(ini->arena, ini->sections, ini->section_count, sizeof *sections);
+    if (!error_ok(error))
+        return NULL;
+    ini->sections = sections;
+    sections[ini->section_count] = (Section){.name = name, .origin = origin, .arena = ini->arena};
+    return &sections[ini->section_count++];
+}
+
+Entry *ini_add_entry(Section *section, const char *key, const char *origin)
+{
+    Error *error = section->arena->error;
+    const Entry *earlier = section_entry(section, key);
+    if (earlier)
+        error_set(error, STATUS_REFUSED, "%s: the key '%.80s' is repeated in [%s]; it first stands at %s", origin, key,
+                  section->name, earlier->origin);
+    else if (section->entry_count == MAX_ENTRIES)
+        error_set(error, STATUS_REFUSED, "%s: a section holds at most %d keys", origin, MAX_ENTRIES);
+    Entry *entries = arena_grow(section->arena, section->entries, section->entry_count, sizeof *entries);
+    if (!error_ok(error))
+        return NULL;
+    section->entries = entries;
+    entries[section->entry_count] = (Entry){.key = key, .origin = origin};
+    return &entries[section->entry_count++];
+}
+
+typedef struct Parser {
+    Ini *ini;
+    const char *name;
+    int line;
+    Section *section;
+    char *value_end; /* of the value that an indented line would continue */
+} Parser;
+
+static const char *here(const Parser *parser)
+{
+    return arena_format(parser->ini->arena, "%s:%d", parser->name, parser->line);
+}
+
+static void parse_header(Parser *parser, char *line)
+{
+    char *close = strchr(line, ']');
+    const char *rest = close ? skip_blanks(close + 1) : "";
+    if (!close || (*rest && *rest != '#' && *rest != ';')) {
+        error_set(parser->ini->arena->error, STATUS_REFUSED,
+                  "%s: write a section as [name] alone on its line, not '%.80s'", here(parser), line);
+        return;
+    }
+    *close = '\0';
+    parser->section = ini_add_section(parser->ini, trim(line + 1), here(parser));
+    parser->value_end = NULL;
+}
+
+/* The = or : after a key that starts the line, or NULL. "file:/dataset" is a value. */
+static char *find_separator(char *line, bool indented)
+{
+    size_t length = name_length(line);
+    char *separator = skip_blanks(line + length);
+    bool dataset = indented && separator[0] == ':' && separator[1] == '/' && separator == line + length;
+    return length > 0 && (*separator == '=' || *separator == ':') && !dataset ? separator : NULL;
+}
+
+static void parse_entry(Parser *parser, char *line, char *separator)
+{
+    char *value = separator + 1;
+    value[value_comment_start(value)] = '\0';
+    *separator = '\0';
+    Entry *entry = ini_add_entry(parser->section, trim(line), here(parser));
+    if (!entry)
+        return;
+    entry->value = value;
+    parser->value_end = value + strlen(value);
+}
+
+/* The line moves up to join the value, over text that has been read already. */
+static void continue_value(Parser *parser, const char *line)
+{
+    size_t length = value_comment_start(line);
+    *parser->value_end++ = '\n';
+    memmove(parser->value_end, line, length);
+    parser->value_end += length;
+    *parser->value_end = '\0';
+}
+
+static void parse_line(Parser *parser, char *line)
+{
+    Error *error = parser->ini->arena->error;
+    bool indented = isspace((unsigned char)*line);
+    line = trim(line);
+    if (!*line || *line == '#' || *line == ';')
+        return;
+    char *separator = find_separator(line, indented);
+    if (*line == '[')
+        parse_header(parser, line);
+    else if (!parser->section)
+        error_set(error, STATUS_REFUSED, "%s: '%.80s' stands above the first [section]; %s", here(parser), line,
+                  separator ? "put it under [job] or a step's [name]" : "if it is a title, start it with #");
+    else if (separator)
+        parse_entry(parser, line, separator);
+    else if (indented && parser->value_end)
+        continue_value(parser, line);
+    else
+        error_set(error, STATUS_REFUSED, "%s: expected 'key = value', not '%.80s'%s", here(parser), line,
+                  strstr(line, "\xC2\xA0") ? "; the line holds a non-breaking space" : "");
+}
+
+bool ini_parse(Ini *ini, const char *name, char *text)
+{
+    Parser parser = {.ini = ini, .name = name};
+    while (text && error_ok(ini->arena->error)) {
+        parser.line++;
+        parse_line(&parser, strsep(&text, "\n"));
+    }
+    return error_ok(ini->arena->error);
+}

@@ -1,0 +1,64 @@
+/* One section of a job, and reading its values. A bad value sets the section's error, naming its line. */
+#ifndef JOB_SECTION_H
+#define JOB_SECTION_H
+
+#include "core/arena.h"
+
+/* A key that a section takes. A table of them ends with an empty one. */
+typedef struct Key {
+    const char *name;
+    const char *form;     /* for help, such as "N". Lower-case words with spaces between are the only values allowed. */
+    const char *fallback; /* the default, or NULL */
+    const char *help;
+    bool required;
+} Key;
+
+#define FORM_FLAG "yes no"
+
+enum { MAX_KEY_TABLES = 3 };
+
+typedef struct Entry {
+    const char *key;
+    const char *value;  /* with quotes removed and variables expanded */
+    const char **items; /* the same, cut at each comma that was written bare */
+    int item_count;
+    const char *origin; /* "job.ini:12", or the flag that set it */
+} Entry;
+
+typedef struct Section {
+    const char *name, *origin;
+    Entry *entries;
+    int entry_count;
+    const Key *tables[MAX_KEY_TABLES]; /* any may be NULL */
+    Arena *arena;
+} Section;
+
+/* NULL unless the key was given. */
+Entry *section_entry(const Section *section, const char *key);
+/* Where the key was given, or else where the section starts. */
+const char *section_origin(const Section *section, const char *key);
+/* The key's row in the section's tables, or NULL. */
+const Key *section_key(const Section *section, const char *name);
+/* Refuses unknown keys and missing required ones. */
+bool section_check_keys(const Section *section);
+
+/* Refuses the job at the key's line; `key` may be NULL. Returns false. */
+bool section_refuse(const Section *section, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+
+/* These fall back on the key's default. With no default, text is NULL and the others are 0. */
+const char *section_text(const Section *section, const char *key);
+double section_number(const Section *section, const char *key);
+int64_t section_integer(const Section *section, const char *key, int64_t low, int64_t high);
+bool section_flag(const Section *section, const char *key);
+int64_t section_bytes(const Section *section, const char *key);
+/* The value's position among the words of the key's form. */
+int section_word(const Section *section, const char *key);
+/* "A" or "A, B": rows first. */
+void section_word_pair(const Section *section, const char *key, int pair[2]);
+/* "3", "3x5" or "3, 5": rows first. */
+void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2]);
+
+/* Reads a number or a fraction at *cursor and moves past it. */
+bool number_scan(const char **cursor, double *value);
+
+#endif

@@ -1,0 +1,42 @@
+#include "config.h"
+#include "io/library.h"
+#include "run/help.h"
+#include "run/run.h"
+
+#include <signal.h>
+
+static void obey(const Flags *flags, const Team *team, Arena *arena)
+{
+    Log log = {.speaks = team->rank == 0, .quiet = flags->quiet}, loud = {.speaks = log.speaks};
+    switch (flags->command) {
+    case COMMAND_HELP:
+        help_print(flags->argument, &loud, arena);
+        break;
+    case COMMAND_VERSION:
+        log_result(&loud, "%s", PACKAGE_STRING);
+        break;
+    case COMMAND_DEVICES:
+        run_devices(flags, team, &log, arena);
+        break;
+    case COMMAND_RUN:
+        run_job(flags, team, &log, arena);
+        break;
+    }
+}
+
+int main(int argc, char **argv)
+{
+    signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like any other */
+    io_start();
+    Team team = team_start(&argc, &argv);
+    Error error = {0};
+    Arena arena = {.error = &error};
+    Flags flags;
+    flags_parse(&flags, argc, argv, &arena);
+    if (team_agree(&team, &error))
+        obey(&flags, &team, &arena);
+    log_error(&(Log){.speaks = team.rank == 0}, &error);
+    arena_release(&arena);
+    team_stop(&team);
+    return (int)error.status;
+}

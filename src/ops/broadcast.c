@@ -1,0 +1,56 @@
+#include "ops/broadcast.h"
+
+static bool is_turned(const ArrayInfo *operand, Layout result)
+{
+    return operand->layout == LAYOUT_VECTOR && result > LAYOUT_VECTOR;
+}
+
+ArrayInfo broadcast_align(const ArrayInfo *operand, Layout result)
+{
+    ArrayInfo aligned = *operand;
+    if (is_turned(operand, result)) {
+        aligned.rows = 1;
+        if (layout_has_channels(result))
+            aligned.channels = (int)least(operand->rows, INT32_MAX);
+        else
+            aligned.columns = operand->rows;
+    }
+    return aligned;
+}
+
+bool broadcast_fits(const ArrayInfo *operand, const ArrayInfo *result)
+{
+    ArrayInfo aligned = broadcast_align(operand, result->layout);
+    return (aligned.frames == 1 || aligned.frames == result->frames) &&
+           (aligned.rows == 1 || aligned.rows == result->rows) &&
+           (aligned.columns == 1 || aligned.columns == result->columns) &&
+           (aligned.channels == 1 || aligned.channels == result->channels);
+}
+
+bool broadcast_is_shared(const ArrayInfo *operand, const ArrayInfo *result)
+{
+    return broadcast_align(operand, result->layout).rows == 1;
+}
+
+Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect)
+{
+    ArrayInfo aligned = broadcast_align(operand, result->layout);
+    Rect read = {aligned.frames == 1 ? 0 : rect.frame,   aligned.rows == 1 ? 0 : rect.row,
+                 aligned.columns == 1 ? 0 : rect.column, aligned.frames == 1 ? 1 : rect.frames,
+                 aligned.rows == 1 ? 1 : rect.rows,      aligned.columns == 1 ? 1 : rect.columns};
+    if (!is_turned(operand, result->layout))
+        return read;
+    return layout_has_channels(result->layout) ? array_rect(operand) : rect_transposed(read);
+}
+
+/* Short rows are not padded, so a column of single elements is also a row. */
+Spread broadcast_spread(const ArrayInfo *operand, const ArrayInfo *result, const View *view)
+{
+    ArrayInfo aligned = broadcast_align(operand, result->layout);
+    return (Spread){.data = view->data,
+                    .type = view->type,
+                    .frame_stride = aligned.frames == 1 ? 0 : view->frame_stride,
+                    .pitch = aligned.rows == 1 ? 0 : view->pitch,
+                    .column_stride = aligned.columns == 1 ? 0 : aligned.channels,
+                    .channel_stride = aligned.channels != 1};
+}

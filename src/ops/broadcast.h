@@ -1,0 +1,20 @@
+/* Repeating a smaller array over a result, as NumPy does. A grey array also repeats over channels. */
+#ifndef OPS_BROADCAST_H
+#define OPS_BROADCAST_H
+
+#include "core/array.h"
+#include "core/spread.h"
+#include "core/view.h"
+
+/* The operand with the result's axes: a vector, which we hold as a column, lies along the result's last axis. */
+ArrayInfo broadcast_align(const ArrayInfo *operand, Layout result);
+bool broadcast_fits(const ArrayInfo *operand, const ArrayInfo *result);
+
+/* Whether all ranks read the same rectangles of it. */
+bool broadcast_is_shared(const ArrayInfo *operand, const ArrayInfo *result);
+/* What is read of the operand for this rectangle of the result. */
+Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect);
+/* `view` holds that rectangle. */
+Spread broadcast_spread(const ArrayInfo *operand, const ArrayInfo *result, const View *view);
+
+#endif

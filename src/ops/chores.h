@@ -1,0 +1,16 @@
+/* The tasks that the plan puts around an op's own. Each gets one input, and returns false if memory ran out. */
+#ifndef OPS_CHORES_H
+#define OPS_CHORES_H
+
+#include "ops/task.h"
+
+/* Copies the result's rectangle, moved on by `origin`, from the input. Their stores may differ. */
+bool chore_move(Task *task, Rect origin, Arena *arena);
+/* The result is the input in another type. */
+bool chore_convert(Task *task, Arena *arena);
+/* The input is a stack of single rows or single columns, and the result a matrix with a row for each. */
+bool chore_unstack(Task *task, Arena *arena);
+/* Writes the input, which has a PNG's type, to `file`. There is no result. */
+bool chore_save_png(Task *task, const Region *file, int level, const char *job, Arena *arena);
+
+#endif

@@ -1,0 +1,27 @@
+#include "ops/filter.h"
+
+static bool prepare(Recipe *recipe)
+{
+    FilterStep *step = filter_prepare(recipe, FILTER_MEAN, false);
+    if (!step)
+        return false;
+    step->filter.round_down = section_word(recipe->section, "round") == 1;
+    if (type_is_float(recipe->result.type))
+        recipe_warn_unused(recipe, "round", "to a mean of integers");
+    return filter_read_size(recipe, &step->filter);
+}
+
+static const Key KEYS[] = {
+    KEY_INPUT,
+    KEY_SIZE,
+    {"round", "nearest down", "nearest", "how the exact mean of integers is rounded", false},
+    {0},
+};
+
+const Op OP_MEAN = {
+    .syntax = {"mean", KEYS, FILTER_KEYS},
+    .summary = "the mean of a box around each cell",
+    .example = "[noise]\nop = generate\nrows = 200\ncolumns = 300\n\n"
+               "[smooth]\nop = mean\ninput = noise\nsize = 5x9\noutput = smooth.h5\n",
+    .prepare = prepare,
+};

@@ -1,0 +1,72 @@
+/* An op: its keys, its help, and how a step that names it becomes a task. */
+#ifndef OPS_OP_H
+#define OPS_OP_H
+
+#include "job/job.h"
+#include "ops/task.h"
+
+/* An array that a step reads. */
+typedef struct Operand {
+    Band *band;
+    const ArrayInfo *info;
+    Type type; /* what the task gets it as; the plan converts it if the op changes this */
+} Operand;
+
+/* A step while it is being planned. Failures go to the arena's error. */
+typedef struct Recipe {
+    const Section *section;
+    Arena *arena;
+    const Log *log;
+    bool has_dtype;
+    Type dtype;
+
+    /* Finds an earlier step's result or an array in a file. `key` is for messages. */
+    Band *(*find)(struct Recipe *recipe, const char *key, const char *name, ReadOptions options);
+    void *planner;
+
+    /* Filled in by the op. The operands become the task's inputs, in order. */
+    Operand operands[MAX_INPUTS];
+    int operand_count;
+    Task task; /* its action, state and `streams`; its outcome is there to be written to */
+    bool wants_spare;
+    bool has_result;
+    bool unstacks;    /* the result is a stack of vectors, which the step gives as one matrix */
+    ArrayInfo result; /* before `dtype` is applied */
+} Recipe;
+
+typedef struct Op {
+    Syntax syntax;
+    const char *summary;
+    const char *example; /* a whole job that runs */
+    /* Checks the step's values and fills in the recipe. */
+    bool (*prepare)(Recipe *recipe);
+} Op;
+
+extern const Key STEP_KEYS[];
+extern const Op *const OPS[];
+extern const int OP_COUNT;
+
+/* These return NULL on failure. */
+Operand *recipe_add_operand(Recipe *recipe, const char *key, const char *name, ReadOptions options);
+Operand *recipe_operand(Recipe *recipe, const char *key);
+/* Sets the action, and returns its zeroed state. */
+void *recipe_act(Recipe *recipe, const Action *action, size_t state_bytes);
+
+/* The type to work in: `natural`, unless `dtype` holds more. */
+Type recipe_work_type(const Recipe *recipe, Type natural);
+/* Sets the result to be like `info`, in `type`. Returns whether all is well. */
+bool recipe_yield(Recipe *recipe, const ArrayInfo *info, Type type);
+/* Warns if the key was given although it only counts `when` something else holds. */
+void recipe_warn_unused(const Recipe *recipe, const char *key, const char *when);
+
+#define KEY_INPUT                                                                                                      \
+    {                                                                                                                  \
+        "input", "ARRAY", NULL, "an earlier step, file.png or file.h5:/dataset", true                                  \
+    }
+#define KEY_BLOCK                                                                                                      \
+    {                                                                                                                  \
+        "block", "RxC", "16x16", "the thread block of method = naive, at most 1024 threads", false                     \
+    }
+ThreadBlock recipe_block(const Recipe *recipe, bool naive);
+
+#endif

@@ -1,0 +1,14 @@
+/* Every op, in the order in which help lists them. */
+#include "ops/op.h"
+
+extern const Op OP_GENERATE, OP_COPY, OP_TRANSPOSE, OP_MATMUL, OP_STENCIL, OP_MEAN, OP_COMPARE;
+
+const Op *const OPS[] = {&OP_GENERATE, &OP_COPY, &OP_TRANSPOSE, &OP_MATMUL, &OP_STENCIL, &OP_MEAN, &OP_COMPARE};
+const int OP_COUNT = COUNT_OF(OPS);
+
+const Key STEP_KEYS[] = {
+    {"op", "OP", NULL, "what the step does", true},
+    {"output", "FILE, ...", NULL, "where to write the result: file.png, file.h5 or file.h5:/dataset", false},
+    {"dtype", TYPE_WORDS, NULL, "the result's type", false},
+    {0},
+};

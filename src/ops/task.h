@@ -1,0 +1,79 @@
+/* A task makes one array from others. A step of a job is its op's task, with loads, conversions and saves around it. */
+#ifndef OPS_TASK_H
+#define OPS_TASK_H
+
+#include "band/sweep.h"
+#include "job/section.h"
+
+typedef struct Task Task;
+
+/* What a step tells the user about itself. The same on all ranks. */
+typedef struct Outcome {
+    const char *method, *reason;
+    int64_t iterations; /* that a filter ran */
+    int64_t clipped;
+    double seconds[PHASE_COUNT];
+} Outcome;
+
+/* All but `fit` are collective, and are called whether or not an error is set. */
+typedef struct Action {
+    /*
+     * Cuts the work into tiles whose buffers take about `limit` bytes each, or as little as can be, and records
+     * the memory that this needs. A pure function of the plan, so that all ranks choose alike.
+     */
+    void (*fit)(Task *task, int64_t limit);
+    /* If NULL, these run the task's sweep once. Advancing does a bounded piece of work, and says if more remains. */
+    void (*begin)(Task *task);
+    bool (*advance)(Task *task);
+    void (*end)(Task *task);
+} Action;
+
+struct Task {
+    const Action *action;
+    void *state; /* the action's own */
+    const Section *section;
+    Outcome *outcome;
+    Context *context;
+    int ranks;
+
+    Band *inputs[MAX_INPUTS];
+    int input_count;
+    Band *result; /* may be NULL */
+    Band *spare;  /* another array like the result, for a task that asks for one */
+    bool streams; /* it passes over its arrays once, in order, so they may as well stay in their files */
+
+    bool needless; /* the plan found that its input or its result can stay in a file */
+
+    /* Set by `fit`. */
+    Sweep sweep;
+    SweepCost cost;
+    int64_t scratch_bytes, host_bytes;
+
+    /* Device memory, while it runs. */
+    Block buffers, scratch;
+};
+
+/* Makes the task's sweep one over its inputs and result, with the task as `op`. */
+Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, int, Tile *),
+                  void (*compute)(void *, const Tile *, const View *, const View *));
+/* Makes room for a sweep that the task will run `times` times. */
+void task_reserve(Task *task, const Sweep *sweep, int64_t times);
+void task_start_sweep(Task *task);
+
+/* Pixels in a tile: within `limit` bytes, and few enough for overlap if some array is not on the device. */
+int64_t task_tile_pixels(const Task *task, int64_t limit, int64_t pixel_bytes);
+/* Strips of the result, or of the first input if there is none. */
+Strips task_strips(const Task *task, int64_t limit);
+
+/* Move a few bytes between the host and the device, after all queued work. */
+void task_upload(const Task *task, void *to, const void *from, int64_t bytes);
+void task_download(const Task *task, void *to, const void *from, int64_t bytes);
+/* The whole of a small array, dense, in host memory that the caller frees. Collective. NULL on any rank's failure. */
+void *task_fetch_whole(const Task *task, const Band *band);
+
+/* For tasks whose scratch starts with a count of clipped values. */
+enum { CLIP_COUNTER_BYTES = 256 };
+void task_begin_counting(Task *task);
+void task_end_counting(Task *task);
+
+#endif

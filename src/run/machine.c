@@ -1,0 +1,122 @@
+#include "run/machine.h"
+
+#include "config.h"
+#include "core/arena.h"
+#include "core/text.h"
+
+#include <stdlib.h>
+
+/* The rest is left for the driver, the libraries and other programs. */
+#define DEVICE_SHARE 0.9
+#define HOST_SHARE 0.7
+
+typedef struct Seat {
+    Node node;
+    DeviceInfo device;
+    int threads;
+} Seat;
+
+/* Every rank's seat, for the caller to free. NULL on any rank's failure. */
+static Seat *gather_seats(const Machine *machine, const Team *team, Error *error)
+{
+    Seat mine = {machine->node, machine->device.info, machine->device.threads};
+    Seat *seats = host_allocate(team->size * (int64_t)sizeof mine, error);
+    if (!team_agree(team, error)) {
+        free(seats);
+        return NULL;
+    }
+    team_gather(team, &mine, seats, sizeof mine);
+    return seats;
+}
+
+static bool open_cuda(Machine *machine, const Team *team, Error *why)
+{
+#ifdef HAVE_CUDA
+    Device *device = &machine->device;
+    Error *error = device->error;
+    int visible = CUDA_BACKEND.count(why);
+    if (visible > 0) {
+        device->backend = &CUDA_BACKEND;
+        device->error = why;
+        CUDA_BACKEND.open(device, node_pick_device(machine->node.rank, visible));
+        device->error = error;
+    }
+    if (team->size > 1) {
+        Label who = {""};
+        text_append(who.text, sizeof who.text, "rank %d on %s", team->rank, machine->node.host);
+        error_prefix(why, who.text);
+    }
+#else
+    error_set(why, STATUS_REFUSED, "this gpubatch was built without CUDA");
+#endif
+    if (team_agree(team, why))
+        return true;
+    machine_close(machine);
+    return false;
+}
+
+static void set_budget(Machine *machine, const Settings *settings, const Team *team, const Seat *seats)
+{
+    const DeviceInfo *info = &machine->device.info;
+    int sharers = 0;
+    for (int rank = 0; rank < team->size; rank++)
+        sharers += strcmp(seats[rank].node.host, machine->node.host) == 0 &&
+                   strcmp(seats[rank].device.bus_id, info->bus_id) == 0;
+    Budget *budget = &machine->budget;
+    budget->unified = machine->device.backend == &CPU_BACKEND;
+    int64_t host =
+        settings->host_bytes ? settings->host_bytes : (int64_t)(HOST_SHARE * (double)machine->node.free_bytes);
+    int64_t device = budget->unified ? host : (int64_t)(DEVICE_SHARE * (double)info->free_bytes / sharers);
+    budget->host = team_reduce_one(team, REDUCE_MIN, host);
+    budget->device =
+        team_reduce_one(team, REDUCE_MIN, settings->device_bytes ? least(settings->device_bytes, device) : device);
+}
+
+bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)
+{
+    *machine = (Machine){.node = node_survey(team)};
+    Device *device = &machine->device;
+    *device = (Device){.error = error, .threads = settings->threads ? settings->threads : machine->node.threads};
+    Error why = {0};
+    if (settings->backend == BACKEND_CPU || !open_cuda(machine, team, &why)) {
+        if (settings->backend == BACKEND_CUDA)
+            return error_set(error, STATUS_REFUSED, "backend = cuda, but %s", why.message);
+        if (settings->backend == BACKEND_AUTO)
+            log_note(log, "using the CPU: %s", why.message);
+        device->backend = &CPU_BACKEND;
+        DEVICE_CALL(device, open, 0);
+    }
+    machine->most_threads = (int)team_reduce_one(team, REDUCE_MAX, device->threads);
+    Seat *seats = gather_seats(machine, team, error);
+    if (seats)
+        set_budget(machine, settings, team, seats);
+    free(seats);
+    return error_ok(error);
+}
+
+void machine_close(Machine *machine)
+{
+    if (machine->device.backend)
+        machine->device.backend->close(&machine->device);
+    machine->device.backend = NULL;
+}
+
+bool machine_print(const Machine *machine, const Team *team, const Log *log, Error *error)
+{
+    Seat *seats = gather_seats(machine, team, error);
+    if (!seats)
+        return false;
+    log_result(log, "%-5s %-20s %-4s %-28s %-13s %-8s %s", "rank", "host", "gpu", "device", "bus id", "threads",
+               "cores");
+    for (int rank = 0; rank < team->size; rank++) {
+        const Seat *seat = &seats[rank];
+        Label gpu = {""};
+        if (*seat->device.bus_id)
+            text_append(gpu.text, sizeof gpu.text, "%d", seat->device.ordinal);
+        log_result(log, "%-5d %-20s %-4s %-28s %-13s %-8d %s", rank, seat->node.host, *gpu.text ? gpu.text : "-",
+                   seat->device.name, *seat->device.bus_id ? seat->device.bus_id : "-", seat->threads,
+                   seat->node.core_list);
+    }
+    free(seats);
+    return true;
+}

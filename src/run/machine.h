@@ -1,0 +1,30 @@
+/* Choosing each rank's device, threads and memory. Everything here is collective. */
+#ifndef RUN_MACHINE_H
+#define RUN_MACHINE_H
+
+#include "core/backend.h"
+#include "core/log.h"
+#include "dist/node.h"
+#include "run/settings.h"
+
+/* What a rank may use. The same on all ranks: the least that any has. */
+typedef struct Budget {
+    int64_t device, host;
+    bool unified; /* the device's memory is the host's, so it counts against both */
+} Budget;
+
+typedef struct Machine {
+    Node node;
+    Device device;
+    Budget budget;
+    int most_threads;
+} Machine;
+
+bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error);
+/* Safe in any state, and not collective. */
+void machine_close(Machine *machine);
+
+/* --devices */
+bool machine_print(const Machine *machine, const Team *team, const Log *log, Error *error);
+
+#endif

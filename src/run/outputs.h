@@ -1,0 +1,47 @@
+/* The files that a job writes, from the first check to the rename. */
+#ifndef RUN_OUTPUTS_H
+#define RUN_OUTPUTS_H
+
+#include "dist/team.h"
+#include "io/draft.h"
+#include "io/hdf5_write.h"
+#include "io/region.h"
+
+typedef struct OutputFile OutputFile;
+
+/* A PNG, or one dataset. */
+typedef struct Output {
+    OutputFile *file;
+    const char *label, *origin, *step;
+    DatasetPlan dataset; /* its name is NULL for a PNG */
+    Region region;       /* where it is written, once the files have begun */
+    struct Output *next;
+} Output;
+
+struct OutputFile {
+    Format format;
+    Draft draft; /* only rank 0's is begun */
+    int fd;
+    Output *outputs;
+    int output_count;
+    OutputFile *next;
+};
+
+typedef struct Outputs {
+    OutputFile *files;
+    const char *job; /* as recorded in them */
+    Arena *arena;
+} Outputs;
+
+/* Checks the name and the place. `step` gives a dataset its default name. NULL on failure. */
+Output *outputs_add(Outputs *outputs, const char *text, const char *step, const char *origin);
+/* Refuses an output that would harm what its file holds, or replace one of these inputs. */
+bool outputs_check(const Outputs *outputs, Source *const *sources, int source_count);
+
+/* Collective. After beginning, every rank can write every output's region. */
+bool outputs_begin(Outputs *outputs, const Team *team);
+bool outputs_publish(Outputs *outputs, const Team *team);
+/* Removes whatever was not published. Safe in any state. */
+void outputs_end(Outputs *outputs);
+
+#endif

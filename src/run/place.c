@@ -1,0 +1,191 @@
+/*
+ * Where each array lives, and how large each task's tiles are.
+ *
+ * Arrays take the fastest store that has room, in the order in which they are made. Part of each budget is held back
+ * for the tasks' own buffers: none at first, and more until every task fits.
+ */
+#include "run/plan.h"
+
+#include <stdlib.h>
+
+#define LARGEST_SLOT (8 * MIB)
+#define SMALLEST_SLOT (4 * KIB)
+/* A task that is squeezed below this runs slowly, so arrays give way first. */
+#define COMFORTABLE_LIMIT (256 * MIB)
+
+typedef struct Placer {
+    Plan *plan;
+    Budget budget; /* without the ring */
+    double share;  /* of the budget that arrays may take */
+    bool insist;   /* accept any tile size that fits */
+    int64_t live[STORE_SCRATCH + 1];
+    int64_t *expiring; /* for each task and store, the bytes that are freed after it */
+    const Task *stuck; /* the task that did not fit */
+} Placer;
+
+static int64_t *expiring(const Placer *placer, int task, Store store)
+{
+    return &placer->expiring[task * (STORE_SCRATCH + 1) + store];
+}
+
+static bool fits(const Placer *placer, double share, int64_t device, int64_t host)
+{
+    device += placer->live[STORE_DEVICE];
+    host += placer->live[STORE_HOST] + (placer->budget.unified ? device : 0);
+    return (double)device <= share * (double)placer->budget.device &&
+           (double)host <= share * (double)placer->budget.host;
+}
+
+/* The array's own band then reads or writes the file. */
+static void use_stand_in(PlannedArray *array)
+{
+    array->band.store = array->stand_in->store;
+    array->band.source = array->stand_in->source;
+    array->band.file = array->stand_in->file;
+    array->mover->needless = true;
+}
+
+static void place_array(Placer *placer, Band *band, const Task *maker)
+{
+    PlannedArray *array = (PlannedArray *)band;
+    if (!band || (band->store == STORE_OUTPUT && !array->stand_in))
+        return;
+    if (array->mover)
+        array->mover->needless = false;
+    bool from_file = array->stand_in && array->stand_in->store == STORE_INPUT;
+    bool to_file = array->stand_in && !from_file && array->readers == 1;
+    band->store = STORE_DEVICE;
+    if ((to_file && maker->streams) || !fits(placer, placer->share, band_bytes(band), 0)) {
+        band->store = STORE_HOST;
+        if ((to_file && !maker->spare) || (from_file && !fits(placer, placer->share, 0, band_bytes(band)))) {
+            use_stand_in(array);
+            return;
+        }
+        if (!fits(placer, placer->share, 0, band_bytes(band)))
+            band->store = STORE_SCRATCH;
+    }
+    placer->live[band->store] += band_bytes(band);
+    *expiring(placer, array->last, band->store) += band_bytes(band);
+}
+
+static void fit_at(Task *task, int64_t limit)
+{
+    task->cost = (SweepCost){0};
+    task->scratch_bytes = task->host_bytes = 0;
+    task->action->fit(task, limit);
+}
+
+static int64_t device_need(const Task *task)
+{
+    return task->cost.buffer_bytes + task->scratch_bytes;
+}
+
+/* Smaller tiles would be too many to plan, let alone to run. */
+static int64_t smallest_limit(const Task *task)
+{
+    int64_t largest = task->result ? band_bytes(task->result) : 0;
+    for (int i = 0; i < task->input_count; i++)
+        largest = greatest(largest, band_bytes(task->inputs[i]));
+    return greatest(256, largest >> 12);
+}
+
+static bool fit_task(Placer *placer, Task *task)
+{
+    int64_t comfortable = placer->insist ? 0 : least(COMFORTABLE_LIMIT, placer->budget.device / 32);
+    int64_t lowest = greatest(comfortable, smallest_limit(task));
+    for (int64_t limit = INT64_C(1) << 56;;) {
+        fit_at(task, limit);
+        if (fits(placer, 1, device_need(task), task->host_bytes))
+            return true;
+        if (limit == lowest)
+            break;
+        limit = greatest(lowest, least(limit, greatest(device_need(task), task->host_bytes)) * 3 / 4);
+    }
+    placer->stuck = task;
+    return false;
+}
+
+static void record_peaks(const Placer *placer, const Task *task)
+{
+    Plan *plan = placer->plan;
+    int64_t device = placer->live[STORE_DEVICE] + device_need(task);
+    int64_t host = placer->live[STORE_HOST] + task->host_bytes + RING_SLOTS * plan->slot_bytes +
+                   (placer->budget.unified ? device : 0);
+    plan->peak[STORE_DEVICE] = greatest(plan->peak[STORE_DEVICE], device);
+    plan->peak[STORE_HOST] = greatest(plan->peak[STORE_HOST], host);
+    plan->peak[STORE_SCRATCH] = greatest(plan->peak[STORE_SCRATCH], placer->live[STORE_SCRATCH]);
+}
+
+static bool place_all(Placer *placer)
+{
+    Plan *plan = placer->plan;
+    memset(placer->live, 0, sizeof placer->live);
+    memset(plan->peak, 0, sizeof plan->peak);
+    memset(placer->expiring, 0, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer->expiring);
+    for (int i = 0; i < plan->task_count; i++) {
+        Task *task = plan->tasks[i];
+        place_array(placer, task->result, task);
+        place_array(placer, task->spare, task);
+        if (!task->needless) {
+            if (!fit_task(placer, task))
+                return false;
+            record_peaks(placer, task);
+        }
+        for (int store = STORE_DEVICE; store <= STORE_SCRATCH; store++)
+            placer->live[store] -= *expiring(placer, i, store);
+    }
+    return true;
+}
+
+static int64_t choose_slot_bytes(const Plan *plan, Budget budget)
+{
+    int64_t largest = 0;
+    for (int i = 0; i < plan->array_count; i++)
+        largest = greatest(largest, array_bytes(&plan->arrays[i]->band.info) / plan->ranks);
+    return clamp(least(largest / 2, budget.host / 8 / RING_SLOTS), SMALLEST_SLOT, LARGEST_SLOT) / SMALLEST_SLOT *
+           SMALLEST_SLOT;
+}
+
+/* With every array in a file and the smallest tiles, this is what the hungriest task needs. */
+static bool refuse(Placer *placer, Budget budget)
+{
+    Plan *plan = placer->plan;
+    const Task *stuck = placer->stuck;
+    placer->budget.device = placer->budget.host = INT64_MAX;
+    place_all(placer);
+    int64_t device = 0, host = 0;
+    for (int i = 0; i < plan->task_count; i++)
+        if (!plan->tasks[i]->needless) {
+            fit_at(plan->tasks[i], smallest_limit(plan->tasks[i]));
+            device = greatest(device, device_need(plan->tasks[i]));
+            host = greatest(host, plan->tasks[i]->host_bytes + (budget.unified ? device_need(plan->tasks[i]) : 0));
+        }
+    host += host / 7 + (RING_SLOTS + 1) * SMALLEST_SLOT; /* the ring takes up to an eighth */
+    return section_refuse(
+        stuck->section, NULL,
+        "[%s] does not fit in %s of device memory and %s of host memory a rank; the job needs at least "
+        "device_memory = %lldK and host_memory = %lldK",
+        stuck->section->name, text_bytes(budget.device).text, text_bytes(budget.host).text,
+        (long long)divide_up(greatest(device, 1), KIB), (long long)divide_up(host, KIB));
+}
+
+bool plan_place(Plan *plan, Context *context, Budget budget)
+{
+    static const double SHARES[] = {1, 0.875, 0.5, 0};
+    for (int i = 0; i < plan->task_count; i++)
+        plan->tasks[i]->context = context;
+    plan->slot_bytes = choose_slot_bytes(plan, budget);
+    Placer placer = {.plan = plan, .budget = budget};
+    placer.budget.host -= RING_SLOTS * plan->slot_bytes;
+    placer.expiring =
+        arena_allocate(plan->arena, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer.expiring);
+    if (!placer.expiring)
+        return false;
+    bool placed = false;
+    for (int i = 0; i < COUNT_OF(SHARES) && !placed; i++) {
+        placer.share = SHARES[i];
+        placer.insist = placer.share == 0;
+        placed = place_all(&placer);
+    }
+    return placed || refuse(&placer, budget);
+}

@@ -1,0 +1,282 @@
+/* From steps to tasks. */
+#include "run/plan.h"
+
+#include "io/png_write.h"
+#include "job/ini.h"
+#include "ops/chores.h"
+
+#include <unistd.h>
+
+/* Appends to one of the plan's lists of pointers. */
+static void *add_item(Plan *plan, void *list, int *count, size_t bytes)
+{
+    void **items = arena_grow(plan->arena, *(void **)list, *count, sizeof *items),
+         *item = arena_allocate(plan->arena, bytes);
+    if (!items || !item)
+        return NULL;
+    *(void **)list = (void *)items;
+    return items[(*count)++] = item;
+}
+
+static Band *add_array(Plan *plan, const ArrayInfo *info, Store store)
+{
+    PlannedArray *array = add_item(plan, (void *)&plan->arrays, &plan->array_count, sizeof *array);
+    if (!array)
+        return NULL;
+    *array = (PlannedArray){.band = {.info = *info, .ranks = plan->ranks, .store = store}};
+    return &array->band;
+}
+
+static PlannedStep *current_step(const Plan *plan)
+{
+    return &plan->steps[plan->step_count];
+}
+
+static void touch(const Plan *plan, Band *band, bool reads)
+{
+    if (!band)
+        return;
+    PlannedArray *array = (PlannedArray *)band;
+    array->last = plan->task_count - 1;
+
+    array->readers += reads;
+}
+
+static bool add_task(Plan *plan, const Task *model)
+{
+    Task *task =
+        error_ok(plan->arena->error) ? add_item(plan, (void *)&plan->tasks, &plan->task_count, sizeof *task) : NULL;
+    if (!task)
+        return false;
+    *task = *model;
+    task->section = current_step(plan)->section;
+    task->outcome = &current_step(plan)->outcome;
+    task->ranks = plan->ranks;
+    for (int i = 0; i < task->input_count; i++)
+        touch(plan, task->inputs[i], true);
+    touch(plan, task->result, false);
+    touch(plan, task->spare, false);
+    return true;
+}
+
+/* From here on, a NULL band stands for a failure, and is passed on. */
+static Band *add_move(Plan *plan, Band *from, Band *to)
+{
+    Task task = {.inputs = {from}, .input_count = 1, .result = to};
+    return from && to && chore_move(&task, (Rect){0}, plan->arena) && add_task(plan, &task) ? to : NULL;
+}
+
+/* After the move between `band` and `file`. */
+static void offer_stand_in(const Plan *plan, Band *band, const Band *file)
+{
+    ((PlannedArray *)band)->stand_in = file;
+    ((PlannedArray *)band)->mover = plan->tasks[plan->task_count - 1];
+}
+
+static Band *add_conversion(Plan *plan, Band *from, Type type)
+{
+    if (!from || from->info.type == type)
+        return from;
+    ArrayInfo info = from->info;
+    info.type = type;
+    Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
+    return task.result && chore_convert(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+}
+
+static Band *add_unstacking(Plan *plan, Band *from)
+{
+    ArrayInfo info = from->info;
+    info.layout = LAYOUT_MATRIX;
+    info.columns *= info.rows;
+    info.rows = info.frames;
+    info.frames = 1;
+    Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
+    return task.result && chore_unstack(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+}
+
+static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const char *name)
+{
+    const Section *section = recipe->section;
+    Guess guess = {.word = name};
+    for (PlannedStep *step = plan->steps; step->section; step++) {
+        if (step < current_step(plan))
+            guess_consider(&guess, step->section->name);
+        if (!text_same(step->section->name, name))
+            continue;
+        step->used = true;
+        if (!step->result)
+            section_refuse(section, key, "[%s] reads [%s], which %s", section->name, step->section->name,
+                           step < current_step(plan) ? "has no result" : "has not run by then; steps run in order");
+        return step->result;
+    }
+    if (access(name, F_OK) != 0)
+        section_refuse(section, key, "'%.80s' in [%s] is neither an earlier step nor a file%s", name, section->name,
+                       guess_hint(&guess).text);
+    return NULL;
+}
+
+static void tell_of(const Plan *plan, const Source *source)
+{
+    for (int i = 0; plan->sources[i] != source; i++)
+        if (strcmp(plan->sources[i]->label, source->label) == 0 && strcmp(plan->sources[i]->note, source->note) == 0)
+            return;
+    if (*source->note)
+        log_note(plan->log, "%s: %s", source->label, source->note);
+    if (*source->warning)
+        log_warning(plan->log, "%s: %s", source->label, source->warning);
+}
+
+static Band *find_array(Recipe *recipe, const char *key, const char *name, ReadOptions options)
+{
+    Plan *plan = recipe->planner;
+    Error *error = plan->arena->error;
+    Band *band = ini_is_name(name) ? find_step(plan, recipe, key, name) : NULL;
+    Source *source =
+        band || !error_ok(error) ? NULL : add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
+    if (!source)
+        return band;
+    *source = (Source){.name = array_name_parse(name, plan->arena), .options = options, .arena = plan->arena};
+    if (!source_probe(source, error)) {
+        error_prefix(error, section_origin(recipe->section, key));
+        return NULL;
+    }
+    tell_of(plan, source);
+    band = add_array(plan, &source->info, STORE_INPUT);
+    if (band)
+        band->source = source;
+    return band;
+}
+
+static bool is_same_operand(const Operand *a, const Operand *b)
+{
+    const Source *x = a->band->source, *y = b->band->source;
+    return a->type == b->type && (a->band == b->band || (x && y && strcmp(x->label, y->label) == 0));
+}
+
+/* Adds the tasks that give an operand the type and the kind of store that its op needs. */
+static Band *add_operand(Plan *plan, const Recipe *recipe, int index)
+{
+    const Operand *operand = &recipe->operands[index];
+    for (int i = 0; i < index; i++)
+        if (is_same_operand(&recipe->operands[i], operand))
+            return recipe->task.inputs[i];
+    Band *band = operand->band;
+    bool sequential = band_is_sequential(band);
+    if (sequential || (band->store == STORE_INPUT && !recipe->task.streams && operand->type == band->info.type)) {
+        band = add_move(plan, band, add_array(plan, &band->info, STORE_DEVICE));
+        if (band && !sequential)
+            offer_stand_in(plan, band, operand->band);
+    }
+    return add_conversion(plan, band, operand->type);
+}
+
+static bool add_png(Plan *plan, Band *band, Output *output)
+{
+    const Section *section = current_step(plan)->section;
+    const ArrayInfo *info = &band->info;
+    bool fits = info->type == TYPE_UINT8 || info->type == TYPE_UINT16;
+    if (!fits && !info->png)
+        return section_refuse(
+            section, "output",
+            "%s cannot hold [%s], which is %s; set dtype = uint8 or uint16, or draw it with op = render", output->label,
+            section->name, type_name(info->type));
+    if (info->frames != 1)
+        return section_refuse(section, "output",
+                              "%s cannot hold [%s], a stack of %lld; take one frame with op = copy, or write HDF5",
+                              output->label, section->name, (long long)info->frames);
+    if (info->rows < 1 || info->columns < 1 || info->rows > INT32_MAX ||
+        info->columns * info->channels > PNG_LONGEST_ROW_BYTES / 2)
+        return section_refuse(section, "output", "%s cannot hold [%s], which is %s; write HDF5", output->label,
+                              section->name, array_shape_label(info).text);
+    Task task = {.inputs = {add_conversion(plan, band, fits ? info->type : info->png->type)}, .input_count = 1};
+    return chore_save_png(&task, &output->region, PNG_FAST_LEVEL, plan->outputs.job, plan->arena) &&
+           add_task(plan, &task);
+}
+
+static void add_dataset(Plan *plan, Band *band, const Output *output)
+{
+    Band *file = add_move(plan, band, add_array(plan, &band->info, STORE_OUTPUT));
+    if (!file)
+        return;
+    file->file = &output->region;
+    offer_stand_in(plan, band, file);
+}
+
+static bool add_outputs(Plan *plan, PlannedStep *step)
+{
+    const Entry *entry = section_entry(step->section, "output");
+    for (int i = 0; entry && i < entry->item_count; i++) {
+        Output *output = outputs_add(&plan->outputs, entry->items[i], step->section->name, entry->origin);
+        if (!output)
+            return false;
+        output->dataset.info = step->info;
+        if (output->file->format == FORMAT_PNG)
+            add_png(plan, step->result, output);
+        else
+            add_dataset(plan, step->result, output);
+        step->used = true;
+    }
+    return error_ok(plan->arena->error);
+}
+
+static bool add_step(Plan *plan, PlannedStep *step)
+{
+    const Section *section = step->section;
+    Recipe recipe = {.section = section, .arena = plan->arena, .log = plan->log, .find = find_array, .planner = plan};
+    recipe.task.outcome = &step->outcome;
+    recipe.has_dtype = section_entry(section, "dtype") != NULL;
+    recipe.dtype = section_word(section, "dtype");
+    if (!step->op->prepare(&recipe) || !error_ok(plan->arena->error))
+        return false;
+
+    Task *task = &recipe.task;
+    for (; task->input_count < recipe.operand_count; task->input_count++)
+        task->inputs[task->input_count] = add_operand(plan, &recipe, task->input_count);
+    if (!recipe.has_result) {
+        step->used = true;
+        step->info = *recipe.operands[0].info;
+        for (const Key *key = STEP_KEYS; key->name; key++)
+            if (!key->required && section_entry(section, key->name))
+                return section_refuse(section, key->name, "[%s] has no result, so it takes no %s", section->name,
+                                      key->name);
+        return add_task(plan, task);
+    }
+    task->result = add_array(plan, &recipe.result, STORE_DEVICE);
+    task->spare = recipe.wants_spare ? add_array(plan, &recipe.result, STORE_DEVICE) : NULL;
+    if (!add_task(plan, task))
+        return false;
+    Band *made = recipe.unstacks ? add_unstacking(plan, task->result) : task->result;
+    step->result = add_conversion(plan, made, recipe.has_dtype ? recipe.dtype : recipe.result.type);
+    if (!step->result)
+        return false;
+    step->info = step->result->info;
+    return add_outputs(plan, step);
+}
+
+bool plan_build(Plan *plan, const Job *job)
+{
+    Arena *arena = plan->arena;
+    if (job->step_count == 0)
+        return error_set(arena->error, STATUS_REFUSED, "%s: the job has no steps; each is a [name] with an op",
+                         job->settings.origin);
+    plan->outputs = (Outputs){.job = job_describe(job, arena), .arena = arena};
+    plan->steps = arena_allocate(arena, (job->step_count + 1) * sizeof *plan->steps); /* ends with an empty one */
+    if (!plan->steps)
+        return false;
+    for (int i = 0; i < job->step_count; i++)
+        plan->steps[i] = (PlannedStep){.section = &job->steps[i].section, .op = OPS[job->steps[i].op]};
+    for (; plan->step_count < job->step_count; plan->step_count++) {
+        PlannedStep *step = current_step(plan);
+        step->first_task = plan->task_count;
+        if (!add_step(plan, step))
+            return false;
+        step->end_task = plan->task_count;
+    }
+    if (!outputs_check(&plan->outputs, plan->sources, plan->source_count))
+        return false;
+    for (const PlannedStep *step = plan->steps; step->section; step++)
+        if (!step->used)
+            log_warning(plan->log, "%s: [%s] is neither used nor written; give it an output", step->section->origin,
+                        step->section->name);
+    return true;
+}

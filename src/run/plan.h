@@ -1,0 +1,53 @@
+/* A job as tasks over arrays: what runs, in what order, and where each array lives. */
+#ifndef RUN_PLAN_H
+#define RUN_PLAN_H
+
+#include "ops/op.h"
+#include "run/machine.h"
+#include "run/outputs.h"
+
+typedef struct PlannedArray {
+    Band band; /* first, so that a task's band leads back here */
+    int last;  /* the last task that uses it */
+    int readers;
+    const Band *stand_in; /* a file that can serve instead */
+    Task *mover;          /* the task that copies between the two */
+} PlannedArray;
+
+typedef struct PlannedStep {
+    const Section *section;
+    const Op *op;
+    Outcome outcome;
+    ArrayInfo info; /* of its result, or else of its first input */
+    Band *result;
+    bool used;
+    int first_task, end_task;
+} PlannedStep;
+
+typedef struct Plan {
+    Arena *arena;
+    const Log *log;
+    int ranks;
+
+    PlannedStep *steps;
+    int step_count;
+    Task **tasks;
+    int task_count;
+    PlannedArray **arrays;
+    int array_count;
+    Source **sources;
+    int source_count;
+    Outputs outputs;
+
+    /* Set by plan_place. */
+    int64_t slot_bytes; /* of the ring */
+    int64_t peak[STORE_SCRATCH + 1];
+} Plan;
+
+/* Checks every step, input header and output place. `arena`, `log` and `ranks` are set beforehand. Not collective. */
+bool plan_build(Plan *plan, const Job *job);
+
+/* Gives each array a store and each task its tiles. A pure function of the plan and the budget. */
+bool plan_place(Plan *plan, Context *context, Budget budget);
+
+#endif

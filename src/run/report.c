@@ -1,0 +1,128 @@
+#include "run/report.h"
+
+#include "config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+bool report_check(const char *path, const char *job_path, const Outputs *outputs, Arena *arena)
+{
+    Draft draft;
+    if (!draft_check(&draft, path, arena))
+        return false;
+    struct stat job;
+    int fd = draft.replaces ? open(draft.target, O_RDONLY | O_CLOEXEC) : -1;
+    bool precious = fd >= 0 && (format_by_content(fd) != FORMAT_UNKNOWN ||
+                                (stat(job_path, &job) == 0 && file_same(&job, &draft.before)));
+    if (fd >= 0)
+        close(fd);
+    for (const OutputFile *file = outputs->files; file; file = file->next)
+        precious |= strcmp(file->draft.target, draft.target) == 0;
+    return !precious ||
+           error_set(arena->error, STATUS_REFUSED, "the report would replace %s, which is the job or holds data", path);
+}
+
+static json_t *printable(const char *text, Arena *arena)
+{
+    char *copy = arena_format(arena, "%s", text);
+    text_make_printable(copy);
+    return json_string(copy);
+}
+
+static json_t *describe_step(const PlannedStep *step, Arena *arena)
+{
+    const Outcome *outcome = &step->outcome;
+    int64_t lengths[MAX_DIMENSIONS];
+    json_t *shape = json_array(), *outputs = json_array();
+    for (int i = 0; i < array_dimensions(&step->info, lengths); i++)
+        json_array_append_new(shape, json_integer(lengths[i]));
+    const Entry *entry = section_entry(step->section, "output");
+    for (int i = 0; entry && i < entry->item_count; i++)
+        json_array_append_new(outputs, printable(entry->items[i], arena));
+    const double *seconds = outcome->seconds;
+    json_t *object = json_pack(
+        "{ss ss ss ss* so ss ss so sI s{sf sf sf sf}}", "name", step->section->name, "op", step->op->syntax.name,
+        "method", outcome->method ? outcome->method : "auto", "reason", outcome->reason, "shape", shape, "dtype",
+        type_name(step->info.type), "layout", layout_name(step->info.layout), "outputs", outputs, "clipped",
+        (json_int_t)outcome->clipped, "seconds", "read", seconds[PHASE_READ], "exchange", seconds[PHASE_EXCHANGE],
+        "compute", seconds[PHASE_COMPUTE], "write", seconds[PHASE_WRITE]);
+    if (outcome->iterations > 0)
+        json_object_set_new(object, "iterations", json_integer(outcome->iterations));
+    return object;
+}
+
+static const char *status_word(Status status)
+{
+    static const char *const WORDS[] = {"ok", "failed", "refused", "different"};
+    return WORDS[status];
+}
+
+static json_t *describe(const Report *report, Arena *arena)
+{
+    const Machine *machine = report->machine;
+    json_t *root =
+        json_pack("{ss ss si si ss? sf}", "version", PACKAGE_VERSION, "status", status_word(report->error->status),
+                  "exit_status", (int)report->error->status, "ranks", report->plan->ranks, "backend",
+                  machine ? machine->device.backend->name : NULL, "seconds", report->seconds);
+    if (!error_ok(report->error))
+        json_object_set_new(root, "error", printable(report->error->message, arena));
+    if (machine) {
+        json_object_set_new(root, "device", printable(machine->device.info.name, arena));
+        json_object_set_new(root, "threads", json_integer(machine->device.threads));
+    }
+    json_t *steps = json_array();
+    for (int i = 0; i < report->steps_done; i++)
+        json_array_append_new(steps, describe_step(&report->plan->steps[i], arena));
+    json_object_set_new(root, "steps", steps);
+    return root;
+}
+
+bool report_write(const Report *report, const char *path, Arena *arena)
+{
+    json_t *root = describe(report, arena);
+    char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    json_decref(root);
+    if (!text)
+        return error_set(arena->error, STATUS_FAILED, "out of host memory");
+    const char *lines = arena_format(arena, "%s\n", text);
+    free(text);
+    Draft draft;
+    if (draft_check(&draft, path, arena) && draft_begin(&draft, false)) {
+        int fd = open(draft.path, O_WRONLY | O_CLOEXEC),
+            code = fd < 0 ? errno : file_write(fd, lines, (int64_t)strlen(lines), 0);
+        int closing = fd < 0 ? 0 : file_close_durably(fd);
+        if (code != 0 || closing != 0)
+            error_set_system(arena->error, code ? code : closing, "cannot write %s", path);
+        else
+            draft_publish(&draft);
+    }
+    draft_end(&draft);
+    return error_ok(arena->error);
+}
+
+void report_print(const Report *report, const Log *log)
+{
+    const Plan *plan = report->plan;
+    int width = (int)strlen("step");
+    for (int i = 0; i < report->steps_done; i++)
+        width = (int)greatest(width, (int64_t)strlen(plan->steps[i].section->name));
+    log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8s %8s %8s %8s", width, "step", "op", "method", "shape", "dtype",
+               "read", "exchange", "compute", "write");
+    for (int i = 0; i < report->steps_done; i++) {
+        const PlannedStep *step = &plan->steps[i];
+        const double *seconds = step->outcome.seconds;
+        log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8.4f %8.4f %8.4f %8.4f", width, step->section->name,
+                   step->op->syntax.name, step->outcome.method ? step->outcome.method : "-",
+                   array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
+                   seconds[PHASE_EXCHANGE], seconds[PHASE_COMPUTE], seconds[PHASE_WRITE]);
+    }
+    for (const OutputFile *file = plan->outputs.files; file; file = file->next)
+        for (const Output *output = file->outputs; output; output = output->next)
+            log_result(log, "wrote %s", output->label);
+    const Device *device = &report->machine->device;
+    log_result(log, "done in %.2f s: %d rank%s, %d thread%s each, %s", report->seconds, plan->ranks,
+               plan->ranks == 1 ? "" : "s", device->threads, device->threads == 1 ? "" : "s", device->info.name);
+}

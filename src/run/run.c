@@ -1,0 +1,114 @@
+/* A job from its file to its report. */
+#include "run/run.h"
+
+#include "run/execute.h"
+#include "run/load.h"
+#include "run/report.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+/* Ranks that saw different files under one name would plan different messages, and hang or worse. */
+static bool check_same_inputs(const Plan *plan, const Team *team)
+{
+    for (int i = 0; i < plan->source_count; i++) {
+        const Source *source = plan->sources[i];
+        const ArrayInfo *info = &source->info;
+        int64_t mine[] = {info->type,    info->layout,   info->frames,        info->rows,
+                          info->columns, info->channels, source->seen.st_size};
+        int64_t first[COUNT_OF(mine)];
+        memcpy(first, mine, sizeof first);
+        team_broadcast(team, 0, first, sizeof first);
+        if (memcmp(first, mine, sizeof first) != 0)
+            error_set(plan->arena->error, STATUS_REFUSED,
+                      "rank %d and rank 0 see different files as %s; all ranks need one file system", team->rank,
+                      source->name.path);
+    }
+    return team_agree(team, plan->arena->error);
+}
+
+static bool choose_scratch(const Settings *settings, const Plan *plan, Context *context)
+{
+    const char *temporary = getenv("TMPDIR");
+    context->scratch_folder = settings->scratch ? settings->scratch : temporary && *temporary ? temporary : "/var/tmp";
+    int fd = settings->scratch || plan->peak[STORE_SCRATCH] > 0
+                 ? file_open_scratch(context->scratch_folder, 0, context->error)
+                 : -1;
+    if (fd >= 0)
+        close(fd);
+    return error_ok(context->error);
+}
+
+/* The report is written however the job ends, unless its own place is at fault. */
+static const char *check_report(const Settings *settings, const Flags *flags, const Plan *plan, const Team *team)
+{
+    if (team->rank != 0 || !settings->report)
+        return NULL;
+    Error error = {0};
+    Arena arena = {.error = &error};
+    bool good = report_check(settings->report, flags->argument, &plan->outputs, &arena);
+    arena_release(&arena);
+    if (!good)
+        error_set(plan->arena->error, STATUS_REFUSED, "%s", error.message);
+    return good ? settings->report : NULL;
+}
+
+static void write_report(const Report *report, const char *path, const Log *log, Error *job_error)
+{
+    Error error = {0};
+    Arena arena = {.error = &error};
+    if (!report_write(report, path, &arena)) {
+        if (error_ok(job_error))
+            error_set(job_error, STATUS_FAILED, "%s", error.message);
+        else
+            log_warning(log, "%s", error.message);
+    }
+    arena_release(&arena);
+}
+
+bool run_job(const Flags *flags, const Team *team, const Log *log, Arena *arena)
+{
+    double start = clock_now();
+    Error *error = arena->error;
+    Job job = {0};
+    Settings settings = {.report = flags_setting(flags, "report")};
+    Plan plan = {.arena = arena, .log = log, .ranks = team->size};
+    Machine machine = {0};
+    Context context = {.team = team, .log = log, .error = error, .device = &machine.device};
+    Report report = {.error = error, .plan = &plan};
+
+    if (load_job(&job, flags, team, arena) && settings_read(&settings, &job.settings))
+        plan_build(&plan, &job);
+    const char *report_path = check_report(&settings, flags, &plan, team);
+    if (team_agree(team, error) && check_same_inputs(&plan, team) &&
+        machine_open(&machine, &settings, team, log, error)) {
+        report.machine = &machine;
+        context.most_threads = machine.most_threads;
+        if (plan_place(&plan, &context, machine.budget))
+            choose_scratch(&settings, &plan, &context);
+    }
+    error_as_refusal(error);
+    bool done = team_agree(team, error) && execute_plan(&plan, &context, &report.steps_done);
+
+    report.seconds = clock_now() - start;
+    team_slowest(team, &report.seconds, 1);
+    if (done)
+        report_print(&report, log);
+    if (report_path)
+        write_report(&report, report_path, log, error);
+    machine_close(&machine);
+    return team_agree(team, error);
+}
+
+bool run_devices(const Flags *flags, const Team *team, const Log *log, Arena *arena)
+{
+    Job job;
+    Settings settings;
+    Machine machine = {0};
+    if (load_job(&job, flags, team, arena) && settings_read(&settings, &job.settings) &&
+        machine_open(&machine, &settings, team, log, arena->error))
+        machine_print(&machine, team, &(Log){.speaks = log->speaks}, arena->error);
+    machine_close(&machine);
+    error_as_refusal(arena->error);
+    return error_ok(arena->error);
+}

@@ -1,0 +1,21 @@
+/* The keys of [job]. Each is also a flag. */
+#ifndef RUN_SETTINGS_H
+#define RUN_SETTINGS_H
+
+#include "job/section.h"
+
+typedef enum BackendChoice { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } BackendChoice;
+
+/* Zero or NULL where the job does not say. */
+typedef struct Settings {
+    BackendChoice backend;
+    int threads;
+    int64_t device_bytes, host_bytes;
+    const char *scratch, *report;
+} Settings;
+
+extern const Key JOB_KEYS[];
+
+bool settings_read(Settings *settings, const Section *section);
+
+#endif

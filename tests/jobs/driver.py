@@ -1,0 +1,133 @@
+"""Runs the real program. The environment says which:
+
+GPUBATCH          the program (default: gpubatch on the PATH)
+GPUBATCH_BACKEND  cpu (default) or cuda
+GPUBATCH_WRAPPER  a command to run each rank under, such as compute-sanitizer
+MPIRUN            the launcher (default: mpirun)
+"""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+import h5py
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = os.path.abspath(shutil.which(os.environ.get("GPUBATCH", "gpubatch")) or "gpubatch")
+BACKEND = os.environ.get("GPUBATCH_BACKEND", "cpu")
+WRAPPER = shlex.split(os.environ.get("GPUBATCH_WRAPPER", ""))
+MPIRUN = shlex.split(os.environ.get("MPIRUN", "mpirun"))
+RANKS = [1, 2, 3, 4, 7]
+
+ENVIRONMENT = {
+    "GPUBATCH_POISON": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT": "1",
+    "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1",
+    "OMPI_MCA_rmaps_base_oversubscribe": "1",
+    "PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe",
+    "OMPI_MCA_hwloc_base_binding_policy": "none",
+    "OMPI_MCA_mpi_yield_when_idle": "1",
+    "OMPI_MCA_pml": "ob1",
+    "OMPI_MCA_btl": "self,vader",
+    "OMPI_MCA_btl_vader_single_copy_mechanism": "none",
+    "OMPI_MCA_odls_base_sigkill_timeout": "0",
+    "OMPI_MCA_orte_execute_quiet": "1",
+    "HWLOC_COMPONENTS": "-gl,-opencl",
+    "OMP_WAIT_POLICY": "passive",
+}
+
+
+@dataclass
+class Run:
+    status: int
+    out: str
+    err: str
+
+    @property
+    def errors(self):
+        """The program's own lines on standard error, without warnings."""
+        return [line for line in self.err.splitlines() if line.startswith("gpubatch: ") and "warning: " not in line]
+
+
+def job_text(steps):
+    """INI text from {step: {key: value}}."""
+    return "".join(
+        f"[{name}]\n" + "".join(f"{key} = {value}\n" for key, value in keys.items()) for name, keys in steps.items()
+    )
+
+
+class Driver:
+    def __init__(self, folder):
+        self.folder = folder
+
+    def command(self, arguments, ranks):
+        """With ranks=None there is no launcher."""
+        return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), *WRAPPER, PROGRAM, *map(str, arguments)]
+
+    def environment(self, extra=None):
+        return {**os.environ, **ENVIRONMENT, **(extra or {})}
+
+    def call(self, *arguments, ranks=None, status=0, env=None, timeout=240, **options):
+        done = subprocess.run(
+            self.command(arguments, ranks),
+            cwd=self.folder,
+            env=self.environment(env),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=timeout,
+            check=False,
+            **options,
+        )
+        run = Run(done.returncode, done.stdout.decode(), done.stderr.decode())
+        assert status is None or run.status == status, run.err + run.out
+        return run
+
+    def write_job(self, job):
+        text = job_text(job) if isinstance(job, dict) else job
+        (self.folder / "job.ini").write_bytes(text if isinstance(text, bytes) else text.encode())
+
+    def run(self, job, *flags, backend=BACKEND, **options):
+        self.write_job(job)
+        return self.call(f"--backend={backend}", *flags, "job.ini", **options)
+
+    def refuse(self, job, *flags, **options):
+        """Runs a job that must be refused without a trace, and returns its message."""
+        self.write_job(job)
+        before = self.files()
+        run = self.run(job, "--quiet", *flags, status=2, backend="cpu", **options)
+        assert self.files() == before
+        assert len(run.errors) == 1, run.err
+        return run.errors[0]
+
+    def files(self):
+        """Everything in the folder, hidden files too, with its contents."""
+        return {
+            str(path.relative_to(self.folder)): path.read_bytes() if path.is_file() else None
+            for path in self.folder.rglob("*")
+        }
+
+    def save(self, name="in.h5", **arrays):
+        with h5py.File(self.folder / name, "w") as file:
+            for key, array in arrays.items():
+                file[key] = array
+
+    def load(self, name="out.h5"):
+        with h5py.File(self.folder / name, "r") as file:
+            return {key: item[()] for key, item in file.items() if isinstance(item, h5py.Dataset)}
+
+    def report(self):
+        return json.loads((self.folder / "report.json").read_text())
+
+    def step_report(self, name):
+        return next(step for step in self.report()["steps"] if step["name"] == name)
+
+    def compute(self, steps, *flags, **options):
+        """Runs the steps and returns all their results. Many cases share one job, since starting MPI is slow."""
+        (self.folder / "out.h5").unlink(missing_ok=True)
+        steps = {name: {**keys, "output": "out.h5"} for name, keys in steps.items()}
+        self.run(steps, "--report=report.json", *flags, **options)
+        return self.load()

@@ -1,0 +1,99 @@
+import struct
+
+import numpy as np
+import pngs
+import pytest
+import reference
+from checks import assert_same_bits, random_array
+from PIL import Image
+
+
+def copy_through(gpubatch, files, *flags, **options):
+    """Copies each PNG to out.h5 and to another PNG."""
+    for name, data in files.items():
+        (gpubatch.folder / f"{name}.png").write_bytes(data)
+    steps = {name: {"op": "copy", "input": f"{name}.png", "output": f"out.h5, out/{name}.png"} for name in files}
+    gpubatch.run(steps, *flags, **options)
+    return gpubatch.load(), {name: (gpubatch.folder / f"out/{name}.png").read_bytes() for name in files}
+
+
+@pytest.mark.parametrize("ranks", [1, 3, 7])
+def test_every_depth_and_channel_count(gpubatch, ranks):
+    rng = np.random.default_rng(0)
+    shapes = [(1, 1), (5, 33), (6, 7, 2), (31, 18, 3), (9, 40, 4)]
+    images = {f"{t}_{i}": random_array(rng, shape, t) for t in ("uint8", "uint16") for i, shape in enumerate(shapes)}
+    arrays, written = copy_through(gpubatch, {name: pngs.encode(image) for name, image in images.items()}, ranks=ranks)
+    for name, image in images.items():
+        assert_same_bits(arrays[name], image, name)
+        assert_same_bits(pngs.decode(written[name]), image, name)
+
+
+def test_a_large_png_is_the_same_file_from_any_ranks(gpubatch):
+    y, x, channel = np.indices((700, 601, 3))
+    image = (
+        100 + 90 * np.sin(x / 9 + channel) * np.cos(y / 17) + np.random.default_rng(1).integers(0, 4, x.shape)
+    ).astype("uint8")
+    files = {"photo": pngs.encode(image)}
+    _, alone = copy_through(gpubatch, files)
+    arrays, shared = copy_through(gpubatch, files, "--device-memory=64K", "--host-memory=1M", "--scratch=.", ranks=4)
+    assert alone == shared
+    assert len(alone["photo"]) < len(files["photo"])
+    assert_same_bits(arrays["photo"], image)
+    assert_same_bits(pngs.decode(alone["photo"]), image)
+    with Image.open(gpubatch.folder / "out/photo.png") as opened:
+        assert_same_bits(np.asarray(opened), image)
+        assert "op = copy" in opened.text["gpubatch job"]
+
+
+def test_palettes_and_transparency(gpubatch):
+    indices, palette = np.array([[0, 1, 2], [2, 2, 1]], "uint8"), np.array([[9, 8, 7], [1, 2, 3], [250, 0, 4]], "uint8")
+    colours = pngs.chunk(b"PLTE", palette.tobytes())
+    files = {
+        "palette": pngs.encode(indices, colours, 3),
+        "clear": pngs.encode(indices, colours + pngs.chunk(b"tRNS", b"\x00\x80"), 3),
+        "keyed": pngs.encode(indices, pngs.chunk(b"tRNS", b"\x00\x02")),
+    }
+    arrays, _ = copy_through(gpubatch, files, ranks=2)
+    assert_same_bits(arrays["palette"], palette[indices])
+    assert_same_bits(arrays["clear"], np.dstack([palette[indices], np.array([0, 128, 255], "uint8")[indices]]))
+    assert_same_bits(arrays["keyed"], np.dstack([indices, np.where(indices == 2, 0, 255).astype("uint8")]))
+
+
+def test_gamma_is_carried_over_and_not_applied(gpubatch):
+    gamma = struct.pack(">I", 100_000)
+    arrays, written = copy_through(
+        gpubatch, {"grey": pngs.encode(np.full((2, 2), 64, "uint8"), pngs.chunk(b"gAMA", gamma))}
+    )
+    assert arrays["grey"].tolist() == [[64, 64], [64, 64]]
+    assert (b"gAMA", gamma) in pngs.chunks(written["grey"])
+
+
+def test_a_float_result_takes_the_depth_of_its_png(gpubatch):
+    image = random_array(np.random.default_rng(2), (12, 9, 3), "uint16")
+    (gpubatch.folder / "in.png").write_bytes(pngs.encode(image))
+    gpubatch.run({"sharp": {"op": "stencil", "input": "in.png", "weights": "-1 3 -1", "output": "out.png"}}, ranks=2)
+    want = reference.to_integer(reference.stencil(image, [[-1, 3, -1]]), "uint16")
+    assert_same_bits(pngs.decode((gpubatch.folder / "out.png").read_bytes()), want)
+
+
+def damaged_files():
+    image = random_array(np.random.default_rng(3), (60, 50), "uint8")
+    good = pngs.encode(image)
+    header, (_, pixels), _ = pngs.chunks(good)
+    head, end = pngs.SIGNATURE + pngs.chunk(*header), pngs.chunk(b"IEND", b"")
+    return {
+        "truncated": good[:-200],
+        "flipped": good[:-100] + bytes([good[-100] ^ 1]) + good[-99:],
+        "checksum": head + pngs.chunk(b"IDAT", pixels[:-4]) + pngs.chunk(b"IDAT", b"\1\2\3\4") + end,
+        "index": pngs.encode(image, pngs.chunk(b"PLTE", bytes(30)), 3),
+    }
+
+
+@pytest.mark.parametrize("damage", damaged_files())
+def test_damage_fails_the_job(gpubatch, damage):
+    (gpubatch.folder / "in.png").write_bytes(damaged_files()[damage])
+    (message,) = gpubatch.run(
+        {"c": {"op": "copy", "input": "in.png", "output": "o/o.h5"}}, "--quiet", ranks=3, status=1
+    ).errors
+    assert "in.png is a damaged PNG" in message
+    assert sorted(gpubatch.files()) == ["in.png", "job.ini"]
