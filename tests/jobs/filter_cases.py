@@ -41,10 +41,11 @@ class Case:
             return reference.stencil(array, self.weights, self.boundary, self.fill)
         return reference.mean(array, self.size, self.boundary, self.fill, self.extra.get("round", "nearest"))
 
-    def check(self, got):
+    def check(self, got, part=...):
         want = self.array
         for _ in range(self.iterations):
             want = self.once(want)
+        want = want[part]
         assert got.dtype == self.result_type(), str(self)
         if got.dtype.kind != "f":
             assert_same_bits(got, want, str(self))
