@@ -65,7 +65,7 @@ if CUDA
 cuda_objects = $(cuda_sources:.cu=.o)
 -include $(wildcard cuda/*.d)
 endif
-SUFFIXES = .cu
+SUFFIXES = .cu .tidy
 .cu.o:
 	@$(MKDIR_P) cuda
 	$(AM_V_GEN)$(NVCC) $(nvcc_flags) $(NVCCFLAGS) -MMD -MP -MF $(@:.o=.d) -c -o $@ $<
@@ -78,7 +78,7 @@ dist-hook:
 if CMOCKA
 check_PROGRAMS = tests/unit/unit
 tests_unit_unit_SOURCES = \
-    tests/unit/main.c
+    tests/unit/arithmetic.c tests/unit/job.c tests/unit/main.c tests/unit/splitting.c tests/unit/unit.h
 tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 tests_unit_unit_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_unit_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
@@ -89,9 +89,21 @@ python = GPUBATCH=$(abs_builddir)/gpubatch PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 	@test -n "$(check_PROGRAMS)" || { echo "make check needs cmocka: install libcmocka-dev and configure again" >&2; exit 1; }
 	tests/unit/unit
-	$(python) -m pytest $(srcdir)/tests/jobs $(PYTEST_FLAGS)
+	$(python) -m pytest $(srcdir)/tests/jobs $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
 
 bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
-.PHONY: bench
+CLANG_FORMAT = clang-format
+CLANG_TIDY = clang-tidy
+c_files = $(gpubatch_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sources) $(tests_unit_unit_SOURCES)
+
+lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
+	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_sources) $(cuda_headers) tests/bench/peers.cpp
+	cd $(srcdir) && ruff check --no-cache . && ruff format --no-cache --check . && mypy --cache-dir=/dev/null data
+	cd $(srcdir) && shellcheck quickstart .ci/run
+
+.c.tidy:
+	$(AM_V_GEN)$(CLANG_TIDY) --quiet $< -- -std=c11 -fopenmp -I. $(AM_CPPFLAGS) -DINSTRUCTION_SET=portable
+
+.PHONY: bench lint

@@ -101,8 +101,7 @@ template <class P> void run(Device *device, const Product &product)
 // All tilings give the same bits, so the choice may depend on the band.
 template <class Large, class Small> void run_best(Device *device, const Product &product)
 {
-    bool fills = order_of<Large>(product).count >= 2 * cuda_of(device).multiprocessors && product.m > Small::HEIGHT &&
-                 product.n > Large::WIDTH / 2;
+    bool fills = order_of<Large>(product).count >= 2 * cuda_of(device).multiprocessors && product.n > Large::WIDTH / 2;
     return fills ? run<Large>(device, product) : run<Small>(device, product);
 }
 
@@ -111,7 +110,7 @@ template <class Large, class Small> void run_best(Device *device, const Product 
 void product_tiled(Device *device, const Product &product)
 {
     if (product.type == TYPE_FLOAT32)
-        run_best<Tiling<float, 4, 2, 8, 16, 16, 1, 4>, Tiling<float, 2, 2, 8, 4, 16, 4, 4>>(device, product);
+        run_best<Tiling<float, 2, 2, 8, 8, 32, 3, 8>, Tiling<float, 2, 2, 8, 4, 16, 4, 4>>(device, product);
     else
         run_best<Tiling<double, 4, 2, 8, 8, 8, 1, 4>, Tiling<double, 2, 2, 8, 4, 8, 2, 4>>(device, product);
 }

@@ -52,26 +52,41 @@ template <class T_, int MASK> struct StencilRule {
 template <class T_> struct MeanRule {
     using T = T_;
     using Out = T;
-    using Sum = std::conditional_t<IS_FLOAT<T>, T, std::conditional_t<sizeof(T) == 4, int64_t, int32_t>>;
-    MeanDivider divider;
+    // Nine int32 values overflow, but their sum modulo 2^32 and the sum of their sixteenths give the whole.
+    struct Wide {
+        uint32_t wrapped;
+        int32_t sixteenths;
+    };
+    using Sum = std::conditional_t<IS_FLOAT<T>, T, std::conditional_t<sizeof(T) == 4, Wide, int32_t>>;
+    uint32_t bias;
 
-    explicit MeanRule(const Filter &filter) : divider(mean_divider(&filter))
+    explicit MeanRule(const Filter &filter) : bias(filter.round_down ? 0 : 4)
     {
+    }
+
+    static __device__ Sum across(T left, T middle, T right)
+    {
+        if constexpr (std::is_same<Sum, Wide>::value)
+            return {uint32_t(left) + uint32_t(middle) + uint32_t(right), (left >> 4) + (middle >> 4) + (right >> 4)};
+        else
+            return Sum(left) + Sum(middle) + Sum(right);
     }
 
     __device__ Sum digest(const T *element, int step) const
     {
-        return Sum(element[-step]) + Sum(element[0]) + Sum(element[step]);
+        return across(element[-step], element[0], element[step]);
     }
 
     __device__ T finish(Sum above, Sum level, Sum below) const
     {
-        Sum sum = above + level + below;
-        if constexpr (IS_FLOAT<T>)
-            return sum / 9;
-        else if constexpr (sizeof(T) == 4)
-            return mean_divide(&divider, sum);
-        else // the bias keeps the sum positive, and drops out of the low 16 bits
-            return T(uint32_t(sum + (uint32_t(divider.bias) & INT32_MAX) + 9 * 65536) / 9);
+        if constexpr (IS_FLOAT<T>) {
+            return (above + level + below) / 9;
+        } else if constexpr (sizeof(T) == 4) {
+            constexpr int32_t NINTH = UINT32_MAX / 9;
+            uint32_t under = __mulhi(above.sixteenths + level.sixteenths + below.sixteenths, NINTH) - 1;
+            return 16 * under + __umulhi(above.wrapped + level.wrapped + below.wrapped + bias - 144 * under, NINTH + 1);
+        } else { // the offset keeps the sum positive, and drops out of the low 16 bits
+            return T(uint32_t(above + level + below + bias + 9 * 65536) / 9);
+        }
     }
 };

@@ -67,4 +67,5 @@ AC_DEFUN([GPUBATCH_TEST_TOOLS], [
   done
   : "${PYTHON:=python3}"
   AC_MSG_RESULT([$python_summary])
+  AS_IF([$PYTHON -c 'import xdist' 2>/dev/null], [AC_SUBST([PYTEST_PARALLEL], ["-n auto --maxprocesses=4"])])
 ])

@@ -79,7 +79,7 @@ static inline unsigned char paeth(short left, short up, short corner)
     short to_left = (short)abs(up - corner), to_up = (short)abs(left - corner),
           to_corner = (short)abs(left + up - 2 * corner);
     short other = (short)(to_up <= to_corner ? up : corner);
-    return (unsigned char)((to_left <= to_up) & (to_left <= to_corner) ? left : other);
+    return (unsigned char)(((to_left <= to_up) & (to_left <= to_corner)) ? left : other);
 }
 
 /* Both rows are preceded by a pixel of zeros. Returns the size of the residues, the usual guess at their cost. */

@@ -33,8 +33,8 @@ void filter_load_weights(Task *task, FilterStep *step, void *memory)
     const Band *band = step->weights ? NULL : task->inputs[step->weights_input];
     void *fetched = band ? task_fetch_whole(task, band) : NULL;
     Tap *taps = host_allocate(filter_weight_bytes(step), task->context->error);
-    if (taps) {
-        make_taps(task, step, band ? fetched : step->weights, band ? band->info.type : TYPE_FLOAT64, taps);
+    if (taps && (fetched || step->weights)) {
+        make_taps(task, step, fetched ? fetched : step->weights, band ? band->info.type : TYPE_FLOAT64, taps);
         task_upload(task, memory, taps, step->filter.tap_count * (int64_t)sizeof *taps);
         step->filter.taps = memory;
     }

@@ -50,7 +50,7 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
     PlannedArray *array = (PlannedArray *)band;
     if (!band || (band->store == STORE_OUTPUT && !array->stand_in))
         return;
-    if (array->mover)
+    if (array->stand_in)
         array->mover->needless = false;
     bool from_file = array->stand_in && array->stand_in->store == STORE_INPUT;
     bool to_file = array->stand_in && !from_file && array->readers == 1;

@@ -1,4 +1,4 @@
-"""The peers on the GPU. Those in C are built on the spot, and timed as gpubatch times itself: events around one call."""
+"""The peers on the GPU. Those in C are built on the spot, and timed as gpubatch is: events around one call."""
 
 import ctypes
 import shutil

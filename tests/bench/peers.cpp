@@ -38,7 +38,8 @@ static double time_gemm(Gemm gemm, void *c, const void *a, const void *b, int m,
     });
 }
 
-extern "C" double time_cublas(void *c, const void *a, const void *b, long m, long n, long k, long size, long transpose_a)
+extern "C" double time_cublas(void *c, const void *a, const void *b, long m, long n, long k, long size,
+                              long transpose_a)
 {
     return size == 4 ? time_gemm<float>(cublasSgemm, c, a, b, m, n, k, transpose_a)
                      : time_gemm<double>(cublasDgemm, c, a, b, m, n, k, transpose_a);

@@ -1,4 +1,6 @@
+#include "unit.h"
+
 int main(void)
 {
-    return 0;
+    return test_arithmetic() + test_job() + test_splitting() != 0;
 }

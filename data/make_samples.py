@@ -1,0 +1,43 @@
+"""Makes the sample files in this folder. They are drawn from formulas, so they carry no one's copyright."""
+
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+FOLDER = Path(__file__).parent
+
+
+def still_life(rows: int = 240, columns: int = 360) -> NDArray[np.uint8]:
+    """Three lit spheres on a chequered floor, with a sensor's noise and a few dead and hot pixels."""
+    y, x = np.mgrid[:rows, :columns] / rows
+    depth = 1 / np.maximum(y - 0.3, 1e-3)
+    squares = (np.floor(2.2 * (x - 0.75) * depth) + np.floor(2.5 * depth)) % 2
+    haze = np.clip(depth / 9, 0, 1)[..., None]
+    sky = np.array([0.72, 0.8, 0.9]) - np.maximum(0.4 - y, 0)[..., None] * np.array([0.9, 0.6, 0.2])
+    picture = (1 - haze) * (0.25 + 0.55 * squares[..., None]) + haze * sky
+    for top, left, radius, colour in [
+        (0.45, 1.15, 0.14, (0.2, 0.45, 0.9)),
+        (0.52, 0.3, 0.18, (0.95, 0.75, 0.15)),
+        (0.6, 0.76, 0.25, (0.85, 0.2, 0.15)),
+    ]:
+        down, across = (y - top) / radius, (x - left) / radius
+        picture[((down - 0.95) / 0.22) ** 2 + (across - 0.25) ** 2 < 1] *= 0.5
+        height = np.sqrt(np.maximum(1 - down**2 - across**2, 0))
+        light = np.clip(0.72 * height - 0.55 * down - 0.42 * across, 0, 1)[..., None]
+        picture[height > 0] = (np.array(colour) * (0.2 + 0.8 * light) + 0.6 * light**60)[height > 0]
+    rng = np.random.default_rng(1)
+    picture += rng.normal(0, 0.012, (rows, columns, 1))
+    faulty = rng.random((rows, columns)) < 0.02
+    picture[faulty] = rng.integers(0, 2, (int(faulty.sum()), 1))
+    pixels: NDArray[np.uint8] = np.rint(255 * np.clip(picture, 0, 1)).astype(np.uint8)
+    return pixels
+
+
+def main() -> None:
+    Image.fromarray(still_life()).save(FOLDER / "still_life.png", optimize=True)
+
+
+if __name__ == "__main__":
+    main()
