@@ -4,7 +4,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(MPI_CFLAGS) $(HDF5_CFLAGS) $(PNG_C
 # Every back end must give the same bits, so neither compiler may fuse a multiply and an add on its own.
 AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math $(OPENMP_CFLAGS) \
     -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
-nvcc_flags = -std=c++17 -O3 -fmad=false -I$(srcdir)/src -Xcompiler -Wall,-Wextra,-ffp-contract=off,-fPIE $(CUDA_ARCH_FLAGS)
+nvcc_flags = -std=c++17 -O3 -fmad=false -I$(srcdir)/src -Xcompiler -Wall,-Wextra,-Wno-missing-field-initializers,-ffp-contract=off,-fPIE $(CUDA_ARCH_FLAGS)
 if WERROR
 AM_CFLAGS += -Werror
 nvcc_flags += -Werror all-warnings -Xcompiler -Werror
@@ -18,22 +18,27 @@ gpubatch_DEPENDENCIES = $(cuda_objects) $(noinst_LIBRARIES)
 noinst_LIBRARIES = libgpubatch.a libportable.a
 libgpubatch_a_SOURCES = \
     src/band/band.c src/band/band.h src/band/context.h src/band/gather.c src/band/gather.h src/band/png_store.c \
-    src/band/png_store.h src/band/ring.c src/band/ring.h src/band/sweep.c src/band/sweep.h src/core/arena.c \
-    src/core/arena.h src/core/array.c src/core/array.h src/core/backend.h src/core/boundary.h src/core/difference.h \
-    src/core/element.h src/core/error.c src/core/error.h src/core/filter.h src/core/filter_point.h src/core/log.c \
-    src/core/log.h src/core/pattern.h src/core/pool.c src/core/pool.h src/core/product.h src/core/rect.c \
-    src/core/rect.h src/core/shared.h src/core/spread.h src/core/text.c src/core/text.h src/core/view.c \
-    src/core/view.h src/cpu/backend.c src/cpu/kernels.h src/dist/node.c src/dist/node.h src/dist/team.c \
-    src/dist/team.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h src/io/hdf5_base.c src/io/hdf5_base.h \
-    src/io/hdf5_input.h src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c \
-    src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h src/io/png_read.c \
-    src/io/png_write.c src/io/png_write.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h \
-    src/job/encoding.c src/job/encoding.h src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h src/job/section.c \
-    src/job/section.h src/job/value.c src/job/value.h src/job/weights.c src/job/weights.h src/ops/broadcast.c \
-    src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/compare.c src/ops/copy.c src/ops/differ.c \
-    src/ops/differ.h src/ops/filter.c src/ops/filter.h src/ops/filter_run.c src/ops/filter_weights.c \
-    src/ops/generate.c src/ops/matmul.c src/ops/matmul.h src/ops/matmul_run.c src/ops/mean.c src/ops/op.c \
-    src/ops/op.h src/ops/stencil.c src/ops/table.c src/ops/task.c src/ops/task.h src/ops/transpose.c \
+    src/band/png_store.h src/band/ring.c src/band/ring.h src/band/sweep.c src/band/sweep.h src/core/alpha.h \
+    src/core/arena.c src/core/arena.h src/core/array.c src/core/array.h src/core/backend.h src/core/boundary.h \
+    src/core/difference.h src/core/element.h src/core/error.c src/core/error.h src/core/filter.h \
+    src/core/filter_point.h src/core/formula.h src/core/log.c src/core/log.h src/core/order.h src/core/pattern.h \
+    src/core/picture.h src/core/pool.c src/core/pool.h src/core/product.h src/core/rect.c src/core/rect.h \
+    src/core/shared.h src/core/spread.h src/core/survey.h src/core/text.c src/core/text.h src/core/view.c \
+    src/core/view.h src/cpu/backend.c src/cpu/cblas.c src/cpu/cblas.h src/cpu/kernels.h src/dist/node.c \
+    src/dist/node.h src/dist/team.c src/dist/team.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h \
+    src/io/hdf5_base.c src/io/hdf5_base.h src/io/hdf5_input.h src/io/hdf5_read.c src/io/hdf5_shape.c \
+    src/io/hdf5_storage.c src/io/hdf5_values.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c \
+    src/io/name.h src/io/png_read.c src/io/png_write.c src/io/png_write.h src/io/region.c src/io/region.h \
+    src/io/source.c src/io/source.h src/job/encoding.c src/job/encoding.h src/job/formula.c src/job/formula.h \
+    src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h src/job/section.c src/job/section.h src/job/value.c \
+    src/job/value.h src/job/weights.c src/job/weights.h src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c \
+    src/ops/chores.h src/ops/colormaps.c src/ops/colormaps.h src/ops/compare.c src/ops/copy.c src/ops/derivatives.c \
+    src/ops/differ.c src/ops/differ.h src/ops/eval.c src/ops/filter.c src/ops/filter.h src/ops/filter_pass.c \
+    src/ops/filter_run.c src/ops/filter_verify.c src/ops/filter_weights.c src/ops/gaussian.c src/ops/generate.c \
+    src/ops/matmul.c src/ops/matmul.h src/ops/matmul_guard.c src/ops/matmul_route.c src/ops/matmul_run.c \
+    src/ops/matmul_verify.c src/ops/matvec.c src/ops/matvec.h src/ops/mean.c src/ops/op.c src/ops/op.h \
+    src/ops/percentiles.c src/ops/percentiles.h src/ops/rank_filters.c src/ops/render.c src/ops/sample.c \
+    src/ops/sample.h src/ops/stencil.c src/ops/table.c src/ops/task.c src/ops/task.h src/ops/transpose.c \
     src/run/execute.c src/run/execute.h src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h src/run/load.c \
     src/run/load.h src/run/machine.c src/run/machine.h src/run/outputs.c src/run/outputs.h src/run/place.c \
     src/run/plan.c src/run/plan.h src/run/report.c src/run/report.h src/run/run.c src/run/run.h src/run/settings.c \
@@ -41,10 +46,11 @@ libgpubatch_a_SOURCES = \
 
 # The CPU kernels, once for each instruction set.
 cpu_kernel_sources = \
-    src/cpu/kernels/box_lines.h src/cpu/kernels/common.h src/cpu/kernels/elementwise.c src/cpu/kernels/filter.c \
-    src/cpu/kernels/filter.h src/cpu/kernels/filter_box.c src/cpu/kernels/filter_rows.h \
-    src/cpu/kernels/filter_weighted.c src/cpu/kernels/lanes.c src/cpu/kernels/product.c \
-    src/cpu/kernels/product_tiles.h src/cpu/kernels/table.c src/cpu/kernels/transpose.c
+    src/cpu/kernels/box_lines.h src/cpu/kernels/common.h src/cpu/kernels/elementwise.c src/cpu/kernels/evaluate.c \
+    src/cpu/kernels/filter.c src/cpu/kernels/filter.h src/cpu/kernels/filter_box.c src/cpu/kernels/filter_median.c \
+    src/cpu/kernels/filter_rows.h src/cpu/kernels/filter_weighted.c src/cpu/kernels/filter_windows.h \
+    src/cpu/kernels/lanes.c src/cpu/kernels/median_rows.h src/cpu/kernels/product.c src/cpu/kernels/product_tiles.h \
+    src/cpu/kernels/table.c src/cpu/kernels/transpose.c
 libportable_a_SOURCES = $(cpu_kernel_sources)
 libportable_a_CFLAGS = $(AM_CFLAGS) -DINSTRUCTION_SET=portable
 if X86
@@ -56,11 +62,13 @@ libavx512_a_CFLAGS = $(AM_CFLAGS) -DINSTRUCTION_SET=avx512 -mfma -mavx512f -mavx
 endif
 
 cuda_sources = \
-    cuda/backend.cu cuda/elementwise.cu cuda/filter.cu cuda/filter_3x3.cu cuda/filter_separable.cu \
-    cuda/filter_stencil.cu cuda/product.cu cuda/product_tiled.cu cuda/transpose.cu
+    cuda/backend.cu cuda/elementwise.cu cuda/evaluate.cu cuda/filter.cu cuda/filter_3x3.cu cuda/filter_median.cu \
+    cuda/filter_separable.cu cuda/filter_stencil.cu cuda/fused_mean.cu cuda/fused_stencil.cu cuda/picture.cu \
+    cuda/product.cu cuda/product_blas.cu cuda/product_split.cu cuda/product_tensor.cu cuda/product_tiled.cu \
+    cuda/split_pack.cu cuda/transpose.cu
 cuda_headers = \
-    cuda/async.cuh cuda/columns.cuh cuda/common.cuh cuda/each.cuh cuda/filter.cuh cuda/lines.cuh cuda/product.cuh \
-    cuda/rules.cuh cuda/separable.cuh
+    cuda/async.cuh cuda/columns.cuh cuda/common.cuh cuda/each.cuh cuda/filter.cuh cuda/fused.cuh cuda/hopper.cuh \
+    cuda/lines.cuh cuda/order.cuh cuda/product.cuh cuda/rules.cuh cuda/separable.cuh cuda/split.cuh cuda/wgmma.cuh
 if CUDA
 cuda_objects = $(cuda_sources:.cu=.o)
 -include $(wildcard cuda/*.d)
@@ -75,8 +83,13 @@ EXTRA_DIST = $(cuda_sources) $(cuda_headers) README.md quickstart pyproject.toml
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
+check_PROGRAMS = gpubatch-faulty
+gpubatch_faulty_SOURCES = src/main.c tests/faults/backend.c tests/faults/faults.h tests/faults/tensor.c
+gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open
+gpubatch_faulty_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
+
 if CMOCKA
-check_PROGRAMS = tests/unit/unit
+check_PROGRAMS += tests/unit/unit
 tests_unit_unit_SOURCES = \
     tests/unit/arithmetic.c tests/unit/job.c tests/unit/main.c tests/unit/splitting.c tests/unit/unit.h
 tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
@@ -87,7 +100,7 @@ endif
 python = GPUBATCH=$(abs_builddir)/gpubatch PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 
 check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
-	@test -n "$(check_PROGRAMS)" || { echo "make check needs cmocka: install libcmocka-dev and configure again" >&2; exit 1; }
+	@test -n "$(CMOCKA_LIBS)" || { echo "make check needs cmocka: install libcmocka-dev and configure again" >&2; exit 1; }
 	tests/unit/unit
 	$(python) -m pytest $(srcdir)/tests/jobs $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
 
@@ -96,7 +109,7 @@ bench: $(bin_PROGRAMS)
 
 CLANG_FORMAT = clang-format
 CLANG_TIDY = clang-tidy
-c_files = $(gpubatch_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sources) $(tests_unit_unit_SOURCES)
+c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sources) $(tests_unit_unit_SOURCES)
 
 lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_sources) $(cuda_headers) tests/bench/peers.cpp

@@ -24,6 +24,7 @@ AM_CONDITIONAL([WERROR], [test "$enable_werror" = yes])
 AM_CONDITIONAL([X86], [test "$host_cpu" = x86_64])
 AM_COND_IF([X86], [AC_DEFINE([HAVE_X86_KERNELS], [1], [Define to build the AVX2 and AVX-512 kernels.])])
 
+AC_SEARCH_LIBS([dlopen], [dl])
 GPUBATCH_MPI
 GPUBATCH_HDF5
 GPUBATCH_NEED([PNG], [libpng >= 1.6], [libpng-dev], [libpng-devel])

@@ -34,9 +34,12 @@ int count(Error *why)
     return 0;
 }
 
-__global__ void probe()
-{
-}
+// Reading this shows whether the build has code for the GPU, and whether that code is Hopper's own.
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+__device__ bool runs_hopper_code = true;
+#else
+__device__ bool runs_hopper_code = false;
+#endif
 
 void create_events(Device *device, cudaEvent_t *events, int count, unsigned flags)
 {
@@ -58,8 +61,7 @@ void open(Device *device, int ordinal)
     info.free_bytes = int64_t(free_bytes);
     text_append(info.name, sizeof info.name, "%s", properties.name);
     cuda_check(device, cudaDeviceGetPCIBusId(info.bus_id, sizeof info.bus_id, ordinal), "asking about the GPU");
-    cudaFuncAttributes code;
-    if (cudaFuncGetAttributes(&code, probe) != cudaSuccess) {
+    if (cudaMemcpyFromSymbol(&info.tensor, runs_hopper_code, sizeof info.tensor) != cudaSuccess) {
         error_set(device->error, STATUS_FAILED,
                   "this build has no code for the %s; configure it with --with-cuda-arch=%d%d", info.name,
                   properties.major, properties.minor);
@@ -89,6 +91,7 @@ void close(Device *device)
     if (!device->state)
         return;
     Cuda &cuda = cuda_of(device);
+    cuda_close_blas(device);
     destroy_events(cuda.stops);
     destroy_events(cuda.starts);
     destroy_events(cuda.marks);
@@ -232,6 +235,7 @@ extern "C" const Backend CUDA_BACKEND = {
     .count = count,
     .open = open,
     .close = close,
+    .load_blas = cuda_load_blas,
     .allocate = allocate,
     .release = release,
     .copy = copy,
@@ -247,10 +251,15 @@ extern "C" const Backend CUDA_BACKEND = {
     .convert = cuda_convert,
     .transpose = cuda_transpose,
     .compare = cuda_compare,
+    .survey = cuda_survey,
     .product = cuda_product,
     .fold = cuda_fold,
     .scale = cuda_scale,
     .filter = cuda_filter,
+    .alpha = cuda_alpha,
+    .evaluate = cuda_evaluate,
+    .census = cuda_census,
+    .paint = cuda_paint,
     .product_scratch = cuda_product_scratch,
     .filter_scratch = cuda_filter_scratch,
 };

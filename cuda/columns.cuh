@@ -1,15 +1,16 @@
-// Small windows. A block loads a tile, and each thread walks down columns of it, keeping what it has worked out for
+// Small windows. A block loads a tile, and each thread walks down one column of it, keeping what it has worked out for
 // the rows above in registers. Neighbours in a row are `step` elements apart, so one kernel serves every channel count.
 #pragma once
 #include "filter.cuh"
 
-// A Window has the types T and Out (what a thread stores at once), RADIUS, ROWS, WALKS (columns a thread), and
+// A Window has the types T and Out (what a thread stores at once), RADIUS, ROWS, BLOCKS (a multiprocessor), and
 // walk<PITCH>(top, step, store).
 template <class Window> struct ColumnTile {
     using T = typename Window::T;
     static constexpr int THREADS = 256, EACH = sizeof(typename Window::Out) / sizeof(T);
-    static constexpr int WIDTH = THREADS * EACH * Window::WALKS;
-    static constexpr int MARGIN = (Window::RADIUS * 4 + VECTOR<T> - 1) / VECTOR<T> * VECTOR<T>;
+    static constexpr int WIDTH = THREADS * EACH;
+    // Copies that start within a 32-byte sector fetch some sectors twice.
+    static constexpr int UNIT = Window::ALIGN / sizeof(T), MARGIN = (Window::RADIUS * 4 + UNIT - 1) / UNIT * UNIT;
     static constexpr int PITCH = WIDTH + 2 * MARGIN, HEIGHT = Window::ROWS + 2 * Window::RADIUS;
 };
 
@@ -26,18 +27,16 @@ __global__ void __launch_bounds__(ColumnTile<Window>::THREADS, Window::BLOCKS)
 
     const View &output = filter.output;
     int rows = least(output.rect.row + output.rect.rows - tile.top, Window::ROWS);
-    int width = least(view_samples(&output) - tile.first, Shape::WIDTH);
-    char *corner = view_row(&output, tile.frame, tile.top - output.rect.row) + tile.first * sizeof(T);
-#pragma unroll 1
-    for (int x = threadIdx.x * Shape::EACH; x < width; x += Shape::THREADS * Shape::EACH) {
-        char *out = corner + x * sizeof(T);
-        window.template walk<Shape::PITCH>(loaded + Shape::MARGIN + x, output.channels,
-                                           [&](int y, typename Window::Out value) {
-                                               if (y < rows)
-                                                   *reinterpret_cast<typename Window::Out *>(out) = value;
-                                               out += output.pitch;
-                                           });
-    }
+    int x = threadIdx.x * Shape::EACH;
+    if (tile.first + x >= view_samples(&output))
+        return;
+    char *out = view_row(&output, tile.frame, tile.top - output.rect.row) + (tile.first + x) * sizeof(T);
+    window.template walk<Shape::PITCH>(loaded + Shape::MARGIN + x, output.channels,
+                                       [&](int y, typename Window::Out value) {
+                                           if (y < rows)
+                                               *reinterpret_cast<typename Window::Out *>(out) = value;
+                                           out += output.pitch;
+                                       });
 }
 
 template <class Window> void launch_columns(Device *device, const Filter &filter, const Window &window)
@@ -48,11 +47,11 @@ template <class Window> void launch_columns(Device *device, const Filter &filter
            Shape::HEIGHT * Shape::PITCH * sizeof(typename Window::T), filter, tiles, window);
 }
 
-// A Window from a Rule that has T, Out, digest(element, step) for a row, and finish(above, level, below).
-template <class Rule, int ROWS_ = 16, int WALKS_ = 1, int BLOCKS_ = 4> struct Window3x3 {
+// A Window from a Rule that has T, Out, digest(element, step) for a row, and finish(above, level, below, early).
+template <class Rule, int ROWS_ = 16, int ALIGN_ = 32> struct Window3x3 {
     using T = typename Rule::T;
     using Out = typename Rule::Out;
-    static constexpr int RADIUS = 1, ROWS = ROWS_, WALKS = WALKS_, BLOCKS = BLOCKS_;
+    static constexpr int RADIUS = 1, ROWS = ROWS_, ALIGN = ALIGN_, BLOCKS = 4;
     Rule rule;
 
     template <int PITCH, class Store> __device__ void walk(const T *top, int step, Store store) const
@@ -61,7 +60,7 @@ template <class Rule, int ROWS_ = 16, int WALKS_ = 1, int BLOCKS_ = 4> struct Wi
 #pragma unroll
         for (int y = 0; y < ROWS; y++) {
             auto below = rule.digest(top + (y + 2) * PITCH, step);
-            store(y, rule.finish(above, level, below));
+            store(y, rule.finish(above, level, below, y % 2 == 0));
             above = level;
             level = below;
         }

@@ -18,6 +18,7 @@ struct Cuda {
     bool busy[QUEUE_COUNT]; // has had work since the last join
     int timers_used;
     double seconds;
+    struct Cublas *cublas;             // once it is loaded
     int multiprocessors, shared_bytes; // the most that one block can have
 };
 
@@ -93,13 +94,20 @@ template <class T> __device__ T *shared_memory()
     return reinterpret_cast<T *>(dynamic_shared);
 }
 
+void cuda_load_blas(Device *device);
+void cuda_close_blas(Device *device);
 void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
 void cuda_convert(Device *device, const View *to, const View *from, uint64_t *clipped);
 void cuda_transpose(Device *device, const View *to, const View *from);
 void cuda_compare(Device *device, const Comparison *comparison);
+void cuda_survey(Device *device, const Survey *survey);
 void cuda_product(Device *device, const Product *product);
 void cuda_fold(Device *device, const Fold *fold);
 void cuda_scale(Device *device, const Scaling *scaling);
 void cuda_filter(Device *device, const Filter *filter);
+void cuda_alpha(Device *device, const AlphaWork *work);
+void cuda_evaluate(Device *device, const Evaluation *evaluation);
+void cuda_census(Device *device, const Census *census);
+void cuda_paint(Device *device, const Painting *painting);
 int64_t cuda_product_scratch(const Product *product);
 int64_t cuda_filter_scratch(const Filter *filter);

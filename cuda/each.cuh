@@ -20,12 +20,17 @@ struct Walk {
     {
     }
 
-    static dim3 shape_for(int64_t samples)
+    // One thread a pixel.
+    explicit Walk(const Rect &rect) : Walk(rect.frames, rect.rows, rect.columns, shape_for(rect.columns), 1)
     {
-        unsigned width = 256;
+    }
+
+    static dim3 shape_for(int64_t samples, unsigned threads = 256)
+    {
+        unsigned width = threads;
         while (width / 2 >= samples && width > 1)
             width /= 2;
-        return dim3(width, 256 / width);
+        return dim3(width, threads / width);
     }
 
     int64_t blocks() const
@@ -33,16 +38,25 @@ struct Walk {
         return least(pieces, INT32_MAX);
     }
 
+    // Calls visit(frame, row, first, end) for the thread's elements of every `stride`th piece, which are blockDim.x
+    // apart.
+    template <class Visit> __device__ void each_run(int64_t piece, int64_t stride, Visit visit) const
+    {
+        for (; piece < pieces; piece += stride) {
+            int64_t line = piece / across * blockDim.y + threadIdx.y, frame = line / rows;
+            int64_t first = piece % across * repeat * blockDim.x + threadIdx.x;
+            if (line < lines && first < samples)
+                visit(frame, line - frame * rows, first, least(samples, first + repeat * blockDim.x));
+        }
+    }
+
     // Calls visit(frame, row, element).
     template <class Visit> __device__ void each(Visit visit) const
     {
-        for (int64_t piece = blockIdx.x; piece < pieces; piece += gridDim.x) {
-            int64_t line = piece / across * blockDim.y + threadIdx.y, frame = line / rows;
-            int64_t first = piece % across * repeat * blockDim.x + threadIdx.x;
-            int64_t end = line < lines ? least(samples, first + repeat * blockDim.x) : 0;
+        each_run(blockIdx.x, gridDim.x, [&](int64_t frame, int64_t row, int64_t first, int64_t end) {
             for (int64_t i = first; i < end; i += blockDim.x)
-                visit(frame, line - frame * rows, i);
-        }
+                visit(frame, row, i);
+        });
     }
 };
 

@@ -60,6 +60,11 @@ __global__ void scale(Walk walk, const __grid_constant__ Scaling scaling)
     walk.each([&](int64_t frame, int64_t row, int64_t column) { scaling_point(&scaling, frame, row, column); });
 }
 
+__global__ void treat_alpha(Walk walk, const __grid_constant__ AlphaWork work)
+{
+    walk.each([&](int64_t frame, int64_t row, int64_t column) { alpha_point(&work, frame, row, column); });
+}
+
 } // namespace
 
 void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped)
@@ -86,4 +91,9 @@ void cuda_fold(Device *device, const Fold *parts)
 void cuda_scale(Device *device, const Scaling *scaling)
 {
     launch_walk(device, scale, Walk(scaling->output), *scaling);
+}
+
+void cuda_alpha(Device *device, const AlphaWork *work)
+{
+    launch_walk(device, treat_alpha, Walk(alpha_target(work)->rect), *work);
 }

@@ -63,7 +63,22 @@ __global__ void restore_rim(const __grid_constant__ Filter filter, Rim rim)
 
 bool is_separable(const Filter &filter)
 {
-    return !filter.naive && filter.kind != FILTER_STENCIL && !filter_is_3x3(&filter);
+    bool box = filter.kind == FILTER_MEAN || filter.kind >= FILTER_ERODE;
+    return !filter.naive && (filter.kind == FILTER_GAUSSIAN || (box && !filter_is_3x3(&filter)));
+}
+
+// Returns false if no tuned kernel takes the window.
+bool run_tuned(Device *device, const Filter &filter)
+{
+    if (is_separable(filter))
+        filter_separable(device, filter);
+    else if (filter.kind == FILTER_MEDIAN)
+        return filter_median(device, filter);
+    else if (filter_is_3x3(&filter))
+        filter_3x3(device, filter);
+    else
+        return filter_stencil(device, filter);
+    return true;
 }
 
 } // namespace
@@ -77,11 +92,9 @@ void cuda_filter(Device *device, const Filter *filter)
 {
     if (filter->naive)
         return run_naive(device, *filter, dim3(filter->block.columns, filter->block.rows));
-    if (is_separable(*filter))
-        filter_separable(device, *filter);
-    else if (filter_is_3x3(filter))
-        filter_3x3(device, *filter);
-    else if (!filter_stencil(device, *filter))
+    if (filter->steps > 1 || (filter->source.data && filter_is_3x3(filter)))
+        return (filter->kind == FILTER_STENCIL ? filter_fused_stencil : filter_fused_mean)(device, *filter);
+    if (!run_tuned(device, *filter))
         return run_naive(device, *filter, Walk::shape_for(view_samples(&filter->output)));
     Rim rim(*filter);
     launch(device, restore_rim, divide_up(rim.in_frame * filter->output.rect.frames, 128), 128, 0, *filter, rim);

@@ -4,8 +4,12 @@
 #include "async.cuh"
 
 void filter_3x3(Device *device, const Filter &filter);
-// Returns false, and does nothing, if the window is too large for shared memory.
+// These two see to `keep` and the source themselves.
+void filter_fused_stencil(Device *device, const Filter &filter);
+void filter_fused_mean(Device *device, const Filter &filter);
+// These two return false, and do nothing, if the window is too large for shared memory.
 bool filter_stencil(Device *device, const Filter &filter);
+bool filter_median(Device *device, const Filter &filter);
 void filter_separable(Device *device, const Filter &filter);
 int64_t filter_separable_scratch(const Filter &filter);
 
@@ -94,6 +98,39 @@ __device__ inline void load_tile(T *tile, const Filter &filter, int64_t frame, i
     __syncthreads();
 }
 
+// A tile of `rows` x `samples` with room for a window of any size around each element.
+struct TileMargins {
+    int margin, pitch;
+    int64_t bytes;
+
+    TileMargins(const Filter &filter, int rows, int samples)
+        : margin(round_up(filter.radius_x * filter.input.channels, 16 / type_size(filter.input.type))),
+          pitch(samples + 2 * margin),
+          bytes((rows + 2 * filter.radius_y) * int64_t(pitch) * type_size(filter.input.type))
+    {
+    }
+
+    // Loads the block's tile, and returns the first element of its first window.
+    template <class T> __device__ const T *load(const Filter &filter, const FilterTiles &tiles) const
+    {
+        FilterTile tile = tiles.tile();
+        load_tile(shared_memory<T>(), filter, tile.frame, tile.top - filter.radius_y, tiles.rows + 2 * filter.radius_y,
+                  tile.first - margin, pitch);
+        return shared_memory<T>() + margin - filter.radius_x * filter.input.channels;
+    }
+};
+
+// The narrower float type that holds every value of T.
+template <class T> using FloatOf = std::conditional_t<sizeof(T) < 4 || std::is_same<T, float>::value, float, double>;
+
+template <class Real> __device__ inline Real mean_of(Real sum, Real cells, Real reciprocal)
+{
+    if constexpr (sizeof(Real) == 4)
+        return mean_of_floats(sum, cells, reciprocal);
+    else
+        return mean_of_doubles(sum, cells, reciprocal);
+}
+
 // The type in which elements are summed: exact for integers.
 template <class T>
 using SumOf = std::conditional_t<IS_FLOAT<T>, T, std::conditional_t<sizeof(T) == 1, uint32_t, int64_t>>;
@@ -102,15 +139,18 @@ using SumOf = std::conditional_t<IS_FLOAT<T>, T, std::conditional_t<sizeof(T) ==
 template <class T> struct Averager {
     MeanDivider divider;
     uint32_t reciprocal;
+    FloatOf<T> cells, share;
 
-    explicit Averager(const Filter &filter) : divider(mean_divider(&filter)), reciprocal(UINT32_MAX / divider.cells)
+    explicit Averager(const Filter &filter)
+        : divider(mean_divider(&filter)), reciprocal(UINT32_MAX / divider.cells), cells(filter_divisor(&filter)),
+          share(1 / cells)
     {
     }
 
     __device__ T operator()(SumOf<T> sum) const
     {
         if constexpr (IS_FLOAT<T>) {
-            return sum / T(divider.cells);
+            return mean_of(sum, cells, share);
         } else if constexpr (sizeof(T) == 1) {
             uint32_t biased = sum + (uint32_t(divider.bias) & INT32_MAX), quotient = __umulhi(biased, reciprocal);
             return quotient + (biased - quotient * divider.cells >= divider.cells);

@@ -23,7 +23,7 @@ struct ByteMeanRule {
     }
 
     // For sums this small, the top byte of sum * ceil(2^24 / 9) is the floor of a ninth.
-    __device__ uint32_t finish(uint2 above, uint2 level, uint2 below) const
+    __device__ uint32_t finish(uint2 above, uint2 level, uint2 below, bool) const
     {
         constexpr uint32_t NINTH = ((1 << 24) + 8) / 9;
         uint32_t even = above.x + level.x + below.x + bias, odd = above.y + level.y + below.y + bias;
@@ -49,6 +49,12 @@ void filter_3x3(Device *device, const Filter &filter)
             else
                 run(device, filter, StencilRule<T, ANY_MASK>(filter));
         });
+    if (filter.kind == FILTER_SOBEL)
+        return with_float_type(filter.input.type,
+                               [&](auto element) { run(device, filter, SobelRule<decltype(element)>()); });
+    if (filter.kind != FILTER_MEAN)
+        return with_type(filter.input.type,
+                         [&](auto element) { run(device, filter, Choosing<decltype(element)>(filter)); });
     // Whole words may reach into a row's padding, which an aligned view of whole rows always has.
     if (filter.input.type == TYPE_UINT8 && view_is_aligned(&filter.output))
         return run(device, filter, ByteMeanRule{filter.round_down ? 0u : 0x00040004u});

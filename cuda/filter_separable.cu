@@ -6,7 +6,15 @@ namespace
 // Calls `body` with the Separable for the filter's kind and type.
 template <class Body> void with_separable(const Filter &filter, Body body)
 {
-    with_type(filter.input.type, [&](auto element) { body(Separable<BoxLine<Adding<decltype(element)>>>()); });
+    with_type(filter.input.type, [&](auto element) {
+        using T = decltype(element);
+        if (filter.kind == FILTER_MEAN)
+            body(Separable<BoxLine<Adding<T>>>());
+        else if (filter.kind == FILTER_GAUSSIAN)
+            body(Separable<WeightedLine<T>>());
+        else
+            body(Separable<BoxLine<Choosing<T>>>());
+    });
 }
 
 } // namespace

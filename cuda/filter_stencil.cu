@@ -8,18 +8,15 @@ constexpr int THREADS = 256, WIDTH = 128, ROWS_EACH = 16, ROWS = ROWS_EACH * THR
 
 template <class T>
 __global__ void __launch_bounds__(THREADS)
-    correlate(const __grid_constant__ Filter filter, FilterTiles tiles, int margin)
+    correlate(const __grid_constant__ Filter filter, FilterTiles tiles, TileMargins margins)
 {
-    T *loaded = shared_memory<T>();
     FilterTile tile = tiles.tile();
     const View &output = filter.output;
-    int pitch = WIDTH + 2 * margin, x = threadIdx.x % WIDTH, y = threadIdx.x / WIDTH * ROWS_EACH;
-    load_tile(loaded, filter, tile.frame, tile.top - filter.radius_y, ROWS + 2 * filter.radius_y, tile.first - margin,
-              pitch);
+    int pitch = margins.pitch, x = threadIdx.x % WIDTH, y = threadIdx.x / WIDTH * ROWS_EACH;
+    const T *corner = margins.load<T>(filter, tiles) + y * pitch + x;
     if (tile.first + x >= view_samples(&output))
         return;
 
-    const T *corner = loaded + y * pitch + margin + x - filter.radius_x * output.channels;
     T sums[ROWS_EACH] = {};
 #pragma unroll 2
     for (int t = 0; t < filter.tap_count; t++) {
@@ -33,6 +30,11 @@ __global__ void __launch_bounds__(THREADS)
     int64_t row = tile.top + y - output.rect.row;
 #pragma unroll
     for (int i = 0; i < ROWS_EACH; i++)
+        if (filter.source.data && row + i < output.rect.rows)
+            sums[i] += reinterpret_cast<const T *>(
+                view_row(&filter.source, tile.frame, tile.top + y + i - filter.source.rect.row))[tile.first + x];
+#pragma unroll
+    for (int i = 0; i < ROWS_EACH; i++)
         if (row + i < output.rect.rows)
             reinterpret_cast<T *>(view_row(&output, tile.frame, row + i))[tile.first + x] = sums[i];
 }
@@ -41,13 +43,12 @@ __global__ void __launch_bounds__(THREADS)
 
 bool filter_stencil(Device *device, const Filter &filter)
 {
-    int64_t size = type_size(filter.input.type), margin = round_up(filter.radius_x * filter.input.channels, 16 / size);
-    int64_t bytes = (ROWS + 2 * filter.radius_y) * (WIDTH + 2 * margin) * size;
-    if (bytes > cuda_of(device).shared_bytes)
+    TileMargins margins(filter, ROWS, WIDTH);
+    if (margins.bytes > cuda_of(device).shared_bytes)
         return false;
     FilterTiles tiles(filter, ROWS, WIDTH);
     with_float_type(filter.input.type, [&](auto element) {
-        launch(device, correlate<decltype(element)>, tiles.count, THREADS, int(bytes), filter, tiles, int(margin));
+        launch(device, correlate<decltype(element)>, tiles.count, THREADS, int(margins.bytes), filter, tiles, margins);
     });
     return true;
 }

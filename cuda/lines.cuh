@@ -1,10 +1,10 @@
 // The one-dimensional halves of separable filters, in the order that filter_point.h lays down.
 //
-// A Line has the types T (of elements) and Sum, lift(T), finish(Sum), and two ways to make one unit of outputs:
+// A Line has the types T (of elements) and Sum, finish(Sum), and two ways to make one unit of outputs:
 // in_tile, within shared memory, and in_chunks, from global memory a few at a time.
 #pragma once
 
-#include "filter.cuh"
+#include "rules.cuh"
 
 constexpr int CHUNK = 16;
 
@@ -102,6 +102,98 @@ template <class Combiner> struct BoxLine : Combiner {
             }
             if (needed)
                 emit(values, first, min(CHUNK, end - first));
+        }
+    }
+};
+
+// A chain of multiply-adds for each output. A thread makes CHUNK neighbours, and so reads each input once for them all.
+template <class T_> struct WeightedLine {
+    using T = T_;
+    using Sum = FloatOf<T>;
+    const Sum *weights[2];
+
+    explicit WeightedLine(const Filter &filter)
+    {
+        weights[0] = static_cast<const Sum *>(filter.line_weights);
+        weights[1] = weights[0] + 2 * filter.radius_y + 1;
+    }
+
+    static __host__ __device__ int unit(int, bool tiled)
+    {
+        return tiled ? CHUNK : 4 * CHUNK;
+    }
+
+    static int alignment(int)
+    {
+        return 1;
+    }
+
+    static __host__ __device__ int notes(int)
+    {
+        return 0;
+    }
+
+    // Adding 1.5 x 2^23 rounds a byte's sum, and leaves it in the low bits.
+    __device__ T finish(Sum sum) const
+    {
+        if constexpr (IS_FLOAT<T>)
+            return sum;
+        else if constexpr (sizeof(T) == 1)
+            return __float_as_int(fminf(sum, 255) + 0x1.8p23f);
+        else
+            return element_to_integer(sum, sizeof(T) == 4             ? TYPE_INT32
+                                           : std::is_signed<T>::value ? TYPE_INT16
+                                                                      : TYPE_UINT16);
+    }
+
+    // `window` holds the first CHUNK inputs. next(first, i) gives input first + CHUNK + i, in order.
+    template <class Next>
+    __device__ void run_chains(int axis, int side, Sum (&window)[CHUNK], Sum (&sums)[CHUNK], Next next) const
+    {
+#pragma unroll
+        for (Sum &sum : sums)
+            sum = 0;
+        for (int first = 0;; first += CHUNK) {
+#pragma unroll
+            for (int t = 0; t < CHUNK; t++) {
+                Sum weight = __ldg(weights[axis] + first + t);
+#pragma unroll
+                for (int i = 0; i < CHUNK; i++)
+                    sums[i] = fma(weight, window[(t + i) % CHUNK], sums[i]);
+                if (t % 2 == 0 && first + t + 1 == side) // sides are odd
+                    return;
+                window[t] = next(first, t);
+            }
+        }
+    }
+
+    template <class In>
+    __device__ void in_tile(int axis, int side, const In *__restrict__ in, int in_stride, Sum *__restrict__ out,
+                            int out_stride) const
+    {
+        Sum window[CHUNK], sums[CHUNK];
+#pragma unroll
+        for (int i = 0; i < CHUNK; i++)
+            window[i] = in[i * in_stride];
+        run_chains(axis, side, window, sums,
+                   [&](int first, int i) { return Sum(in[(first + CHUNK + i) * in_stride]); });
+#pragma unroll
+        for (int i = 0; i < CHUNK; i++)
+            out[i * out_stride] = sums[i];
+    }
+
+    template <class Load, class Emit>
+    __device__ void in_chunks(int axis, int side, int, int end, Sum *, Load load, Emit emit) const
+    {
+        for (int at = 0; at < end; at += CHUNK) {
+            Sum window[CHUNK], coming[CHUNK], sums[CHUNK];
+            load(window, at, CHUNK, 0);
+            run_chains(axis, side, window, sums, [&](int first, int i) {
+                if (i == 0)
+                    load(coming, at + first + CHUNK, side - 1 - first, 0);
+                return coming[i];
+            });
+            emit(sums, at, min(CHUNK, end - at));
         }
     }
 };

@@ -41,14 +41,21 @@ Matrix turn(Device *device, const Product &product, const Matrix &matrix, Rect r
     return {to.data, to.pitch, matrix.batch_stride ? to.frame_stride : 0, false};
 }
 
+bool turns_a(const Product &product)
+{
+    return product.a.transposed && product.method == PRODUCT_TILED;
+}
+
 } // namespace
 
 int64_t cuda_product_scratch(const Product *product)
 {
-    if (product->method == PRODUCT_NAIVE)
+    if (product->method == PRODUCT_SPLIT)
+        return product_split_scratch(*product);
+    if (product->method == PRODUCT_NAIVE || product->method == PRODUCT_BLAS)
         return 0;
-    return (product->a.transposed ? view_padded_bytes(product->type, 1, turned_rect(*product, product->m, product->k))
-                                  : 0) +
+    return (turns_a(*product) ? view_padded_bytes(product->type, 1, turned_rect(*product, product->m, product->k))
+                              : 0) +
            (product->b.transposed ? view_padded_bytes(product->type, 1, turned_rect(*product, product->k, product->n))
                                   : 0);
 }
@@ -59,9 +66,14 @@ void cuda_product(Device *device, const Product *product)
         dim3 block(product->block.columns, product->block.rows);
         return launch_walk(device, multiply_naive, Walk(product->batches, product->m, product->n, block, 1), *product);
     }
+    if (product->method == PRODUCT_SPLIT)
+        return product_split(device, *product);
+    if (product->method == PRODUCT_BLAS)
+        return product_blas(device, *product);
     Product plain = *product;
     char *scratch = static_cast<char *>(product->scratch);
-    plain.a = turn(device, plain, plain.a, turned_rect(plain, plain.m, plain.k), true, &scratch);
+    if (turns_a(plain))
+        plain.a = turn(device, plain, plain.a, turned_rect(plain, plain.m, plain.k), true, &scratch);
     plain.b = turn(device, plain, plain.b, turned_rect(plain, plain.k, plain.n), false, &scratch);
-    product_tiled(device, plain);
+    (plain.method == PRODUCT_TILED ? product_tiled : product_tensor)(device, plain);
 }

@@ -3,7 +3,13 @@
 
 #include "async.cuh"
 
+// Takes no transposed factor.
 void product_tiled(Device *device, const Product &product);
+// Takes no transposed b.
+void product_tensor(Device *device, const Product &product);
+void product_split(Device *device, const Product &product);
+int64_t product_split_scratch(const Product &product);
+void product_blas(Device *device, const Product &product);
 
 __host__ __device__ inline bool matrix_is_aligned(const Matrix &matrix)
 {

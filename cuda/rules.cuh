@@ -2,13 +2,14 @@
 #pragma once
 
 #include "filter.cuh"
+#include "order.cuh"
 
 template <class T> struct Triple {
     T at[3];
 };
 
 // Bit 3 y + x of MASK says that the weight at y, x is used. ANY_MASK looks at the weights instead.
-constexpr int FULL_MASK = 0777, CROSS_MASK = 0272, ANY_MASK = -1;
+constexpr int FULL_MASK = 0777, ANY_MASK = -1;
 
 inline int stencil_mask(const Filter &filter)
 {
@@ -21,6 +22,8 @@ inline int stencil_mask(const Filter &filter)
 template <class T_, int MASK> struct StencilRule {
     using T = T_;
     using Out = T;
+    using Lane = T;
+    static constexpr bool ADDS_SOURCE = MASK == ANY_MASK;
     T weights[3][3];
 
     explicit StencilRule(const Filter &filter)
@@ -43,7 +46,12 @@ template <class T_, int MASK> struct StencilRule {
         return sum;
     }
 
-    __device__ T finish(Triple<T> above, Triple<T> level, Triple<T> below) const
+    __device__ T close(T sum) const
+    {
+        return sum;
+    }
+
+    __device__ T finish(Triple<T> above, Triple<T> level, Triple<T> below, bool) const
     {
         return add_row(2, below, add_row(1, level, add_row(0, above, 0)));
     }
@@ -59,8 +67,9 @@ template <class T_> struct MeanRule {
     };
     using Sum = std::conditional_t<IS_FLOAT<T>, T, std::conditional_t<sizeof(T) == 4, Wide, int32_t>>;
     uint32_t bias;
+    Averager<T> average;
 
-    explicit MeanRule(const Filter &filter) : bias(filter.round_down ? 0 : 4)
+    explicit MeanRule(const Filter &filter) : bias(filter.round_down ? 0 : 4), average(filter)
     {
     }
 
@@ -77,10 +86,10 @@ template <class T_> struct MeanRule {
         return across(element[-step], element[0], element[step]);
     }
 
-    __device__ T finish(Sum above, Sum level, Sum below) const
+    __device__ T finish(Sum above, Sum level, Sum below, bool) const
     {
         if constexpr (IS_FLOAT<T>) {
-            return (above + level + below) / 9;
+            return average(above + level + below);
         } else if constexpr (sizeof(T) == 4) {
             constexpr int32_t NINTH = UINT32_MAX / 9;
             uint32_t under = __mulhi(above.sixteenths + level.sixteenths + below.sixteenths, NINTH) - 1;
@@ -88,5 +97,65 @@ template <class T_> struct MeanRule {
         } else { // the offset keeps the sum positive, and drops out of the low 16 bits
             return T(uint32_t(above + level + below + bias + 9 * 65536) / 9);
         }
+    }
+};
+
+template <class T_> struct SobelRule {
+    using T = T_;
+    using Out = T;
+
+    __device__ Triple<T> digest(const T *element, int step) const
+    {
+        return {{element[-step], element[0], element[step]}};
+    }
+
+    __device__ T finish(Triple<T> above, Triple<T> level, Triple<T> below, bool) const
+    {
+        auto side = [](T first, T middle, T last) { return fma(T(2), middle, first + last); };
+        return gradient_length(
+            side(above.at[2], level.at[2], below.at[2]) - side(above.at[0], level.at[0], below.at[0]),
+            side(below.at[0], below.at[1], below.at[2]) - side(above.at[0], above.at[1], above.at[2]));
+    }
+};
+
+// The least or the greatest. It is also the Combiner of a BoxLine.
+template <class T_> struct Choosing {
+    using T = T_;
+    using Out = T;
+    using Sum = Ordered<T>;
+    bool greatest;
+    Sum farthest;
+
+    explicit Choosing(const Filter &filter) : greatest(filter.kind == FILTER_DILATE)
+    {
+        if constexpr (IS_FLOAT<T>)
+            farthest = greatest ? -INFINITY : INFINITY;
+        else
+            farthest = greatest ? INT32_MIN : INT32_MAX;
+    }
+
+    __device__ Sum neutral() const
+    {
+        return farthest;
+    }
+
+    __device__ Sum combine(Sum a, Sum b) const
+    {
+        return greatest ? upper(a, b) : lower(a, b);
+    }
+
+    __device__ T finish(Sum value) const
+    {
+        return value;
+    }
+
+    __device__ Sum digest(const T *element, int step) const
+    {
+        return combine(combine(element[-step], element[0]), element[step]);
+    }
+
+    __device__ T finish(Sum above, Sum level, Sum below, bool) const
+    {
+        return combine(combine(above, level), below);
     }
 };

@@ -4,6 +4,7 @@
 
 #include "lines.cuh"
 
+inline int TUNE_ROWS = 32, TUNE_SAMPLES = 0, TUNE_LIMIT = 64;
 constexpr int TILE_THREADS = 256, LONGEST_TILED_SIDE = 41;
 
 // The shared memory of a tile: the input, whose room the output takes over, and the sums between the two halves.
@@ -157,15 +158,17 @@ template <class Line> struct Separable {
 
     static TileShape<Line> tile_shape(const Filter &filter)
     {
-        return TileShape<Line>(filter, 32,
-                               sizeof(Sum) == 8 || 2 * filter.radius_x * filter.input.channels <= 24 ? 136 : 264);
+        return TileShape<Line>(filter, TUNE_ROWS,
+                               TUNE_SAMPLES                                                            ? TUNE_SAMPLES
+                               : sizeof(Sum) == 8 || 2 * filter.radius_x * filter.input.channels <= 24 ? 128
+                                                                                                       : 256);
     }
 
     // The limit is what every GPU allows, so that the memory needed does not depend on the GPU.
     static bool fits_tile(const Filter &filter)
     {
         return 2 * greatest(filter.radius_y, filter.radius_x) < LONGEST_TILED_SIDE &&
-               tile_shape(filter).bytes <= 64 * 1024;
+               tile_shape(filter).bytes <= TUNE_LIMIT * 1024;
     }
 
     static FilterTiles pass_tiles(const Filter &filter)

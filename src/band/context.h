@@ -15,6 +15,8 @@ typedef struct Context {
     Error *error;
     Device *device;
     int most_threads; /* of any rank */
+    bool tensor;      /* every rank's device has the tensor kernels */
+    bool verify;
     const char *scratch_folder;
 
     Pool pool;

@@ -5,10 +5,13 @@
 #ifndef CORE_BACKEND_H
 #define CORE_BACKEND_H
 
+#include "core/alpha.h"
 #include "core/difference.h"
 #include "core/error.h"
 #include "core/filter.h"
+#include "core/formula.h"
 #include "core/pattern.h"
+#include "core/picture.h"
 #include "core/product.h"
 
 enum { DEVICE_MARKS = 4 };
@@ -18,6 +21,7 @@ typedef struct Device Device;
 typedef struct DeviceInfo {
     char name[96], bus_id[24];
     int ordinal;
+    bool tensor;        /* it runs the tensor and split products, and the survey */
     int64_t free_bytes; /* when it was opened; 0 where the device's memory is the host's */
 } DeviceInfo;
 
@@ -31,6 +35,8 @@ typedef struct Backend {
     void (*open)(Device *device, int ordinal);
     /* Also undoes a failed open. */
     void (*close)(Device *device);
+    /* Finds the vendor's library, before the first product that uses it. */
+    void (*load_blas)(Device *device);
 
     /* `staging` asks for host memory that the device can copy to and from quickly. */
     void *(*allocate)(Device *device, int64_t bytes, bool staging);
@@ -59,10 +65,15 @@ typedef struct Backend {
     /* Swaps rows and columns in each frame. */
     void (*transpose)(Device *device, const View *to, const View *from);
     void (*compare)(Device *device, const Comparison *comparison);
+    void (*survey)(Device *device, const Survey *survey);
     void (*product)(Device *device, const Product *product);
     void (*fold)(Device *device, const Fold *fold);
     void (*scale)(Device *device, const Scaling *scaling);
     void (*filter)(Device *device, const Filter *filter);
+    void (*alpha)(Device *device, const AlphaWork *work);
+    void (*evaluate)(Device *device, const Evaluation *evaluation);
+    void (*census)(Device *device, const Census *census);
+    void (*paint)(Device *device, const Painting *painting);
 
     /* Device memory that a kernel needs for work of this size or less. Pure functions that read no data. */
     int64_t (*product_scratch)(const Product *product);

@@ -10,6 +10,7 @@ typedef enum Status {
     STATUS_FAILED = 1,
     STATUS_REFUSED = 2,
     STATUS_DIFFERENT = 3,
+    STATUS_UNCONVERGED = 4, /* set only after the outputs are written */
 } Status;
 
 typedef struct Error {

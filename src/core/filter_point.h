@@ -3,6 +3,7 @@
 #define CORE_FILTER_POINT_H
 
 #include "core/filter.h"
+#include "core/order.h"
 
 /* One channel of one frame of a filter's input. */
 typedef struct Plane {
@@ -36,7 +37,10 @@ SHARED double point_stencil(Plane plane, int64_t y, int64_t x)
         double value = plane_at(plane, y - filter->radius_y + tap.row, x - filter->radius_x + tap.column);
         sum = real_fma(filter->input.type, tap.weight, value, sum);
     }
-    return sum;
+    if (!filter->source.data)
+        return sum;
+    return sum + element_load(filter_source_row(filter, plane.frame, y), filter->input.type,
+                              x * filter->input.channels + plane.channel);
 }
 
 SHARED double point_integer_mean(Plane plane, int64_t y, int64_t x)
@@ -105,7 +109,101 @@ SHARED double point_mean(Plane plane, int64_t y, int64_t x)
     const Filter *filter = plane.filter;
     if (!type_is_float(filter->input.type))
         return point_integer_mean(plane, y, x);
-    return (filter_is_3x3(filter) ? point_sum_3x3(plane, y, x) : point_sum_box(plane, y, x)) / filter_cells(filter);
+    double sum = filter_is_3x3(filter) ? point_sum_3x3(plane, y, x) : point_sum_box(plane, y, x),
+           cells = filter_divisor(filter);
+    return filter->input.type == TYPE_FLOAT32 ? mean_of_floats((float)sum, (float)cells, 1 / (float)cells)
+                                              : mean_of_doubles(sum, cells, 1 / cells);
+}
+
+/* A chain down each column, and a chain across those. */
+SHARED double point_gaussian(Plane plane, int64_t y, int64_t x)
+{
+    const Filter *filter = plane.filter;
+    Type type = type_as_float(filter->input.type);
+    int rows = 2 * filter->radius_y + 1;
+    double sum = 0;
+    for (int j = 0; j <= 2 * filter->radius_x; j++) {
+        int64_t column = x - filter->radius_x + j;
+        double down = 0;
+        for (int i = 0; i < rows; i++)
+            down = real_fma(type, element_load(filter->line_weights, type, i),
+                            plane_at(plane, y - filter->radius_y + i, column), down);
+        sum = real_fma(type, element_load(filter->line_weights, type, rows + j),
+                       plane_column_is_fill(plane, column) ? filter->fill : down, sum);
+    }
+    return sum;
+}
+
+/* Each axis is the difference of two sides, each of which is 1 2 1. */
+SHARED double point_sobel(Plane plane, int64_t y, int64_t x)
+{
+    Type type = plane.filter->input.type;
+    double sides[2][2];
+    for (int i = 0; i < 4; i++) {
+        int down = i / 2, side = i % 2 * 2 - 1;
+        double ends = plane_at(plane, y + (down ? side : -1), x + (down ? -1 : side)) +
+                      plane_at(plane, y + (down ? side : 1), x + (down ? 1 : side));
+        sides[down][i % 2] = real_fma(type, 2, plane_at(plane, y + (down ? side : 0), x + (down ? 0 : side)), ends);
+    }
+    return gradient_length(real_round(type, sides[0][1] - sides[0][0]), real_round(type, sides[1][1] - sides[1][0]));
+}
+
+SHARED double point_extreme(Plane plane, int64_t y, int64_t x)
+{
+    const Filter *filter = plane.filter;
+    double extreme = plane_at(plane, y, x);
+    for (int i = -filter->radius_y; i <= filter->radius_y; i++)
+        for (int j = -filter->radius_x; j <= filter->radius_x; j++) {
+            double value = plane_at(plane, y + i, x + j);
+            extreme = filter->kind == FILTER_ERODE ? lesser(extreme, value) : greater(extreme, value);
+        }
+    return extreme;
+}
+
+/* Halves the range of keys that holds the median, and shrinks it to the window's own keys each time. */
+SHARED double point_median(Plane plane, int64_t y, int64_t x)
+{
+    const Filter *filter = plane.filter;
+    uint64_t low = 0, high = UINT64_MAX;
+    while (low < high) {
+        uint64_t middle = low + (high - low) / 2, under = 0, over = UINT64_MAX;
+        int count = 0;
+        for (int i = -filter->radius_y; i <= filter->radius_y; i++)
+            for (int j = -filter->radius_x; j <= filter->radius_x; j++) {
+                double value = plane_at(plane, y + i, x + j);
+                if (isnan(value))
+                    return value;
+                uint64_t key = order_key(value);
+                count += key <= middle;
+                under = key <= middle && key > under ? key : under;
+                over = key > middle && key < over ? key : over;
+            }
+        if (count > filter_cells(filter) / 2)
+            high = under;
+        else
+            low = over;
+    }
+    return order_value(low);
+}
+
+SHARED double point_value(Plane plane, int64_t y, int64_t x)
+{
+    if (filter_keeps(plane.filter, y, x))
+        return plane_at(plane, y, x);
+    switch (plane.filter->kind) {
+    case FILTER_STENCIL:
+        return point_stencil(plane, y, x);
+    case FILTER_MEAN:
+        return point_mean(plane, y, x);
+    case FILTER_GAUSSIAN:
+        return point_gaussian(plane, y, x);
+    case FILTER_SOBEL:
+        return point_sobel(plane, y, x);
+    case FILTER_MEDIAN:
+        return point_median(plane, y, x);
+    default:
+        return point_extreme(plane, y, x);
+    }
 }
 
 /* Computes and stores element `i` of an output row; `frame` and `row` count from the output view's start. */
@@ -114,14 +212,7 @@ SHARED void filter_point(const Filter *filter, int64_t frame, int64_t row, int64
     const View *output = &filter->output;
     int64_t y = output->rect.row + row, x = i / output->channels;
     Plane plane = {filter, frame, (int)(i % output->channels)};
-    double value;
-    if (filter_keeps(filter, y, x))
-        value = plane_at(plane, y, x);
-    else if (filter->kind == FILTER_STENCIL)
-        value = point_stencil(plane, y, x);
-    else
-        value = point_mean(plane, y, x);
-    element_store(view_row(output, frame, row), output->type, i, value);
+    element_store(view_row(output, frame, row), output->type, i, point_value(plane, y, x));
 }
 
 #endif

@@ -4,11 +4,18 @@
 
 #include "core/filter.h"
 #include "core/spread.h"
+#include "core/survey.h"
 
 typedef enum ProductMethod {
     PRODUCT_NAIVE,
     PRODUCT_TILED,
+    PRODUCT_TENSOR, /* float64 tensor cores; float32 factors are widened, and the sums may be of either type */
+    PRODUCT_SPLIT,  /* float32 as pairs of float16; no batches */
+    PRODUCT_BLAS,
 } ProductMethod;
+
+/* A split product carries its rounding errors along through runs of this much k, so panels are made of whole runs. */
+enum { SPLIT_RUN = 2048 };
 
 /* A batch of matrices on the device. A batch stride of 0 repeats one. */
 typedef struct Matrix {
@@ -32,12 +39,21 @@ typedef struct Product {
     int64_t last_k; /* k for the last of the batch */
     Matrix a, b, sum;
     bool resume;
+    /* A split product's sums stay in the scale of their lines until the panel that has `finish`. */
+    const LineSurvey *a_lines, *b_lines;
+    bool finish;
     void *scratch; /* as much as the back end's product_scratch asks for */
 } Product;
 
 SHARED int64_t product_depth(const Product *product, int64_t batch)
 {
     return batch + 1 == product->batches ? product->last_k : product->k;
+}
+
+/* Elements from one stored row to the next, as BLAS wants it. */
+SHARED int64_t matrix_stride(const Matrix *matrix, Type type)
+{
+    return greatest(matrix->pitch / type_size(type), 1);
 }
 
 SHARED double matrix_at(const Matrix *matrix, Type type, int64_t batch, int64_t row, int64_t column)

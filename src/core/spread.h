@@ -12,6 +12,12 @@ typedef struct Spread {
     int column_stride, channel_stride; /* in elements */
 } Spread;
 
+/* Whether its rows hold the elements of a result with this many channels, one for one. */
+SHARED bool spread_is_dense(const Spread *spread, int channels)
+{
+    return spread->column_stride == channels && spread->channel_stride == (channels > 1);
+}
+
 SHARED const char *spread_row(const Spread *spread, int64_t frame, int64_t row)
 {
     return spread->data + frame * spread->frame_stride + row * spread->pitch;

@@ -3,6 +3,7 @@
 #include "core/arena.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "cpu/cblas.h"
 #include "cpu/kernels.h"
 
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 
 typedef struct Cpu {
     const CpuKernels *kernels;
+    Cblas cblas;
     double started, seconds;
     char *thread_memory;
     int64_t thread_bytes;
@@ -154,10 +156,27 @@ static void cpu_transpose(Device *device, const View *to, const View *from)
     }
 
 FORWARD(compare, Comparison)
-FORWARD(product, Product)
+
 FORWARD(fold, Fold)
 FORWARD(scale, Scaling)
 FORWARD(filter, Filter)
+FORWARD(alpha, AlphaWork)
+FORWARD(evaluate, Evaluation)
+FORWARD(census, Census)
+FORWARD(paint, Painting)
+
+static void cpu_load_blas(Device *device)
+{
+    cblas_load(&cpu_of(device)->cblas, device);
+}
+
+static void cpu_product(Device *device, const Product *product)
+{
+    if (product->method == PRODUCT_BLAS)
+        cblas_multiply(&cpu_of(device)->cblas, product, device->error);
+    else
+        cpu_of(device)->kernels->product(device, product);
+}
 
 /* CPU kernels work in their threads' own memory. */
 static int64_t cpu_product_scratch(const Product *product)
@@ -177,6 +196,7 @@ const Backend CPU_BACKEND = {
     .count = cpu_count,
     .open = cpu_open,
     .close = cpu_close,
+    .load_blas = cpu_load_blas,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .copy = cpu_copy,
@@ -196,6 +216,10 @@ const Backend CPU_BACKEND = {
     .fold = cpu_fold,
     .scale = cpu_scale,
     .filter = cpu_filter,
+    .alpha = cpu_alpha,
+    .evaluate = cpu_evaluate,
+    .census = cpu_census,
+    .paint = cpu_paint,
     .product_scratch = cpu_product_scratch,
     .filter_scratch = cpu_filter_scratch,
 };

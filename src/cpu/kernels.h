@@ -17,6 +17,10 @@ typedef struct CpuKernels {
     void (*fold)(Device *device, const Fold *fold);
     void (*scale)(Device *device, const Scaling *scaling);
     void (*filter)(Device *device, const Filter *filter);
+    void (*alpha)(Device *device, const AlphaWork *work);
+    void (*evaluate)(Device *device, const Evaluation *evaluation);
+    void (*census)(Device *device, const Census *census);
+    void (*paint)(Device *device, const Painting *painting);
 } CpuKernels;
 
 extern const CpuKernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512;

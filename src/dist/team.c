@@ -85,6 +85,13 @@ int64_t team_reduce_one(const Team *team, Reduction reduction, int64_t value)
     return value;
 }
 
+void team_add(const Team *team, double *values, int64_t count)
+{
+    for (int64_t done = 0; done < count && team->size > 1; done += LARGEST_COUNT)
+        MPI_Allreduce(MPI_IN_PLACE, values + done, (int)least(count - done, LARGEST_COUNT), MPI_DOUBLE, MPI_SUM,
+                      communicator(team));
+}
+
 void team_slowest(const Team *team, double *seconds, int count)
 {
     MPI_Allreduce(MPI_IN_PLACE, seconds, count, MPI_DOUBLE, MPI_MAX, communicator(team));

@@ -33,6 +33,8 @@ void team_broadcast(const Team *team, int root, void *data, int64_t bytes);
 void team_gather(const Team *team, const void *mine, void *all, int bytes);
 void team_reduce(const Team *team, Reduction reduction, int64_t *values, int64_t count);
 int64_t team_reduce_one(const Team *team, Reduction reduction, int64_t value);
+/* The order of the sum depends on the ranks, so this is for checks and never for results. */
+void team_add(const Team *team, double *values, int64_t count);
 void team_slowest(const Team *team, double *seconds, int count);
 
 /* Between pairs of ranks; either may be NO_RANK. Returns when both buffers are free again. */

@@ -92,7 +92,7 @@ static const char *skip_space(const char *text)
     return text;
 }
 
-static bool decimal_scan(const char **cursor, double *value)
+bool decimal_scan(const char **cursor, double *value)
 {
     char *end = NULL;
     errno = 0;
@@ -246,5 +246,28 @@ void section_integer_pair(const Section *section, const char *key, int64_t low, 
             value = low;
         }
         pair[i] = (int)value;
+    }
+}
+
+bool number_pair_parse(const char *text, double pair[2])
+{
+    if (!number_scan(&text, &pair[0]))
+        return false;
+    pair[1] = pair[0];
+    const char *rest = skip_space(text);
+    if (!*rest)
+        return true;
+    /* "1,5" may be meant as one and a half. */
+    bool parted = *rest == ',' ? !isdigit((unsigned char)text[1]) || rest > text : *rest == 'x' || rest > text;
+    rest += *rest == ',' || *rest == 'x';
+    return parted && number_scan(&rest, &pair[1]) && !*skip_space(rest);
+}
+
+void section_number_pair(const Section *section, const char *key, double pair[2])
+{
+    const char *text = section_text(section, key);
+    if (!number_pair_parse(text, pair)) {
+        refuse_value(section, key, "a number, or two with a space between", comma_hint(text));
+        pair[0] = pair[1] = 0;
     }
 }

@@ -58,7 +58,12 @@ void section_word_pair(const Section *section, const char *key, int pair[2]);
 /* "3", "3x5" or "3, 5": rows first. */
 void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2]);
 
-/* Reads a number or a fraction at *cursor and moves past it. */
+/* "1.5", or "1.5, 2": rows first. */
+void section_number_pair(const Section *section, const char *key, double pair[2]);
+bool number_pair_parse(const char *text, double pair[2]);
+
+/* These read a number at *cursor and move past it. The second also takes a fraction. */
+bool decimal_scan(const char **cursor, double *value);
 bool number_scan(const char **cursor, double *value);
 
 #endif

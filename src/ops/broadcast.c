@@ -27,6 +27,26 @@ bool broadcast_fits(const ArrayInfo *operand, const ArrayInfo *result)
            (aligned.channels == 1 || aligned.channels == result->channels);
 }
 
+Layout broadcast_layout(Layout a, Layout b)
+{
+    if (a < LAYOUT_MATRIX && b < LAYOUT_MATRIX)
+        return a > b ? a : b;
+    return layout_with(layout_has_frames(a) || layout_has_frames(b), layout_has_channels(a) || layout_has_channels(b));
+}
+
+bool broadcast_widen(ArrayInfo *result, const ArrayInfo *operand)
+{
+    ArrayInfo aligned = broadcast_align(operand, result->layout), wider = *result;
+    wider.frames = wider.frames == 1 ? aligned.frames : wider.frames;
+    wider.rows = wider.rows == 1 ? aligned.rows : wider.rows;
+    wider.columns = wider.columns == 1 ? aligned.columns : wider.columns;
+    wider.channels = wider.channels == 1 ? aligned.channels : wider.channels;
+    if (wider.channels < 1 || wider.channels > MAX_CHANNELS || !broadcast_fits(operand, &wider))
+        return false;
+    *result = wider;
+    return true;
+}
+
 bool broadcast_is_shared(const ArrayInfo *operand, const ArrayInfo *result)
 {
     return broadcast_align(operand, result->layout).rows == 1;

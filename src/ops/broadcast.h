@@ -8,6 +8,10 @@
 
 /* The operand with the result's axes: a vector, which we hold as a column, lies along the result's last axis. */
 ArrayInfo broadcast_align(const ArrayInfo *operand, Layout result);
+/* The layout that has the axes of both. */
+Layout broadcast_layout(Layout a, Layout b);
+/* Grows the result's axes of length 1 to the operand's. False, with no change, if they do not go together. */
+bool broadcast_widen(ArrayInfo *result, const ArrayInfo *operand);
 bool broadcast_fits(const ArrayInfo *operand, const ArrayInfo *result);
 
 /* Whether all ranks read the same rectangles of it. */

@@ -1,6 +1,7 @@
 #include "ops/chores.h"
 
 #include "band/png_store.h"
+#include "ops/sample.h"
 
 static void *assign(Task *task, const Action *action, size_t state_bytes, Arena *arena)
 {
@@ -15,16 +16,22 @@ typedef struct Move {
     Strips strips;
 } Move;
 
+static void move_reach(const Task *task, Tile *tile)
+{
+    const Move *move = task->state;
+    tile->inputs[0] = tile->output;
+    tile->inputs[0].frame += move->origin.frame;
+    tile->inputs[0].row += move->origin.row;
+    tile->inputs[0].column += move->origin.column;
+}
+
 static void move_locate(const void *op, int rank, Tile *tile)
 {
     const Task *task = op;
     const Move *move = task->state;
     tile->output = strips_at(&move->strips, move->strips.ranks == 1 ? 0 : rank, tile->index);
     tile->output = rect_intersect(tile->output, band_owned(task->result, rank));
-    tile->inputs[0] = tile->output;
-    tile->inputs[0].frame += move->origin.frame;
-    tile->inputs[0].row += move->origin.row;
-    tile->inputs[0].column += move->origin.column;
+    move_reach(task, tile);
 }
 
 static void move_fit(Task *task, int64_t limit)
@@ -39,11 +46,18 @@ static void move_fit(Task *task, int64_t limit)
 
 bool chore_move(Task *task, Rect origin, Arena *arena)
 {
-    static const Action MOVE = {.fit = move_fit};
+    static const Sampler SAMPLER = {move_reach, sample_copy};
+    static const Action MOVE = {.fit = move_fit, .sampler = &SAMPLER};
     Move *move = assign(task, &MOVE, sizeof *move, arena);
     if (move)
         move->origin = origin;
     return move != NULL;
+}
+
+static void convert_reach(const Task *task, Tile *tile)
+{
+    (void)task;
+    tile->inputs[0] = tile->output;
 }
 
 static void convert_locate(const void *op, int rank, Tile *tile)
@@ -75,16 +89,22 @@ static void convert_fit(Task *task, int64_t limit)
 
 bool chore_convert(Task *task, Arena *arena)
 {
-    static const Action CONVERT = {.fit = convert_fit, .begin = task_begin_counting, .end = task_end_counting};
+    static const Sampler SAMPLER = {convert_reach, sample_copy};
+    static const Action CONVERT = {
+        .fit = convert_fit, .begin = task_begin_counting, .end = task_end_counting, .sampler = &SAMPLER};
     return assign(task, &CONVERT, sizeof(Strips), arena) != NULL;
+}
+
+static void unstack_reach(const Task *task, Tile *tile)
+{
+    Rect out = tile->output, row = {out.row, 0, out.column, out.rows, 1, out.columns};
+    tile->inputs[0] = task->inputs[0]->info.rows == 1 ? row : rect_transposed(row);
 }
 
 static void unstack_locate(const void *op, int rank, Tile *tile)
 {
-    const Task *task = op;
-    Rect out = tile->output = strips_at(task->state, rank, tile->index);
-    Rect row = {out.row, 0, out.column, out.rows, 1, out.columns};
-    tile->inputs[0] = task->inputs[0]->info.rows == 1 ? row : rect_transposed(row);
+    tile->output = strips_at(((const Task *)op)->state, rank, tile->index);
+    unstack_reach(op, tile);
 }
 
 static void unstack_compute(void *op, const Tile *tile, const View *inputs, const View *output)
@@ -103,7 +123,8 @@ static void unstack_fit(Task *task, int64_t limit)
 
 bool chore_unstack(Task *task, Arena *arena)
 {
-    static const Action UNSTACK = {.fit = unstack_fit, .begin = task_begin_counting};
+    static const Sampler SAMPLER = {unstack_reach, sample_copy};
+    static const Action UNSTACK = {.fit = unstack_fit, .begin = task_begin_counting, .sampler = &SAMPLER};
     return assign(task, &UNSTACK, sizeof(Strips), arena) != NULL;
 }
 

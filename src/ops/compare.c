@@ -65,14 +65,6 @@ static void end(Task *task)
                   digits(task->inputs[1]), worst.b);
 }
 
-static double read_tolerance(const Section *section, const char *key)
-{
-    double value = section_number(section, key);
-    if (!(value >= 0 && isfinite(value)))
-        section_refuse(section, key, "%s in [%s] must be finite and not negative", key, section->name);
-    return value;
-}
-
 static bool prepare(Recipe *recipe)
 {
     static const Action ACTION = {.fit = fit, .begin = begin, .end = end};
@@ -85,8 +77,8 @@ static bool prepare(Recipe *recipe)
         return section_refuse(section, "b", "[%s] cannot compare a (%s, %s) with b (%s, %s): the shapes differ",
                               section->name, array_shape_label(a->info).text, layout_name(a->info->layout),
                               array_shape_label(b->info).text, layout_name(b->info->layout));
-    compare->rtol = read_tolerance(section, "rtol");
-    compare->atol = read_tolerance(section, "atol");
+    compare->rtol = recipe_tolerance(recipe, "rtol");
+    compare->atol = recipe_tolerance(recipe, "atol");
     recipe->task.streams = true;
     return error_ok(recipe->arena->error);
 }

@@ -6,6 +6,9 @@ const Key FILTER_KEYS[] = {
     {"boundary", BOUNDARY_WORDS, "reflect", "what lies beyond the edge; a pair sets rows, then columns", false},
     {"fill", "X", "0", "the value beyond the edge with boundary = constant", false},
     {"iterations", "N", "1", "how many times to apply the filter", false},
+    {"tolerance", "X", NULL, "stop once no cell changes by more than this in one iteration", false},
+    {"check_every", "N", "100", "how many iterations lie between checks of the tolerance", false},
+    {"premultiply", FORM_FLAG, "yes", "treat an image's alpha as opacity, and not as one more channel", false},
     {"method", "auto naive", "auto", "the kernel", false},
     KEY_BLOCK,
     {0},
@@ -22,7 +25,7 @@ static void read_boundary(const Recipe *recipe, Filter *filter, Type type)
     if (filter->boundary_y != BOUNDARY_CONSTANT && filter->boundary_x != BOUNDARY_CONSTANT)
         recipe_warn_unused(recipe, "fill", "to boundary = constant");
     else if (type_is_float(type))
-        filter->fill = real_round(type, fill);
+        filter->fill = fill;
     else if (element_to_integer(fill, type) == fill)
         filter->fill = fill + 0.0;
     else
@@ -31,8 +34,25 @@ static void read_boundary(const Recipe *recipe, Filter *filter, Type type)
                        fill, section->name, type_name(type));
 }
 
-FilterStep *filter_prepare(Recipe *recipe, FilterKind kind, bool as_float)
+static void read_iterations(const Recipe *recipe, FilterStep *step)
 {
+    const Section *section = recipe->section;
+    step->iterations = section_integer(section, "iterations", 1, MAX_ELEMENTS);
+    int64_t check_every = section_integer(section, "check_every", 1, MAX_ELEMENTS);
+    if (!section_entry(section, "tolerance")) {
+        recipe_warn_unused(recipe, "check_every", "to tolerance, which is not given");
+        return;
+    }
+    step->check_every = check_every;
+    step->tolerance = recipe_tolerance(recipe, "tolerance");
+    if (!section_entry(section, "iterations"))
+        section_refuse(section, "tolerance", "tolerance in [%s] needs iterations, the most that may be run",
+                       section->name);
+}
+
+FilterStep *filter_prepare(Recipe *recipe, FilterKind kind)
+{
+    bool as_float = kind == FILTER_STENCIL || kind == FILTER_SOBEL;
     const Section *section = recipe->section;
     Operand *input = recipe_operand(recipe, "input");
     FilterStep *step = recipe_act(recipe, &FILTER_ACTION, sizeof *step);
@@ -45,8 +65,9 @@ FilterStep *filter_prepare(Recipe *recipe, FilterKind kind, bool as_float)
     read_boundary(recipe, filter, input->type);
     filter->naive = section_word(section, "method") == 1;
     filter->block = recipe_block(recipe, filter->naive);
-    step->iterations = section_integer(section, "iterations", 1, MAX_ELEMENTS);
-
+    read_iterations(recipe, step);
+    if (section_flag(section, "premultiply") && input->info->alpha)
+        step->alpha = kind == FILTER_MEAN || kind == FILTER_GAUSSIAN ? ALPHA_WEIGHS_COLOUR : ALPHA_PASSES_THROUGH;
     recipe->task.outcome->method = filter->naive ? "naive" : "tiled";
     recipe->task.streams = step->iterations == 1;
     recipe->wants_spare = step->iterations > 1;

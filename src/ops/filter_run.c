@@ -1,125 +1,91 @@
-/* A filter as sweeps, one a pass. Passes alternate between the result and the spare, and the last ends in the result.
+/*
+ * A filter's iterations as passes. They alternate between the result and the spare, and the last ends in the result.
+ * With a tolerance, every checked iteration is a pass of its own.
  */
+#include "ops/differ.h"
 #include "ops/filter.h"
 
-/* The rows that this output needs. They are real rows, but under `wrap` numbered on past the ends. */
-static Rect with_halo(const Filter *filter, Rect output, int64_t halo)
+#include <stdlib.h>
+
+static int choose_fused(const Task *task, const FilterStep *step, int64_t limit)
 {
-    if (rect_is_empty(output))
-        return output;
-    int64_t first = output.row - halo, end = output.row + output.rows + halo;
-    if (filter->boundary_y != BOUNDARY_WRAP)
-        return rect_with_rows(output, greatest(first, 0), least(end, filter->height));
-    return end - first >= filter->height ? rect_with_rows(output, 0, filter->height)
-                                         : rect_with_rows(output, first, end);
+    const Filter *filter = &step->filter;
+    const ArrayInfo *info = &task->result->info;
+    if (filter->naive || !filter_is_3x3(filter) || filter->kind > FILTER_MEAN || step->alpha == ALPHA_WEIGHS_COLOUR)
+        return 1;
+    /* In a strip of few rows, deep halos would be most of the work. */
+    int64_t rows = limit / array_pixel_bytes(info) / greatest(info->columns, 1);
+    return (int)clamp(rows >= info->rows ? MAX_FUSED : rows / 4, 1, least(MAX_FUSED, step->iterations));
 }
 
-static int64_t tiles_in_group(const PassTiles *tiles)
+/* The passes for this many iterations, up to and including a check if there are any. */
+static int64_t passes_in_run(const FilterStep *step, int64_t iterations)
 {
-    return tiles->inner + (tiles->edges_apart ? 2 : 0);
+    int64_t checked = step->check_every && iterations > 0;
+    return divide_up(iterations - checked, step->fused) + checked;
 }
 
-static void locate(const void *op, int rank, Tile *tile)
+static int64_t count_passes(const FilterStep *step)
+{
+    int64_t run = step->check_every ? step->check_every : step->iterations;
+    return step->iterations / run * passes_in_run(step, run) + passes_in_run(step, step->iterations % run);
+}
+
+static const Band *pass_target(const Task *task, int64_t pass)
+{
+    return (count_passes(task->state) - pass) % 2 ? task->result : task->spare;
+}
+
+static void locate_move(const void *op, int rank, Tile *tile)
 {
     const Task *task = op;
-    const FilterStep *step = task->state;
-    const PassTiles *tiles = &step->tiles;
-    Rect band = band_owned(task->result, rank);
-    int64_t place = tile->index % tiles_in_group(tiles), end = band.row + band.rows;
-    band.frame = tile->index / tiles_in_group(tiles) * tiles->frames;
-    band.frames = least(tiles->frames, band.frames - band.frame);
-
-    int64_t edge = tiles->edges_apart ? tiles->halo : 0;
-    int64_t inner_first = least(band.row + edge, end), inner_end = greatest(end - edge, inner_first);
-    if (tiles->edges_apart && place == 1) {
-        tile->output = rect_with_rows(band, band.row, inner_first);
-    } else if (tiles->edges_apart && place == 3) {
-        tile->output = rect_with_rows(band, inner_end, end);
-    } else {
-        int64_t first = inner_first + (tiles->edges_apart ? place - least((place + 1) / 2, 2) : place) * tiles->rows;
-        tile->output = rect_with_rows(band, first, least(first + tiles->rows, inner_end));
-    }
-    tile->inputs[0] = with_halo(&step->filter, tile->output, tiles->halo);
+    Strips strips = task_strips(task, ((const FilterStep *)task->state)->limit);
+    tile->inputs[0] = tile->output = strips_at(&strips, rank, tile->index);
 }
 
-static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
+/* For iterations that end early, in the spare. */
+static const Sweep *set_up_move(Task *task)
 {
-    (void)tile;
-    const Task *task = op;
-    const FilterStep *step = task->state;
-    Filter filter = step->filter;
-    filter.input = inputs[0];
-    filter.output = *output;
-    filter.scratch = task->scratch.data + step->kernel_at;
-    DEVICE_CALL(task->context->device, filter, &filter);
-}
-
-static PassTiles choose_tiles(const Task *task, const FilterStep *step, const Band *from)
-{
-    Rect band = band_owned(task->result, 0);
-    PassTiles tiles = {.halo = step->filter.radius_y};
-    int64_t room = task_tile_pixels(task, step->limit, array_pixel_bytes(&from->info)) / greatest(band.columns, 1);
-    int64_t halos = least(2 * tiles.halo, step->filter.height - band.rows);
-    tiles.frames = clamp(room / greatest(band.rows + halos, 1), 1, greatest(band.frames, 1));
-    /* With less room than that, the halos would be fetched again and again for little else. */
-    tiles.rows = room >= band.rows + halos ? band.rows : greatest(room - 2 * tiles.halo, room / 2);
-    tiles.edges_apart = task->ranks > 1 && from->store == STORE_DEVICE && tiles.halo > 0 && tiles.rows >= tiles.halo &&
-                        band.rows >= 4 * tiles.halo;
-    int64_t inner_rows = band.rows - (tiles.edges_apart ? 2 * tiles.halo : 0);
-    tiles.rows = greatest(least(tiles.rows, tiles.edges_apart ? divide_up(inner_rows, 2) : inner_rows), 1);
-    tiles.inner = divide_up(inner_rows, tiles.rows);
-    return tiles;
-}
-
-static const Sweep *set_up_pass(Task *task, const Band *from, const Band *to)
-{
-    FilterStep *step = task->state;
-    step->tiles = choose_tiles(task, step, from);
-    int64_t groups = rect_is_empty(array_rect(&to->info)) ? 0 : divide_up(to->info.frames, step->tiles.frames);
-    Sweep *sweep = task_sweep(task, groups * tiles_in_group(&step->tiles), locate, compute);
+    Strips strips = task_strips(task, ((const FilterStep *)task->state)->limit);
+    Sweep *sweep = task_sweep(task, strips_count(&strips), locate_move, NULL);
+    sweep->inputs[0] = task->spare;
     sweep->input_count = 1;
-    sweep->inputs[0] = from;
-    sweep->output = to;
     return sweep;
-}
-
-static void reserve_pass(Task *task, const Band *from, const Band *to, int64_t times)
-{
-    const FilterStep *step = task->state;
-    task_reserve(task, set_up_pass(task, from, to), times);
-    const ArrayInfo *info = &to->info;
-    Rect largest = {.frames = step->tiles.frames, .rows = step->tiles.rows, .columns = info->columns};
-    Filter filter = step->filter;
-    filter.output = view_padded(NULL, info->type, info->channels, largest);
-    largest.rows = least(largest.rows + 2 * step->tiles.halo, info->rows);
-    filter.input = view_padded(NULL, info->type, info->channels, largest);
-    task->scratch_bytes =
-        greatest(task->scratch_bytes, step->kernel_at + task->context->device->backend->filter_scratch(&filter));
-}
-
-/* Where the pass goes that leaves `remaining` more. */
-static const Band *pass_target(const Task *task, int64_t remaining)
-{
-    return remaining % 2 ? task->spare : task->result;
 }
 
 static void fit(Task *task, int64_t limit)
 {
     FilterStep *step = task->state;
-    int64_t passes = step->iterations;
     step->limit = limit;
-    step->kernel_at = filter_weight_bytes(step);
-    reserve_pass(task, task->inputs[0], pass_target(task, passes - 1), 1);
-    if (passes > 1)
-        reserve_pass(task, task->spare, task->result, passes / 2);
-    if (passes > 2)
-        reserve_pass(task, task->result, task->spare, (passes - 1) / 2);
+    step->fused = choose_fused(task, step, limit);
+    step->change_at = filter_weight_bytes(step);
+    step->weighed_at = step->kernel_at = step->change_at + (step->check_every ? DIFFER_BYTES : 0);
+    /* Shorter passes cut their tiles differently, so each length needs room. Only the longest counts as traffic. */
+    for (step->filter.steps = 1; step->filter.steps <= step->fused; step->filter.steps++) {
+        int64_t passes = count_passes(step), counts = step->filter.steps == step->fused;
+        filter_reserve_pass(task, task->inputs[0], pass_target(task, 0), counts);
+        if (passes > 1)
+            filter_reserve_pass(task, task->spare, task->result, counts * (passes / 2));
+        if (passes > 2)
+            filter_reserve_pass(task, task->result, task->spare, counts * ((passes - 1) / 2));
+    }
+    if (step->check_every && task->spare)
+        task_reserve(task, set_up_move(task), 0);
 }
 
 static void start_pass(Task *task, const Band *from)
 {
-    const FilterStep *step = task->state;
-    set_up_pass(task, from, pass_target(task, step->iterations - step->done - 1));
+    FilterStep *step = task->state;
+    int64_t left = step->iterations - step->done;
+    if (step->check_every) {
+        left = least(left, step->check_every - step->done % step->check_every);
+        step->measures = left == 1;
+        left -= !step->measures;
+    }
+    step->filter.steps = (int)least(left, step->fused);
+    if (step->measures)
+        differ_clear(task, task->scratch.data + step->change_at);
+    filter_set_up_pass(task, from, pass_target(task, step->passes));
     task_start_sweep(task);
 }
 
@@ -127,20 +93,52 @@ static void begin(Task *task)
 {
     FilterStep *step = task->state;
     filter_load_weights(task, step, task->scratch.data);
-    step->done = 0;
+    step->done = step->passes = 0;
     start_pass(task, task->inputs[0]);
+}
+
+/* Returns whether the iterations are over. */
+static bool finish_pass(Task *task)
+{
+    FilterStep *step = task->state;
+    Outcome *outcome = task->outcome;
+    outcome->iterations = step->done += step->filter.steps;
+    bool over = step->done == step->iterations;
+    if (step->measures) {
+        outcome->has_change = true;
+        outcome->last_change = differ_collect(task, task->scratch.data + step->change_at).excess;
+        outcome->unconverged = outcome->last_change > step->tolerance;
+        over |= !outcome->unconverged;
+    }
+    /* Checking every pass of a long run would take far longer than the run. */
+    if (task->context->verify && (over || (step->passes & (step->passes - 1)) == 0))
+        filter_verify_pass(task);
+    step->passes++;
+    return over;
 }
 
 static bool advance(Task *task)
 {
-    FilterStep *step = task->state;
     if (sweep_advance(&task->sweep, task->context))
         return true;
-    task->outcome->iterations = ++step->done;
-    if (step->done == step->iterations)
+    if (!task->sweep.compute)
         return false;
-    start_pass(task, task->sweep.output);
+    if (!finish_pass(task)) {
+        start_pass(task, task->sweep.output);
+        return true;
+    }
+    if (task->sweep.output == task->result)
+        return false;
+    set_up_move(task);
+    task_start_sweep(task);
     return true;
 }
 
-const Action FILTER_ACTION = {.fit = fit, .begin = begin, .advance = advance};
+static void end(Task *task)
+{
+    FilterStep *step = task->state;
+    free(step->host_weights);
+    step->host_weights = NULL;
+}
+
+const Action FILTER_ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end};

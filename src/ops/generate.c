@@ -1,4 +1,5 @@
 #include "ops/op.h"
+#include "ops/sample.h"
 
 typedef struct Generate {
     Pattern pattern;
@@ -19,6 +20,14 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
     DEVICE_CALL(task->context->device, generate, &generate->pattern, output, (uint64_t *)task->scratch.data);
 }
 
+static void recompute(const Task *task, const View *inputs, const View *want)
+{
+    (void)inputs;
+    const Generate *generate = task->state;
+    for (int64_t i = 0; i < view_samples(want); i++)
+        element_store(want->data, want->type, i, pattern_at(&generate->pattern, want, 0, 0, i));
+}
+
 static void fit(Task *task, int64_t limit)
 {
     Generate *generate = task->state;
@@ -29,7 +38,9 @@ static void fit(Task *task, int64_t limit)
 
 static bool prepare(Recipe *recipe)
 {
-    static const Action ACTION = {.fit = fit, .begin = task_begin_counting, .end = task_end_counting};
+    static const Sampler SAMPLER = {NULL, recompute};
+    static const Action ACTION = {
+        .fit = fit, .begin = task_begin_counting, .end = task_end_counting, .sampler = &SAMPLER};
     const Section *section = recipe->section;
     Generate *generate = recipe_act(recipe, &ACTION, sizeof *generate);
     if (!generate)

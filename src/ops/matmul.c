@@ -122,6 +122,7 @@ static bool prepare(Recipe *recipe)
     recipe->unstacks = layout_has_frames(result.layout) && (a.vector || b.vector);
     matmul->alpha = section_number(section, "alpha");
     matmul->asked = section_word(section, "method");
+    recipe->task.uses_blas = matmul->asked == MATMUL_BLAS;
     matmul->block = recipe_block(recipe, matmul->asked == MATMUL_NAIVE);
     return read_addend(recipe, matmul, &result) && recipe_yield(recipe, &result, type);
 }
@@ -134,7 +135,7 @@ static const Key KEYS[] = {
     {"alpha", "X", "1", "multiplies the product", false},
     {"c", "ARRAY", NULL, "is added to the product, broadcast as in NumPy", false},
     {"beta", "X", "1", "multiplies c", false},
-    {"method", "auto tiled naive", "auto", "the kernel", false},
+    {"method", "auto tiled tensor naive blas", "auto", "the kernel", false},
     KEY_BLOCK,
     {0},
 };

@@ -2,7 +2,7 @@
 
 static bool prepare(Recipe *recipe)
 {
-    FilterStep *step = filter_prepare(recipe, FILTER_MEAN, false);
+    FilterStep *step = filter_prepare(recipe, FILTER_MEAN);
     if (!step)
         return false;
     step->filter.round_down = section_word(recipe->section, "round") == 1;
@@ -21,7 +21,6 @@ static const Key KEYS[] = {
 const Op OP_MEAN = {
     .syntax = {"mean", KEYS, FILTER_KEYS},
     .summary = "the mean of a box around each cell",
-    .example = "[noise]\nop = generate\nrows = 200\ncolumns = 300\n\n"
-               "[smooth]\nop = mean\ninput = noise\nsize = 5x9\noutput = smooth.h5\n",
+    .example = FILTER_EXAMPLE("mean", "size = 5x9\n"),
     .prepare = prepare,
 };

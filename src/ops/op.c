@@ -60,3 +60,12 @@ ThreadBlock recipe_block(const Recipe *recipe, bool naive)
         recipe_warn_unused(recipe, "block", "to method = naive");
     return (ThreadBlock){sides[0], sides[1]};
 }
+
+double recipe_tolerance(const Recipe *recipe, const char *key)
+{
+    const Section *section = recipe->section;
+    double value = section_number(section, key);
+    if (!(value >= 0 && isfinite(value)))
+        section_refuse(section, key, "%s in [%s] must be finite and not negative", key, section->name);
+    return value;
+}

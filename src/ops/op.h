@@ -67,6 +67,8 @@ void recipe_warn_unused(const Recipe *recipe, const char *key, const char *when)
     {                                                                                                                  \
         "block", "RxC", "16x16", "the thread block of method = naive, at most 1024 threads", false                     \
     }
+/* A number that must be finite and not negative. */
+double recipe_tolerance(const Recipe *recipe, const char *key);
 ThreadBlock recipe_block(const Recipe *recipe, bool naive);
 
 #endif

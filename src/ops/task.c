@@ -91,6 +91,13 @@ void *task_fetch_whole(const Task *task, const Band *band)
     return NULL;
 }
 
+void task_report_wrong(const Task *task, const ArrayInfo *info, int64_t index, double got, double want)
+{
+    int digits = info->type == TYPE_FLOAT32 ? 9 : 17;
+    error_set(task->context->error, STATUS_DIFFERENT, "verify found %.*g at %s, where there should be %.*g", digits,
+              got, array_index_label(info, index).text, digits, want);
+}
+
 void task_begin_counting(Task *task)
 {
     DEVICE_CALL(task->context->device, fill, task->scratch.data, 0, CLIP_COUNTER_BYTES);

@@ -6,11 +6,15 @@
 #include "job/section.h"
 
 typedef struct Task Task;
+typedef struct Sampler Sampler;
 
 /* What a step tells the user about itself. The same on all ranks. */
 typedef struct Outcome {
-    const char *method, *reason;
+    const char *method, *kernel, *reason;
+    bool verified;
     int64_t iterations; /* that a filter ran */
+    bool has_change, unconverged;
+    double last_change; /* the largest in the last iteration that was checked */
     int64_t clipped;
     double seconds[PHASE_COUNT];
 } Outcome;
@@ -26,6 +30,9 @@ typedef struct Action {
     void (*begin)(Task *task);
     bool (*advance)(Task *task);
     void (*end)(Task *task);
+    /* Checks the finished result by other means, while the inputs are still there. Only called without an error. */
+    void (*verify)(Task *task);
+    const Sampler *sampler; /* the same by samples, for a task of one sweep */
 } Action;
 
 struct Task {
@@ -42,6 +49,7 @@ struct Task {
     Band *spare;  /* another array like the result, for a task that asks for one */
     bool streams; /* it passes over its arrays once, in order, so they may as well stay in their files */
 
+    bool uses_blas;
     bool needless; /* the plan found that its input or its result can stay in a file */
 
     /* Set by `fit`. */
@@ -70,6 +78,9 @@ void task_upload(const Task *task, void *to, const void *from, int64_t bytes);
 void task_download(const Task *task, void *to, const void *from, int64_t bytes);
 /* The whole of a small array, dense, in host memory that the caller frees. Collective. NULL on any rank's failure. */
 void *task_fetch_whole(const Task *task, const Band *band);
+
+/* Fails the job because `verify` found the element with this row-major index to be wrong. */
+void task_report_wrong(const Task *task, const ArrayInfo *info, int64_t index, double got, double want);
 
 /* For tasks whose scratch starts with a count of clipped values. */
 enum { CLIP_COUNTER_BYTES = 256 };

@@ -1,10 +1,17 @@
 #include "ops/chores.h"
 #include "ops/op.h"
+#include "ops/sample.h"
+
+static void reach(const Task *task, Tile *tile)
+{
+    (void)task;
+    tile->inputs[0] = rect_transposed(tile->output);
+}
 
 static void locate(const void *op, int rank, Tile *tile)
 {
     tile->output = strips_at(((const Task *)op)->state, rank, tile->index);
-    tile->inputs[0] = rect_transposed(tile->output);
+    reach(op, tile);
 }
 
 static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
@@ -29,7 +36,8 @@ static void fit(Task *task, int64_t limit)
 
 static bool prepare(Recipe *recipe)
 {
-    static const Action ACTION = {.fit = fit};
+    static const Sampler SAMPLER = {reach, sample_copy};
+    static const Action ACTION = {.fit = fit, .sampler = &SAMPLER};
     const Operand *input = recipe_operand(recipe, "input");
     if (!input || !recipe_act(recipe, &ACTION, sizeof(Strips)))
         return false;

@@ -1,6 +1,8 @@
 /* The step loop. Ranks agree on failures after every piece of work, so they always stop at the same place. */
 #include "run/execute.h"
 
+#include "ops/sample.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 
@@ -43,6 +45,13 @@ static void perform(Task *task)
         more = action->advance ? action->advance(task) : sweep_advance(&task->sweep, task->context);
     if (action->end)
         action->end(task);
+    if (!task->context->verify || !agree(task->context))
+        return;
+    DEVICE_CALL(task->context->device, finish);
+    if (action->verify)
+        action->verify(task);
+    if (action->sampler)
+        sample_verify(task, action->sampler);
 }
 
 static bool run_task(Task *task, int index)
@@ -71,7 +80,10 @@ static bool run_step(Plan *plan, PlannedStep *step, Context *context)
             error_prefix(context->error, arena_format(plan->arena, "[%s]", step->section->name));
             return false;
         }
-    DEVICE_CALL(context->device, timer_take, &context->seconds[PHASE_COMPUTE]);
+    double queued = 0;
+    DEVICE_CALL(context->device, timer_take, &queued);
+    context->seconds[PHASE_COMPUTE] += queued;
+    outcome->verified = context->verify && step->result;
     memcpy(outcome->seconds, context->seconds, sizeof outcome->seconds);
     team_slowest(context->team, outcome->seconds, PHASE_COUNT);
     if (outcome->clipped > 0)

@@ -87,6 +87,7 @@ bool machine_open(Machine *machine, const Settings *settings, const Team *team, 
         DEVICE_CALL(device, open, 0);
     }
     machine->most_threads = (int)team_reduce_one(team, REDUCE_MAX, device->threads);
+    machine->tensor = team_reduce_one(team, REDUCE_MIN, device->info.tensor);
     Seat *seats = gather_seats(machine, team, error);
     if (seats)
         set_budget(machine, settings, team, seats);

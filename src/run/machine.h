@@ -18,6 +18,7 @@ typedef struct Machine {
     Device device;
     Budget budget;
     int most_threads;
+    bool tensor; /* on every rank */
 } Machine;
 
 bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error);

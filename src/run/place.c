@@ -4,6 +4,7 @@
  * Arrays take the fastest store that has room, in the order in which they are made. Part of each budget is held back
  * for the tasks' own buffers: none at first, and more until every task fits.
  */
+#include "ops/sample.h"
 #include "run/plan.h"
 
 #include <stdlib.h>
@@ -73,6 +74,8 @@ static void fit_at(Task *task, int64_t limit)
     task->cost = (SweepCost){0};
     task->scratch_bytes = task->host_bytes = 0;
     task->action->fit(task, limit);
+    if (task->action->sampler)
+        task->host_bytes += sample_bytes(task, task->action->sampler);
 }
 
 static int64_t device_need(const Task *task)

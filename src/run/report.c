@@ -49,14 +49,23 @@ static json_t *describe_step(const PlannedStep *step, Arena *arena)
         type_name(step->info.type), "layout", layout_name(step->info.layout), "outputs", outputs, "clipped",
         (json_int_t)outcome->clipped, "seconds", "read", seconds[PHASE_READ], "exchange", seconds[PHASE_EXCHANGE],
         "compute", seconds[PHASE_COMPUTE], "write", seconds[PHASE_WRITE]);
+    if (outcome->kernel)
+        json_object_set_new(object, "kernel", json_string(outcome->kernel));
+    if (outcome->verified)
+        json_object_set_new(object, "verified", json_true());
     if (outcome->iterations > 0)
         json_object_set_new(object, "iterations", json_integer(outcome->iterations));
+    if (outcome->has_change) {
+        json_object_set_new(object, "converged", json_boolean(!outcome->unconverged));
+        json_object_set_new(object, "last_change",
+                            isfinite(outcome->last_change) ? json_real(outcome->last_change) : json_null());
+    }
     return object;
 }
 
 static const char *status_word(Status status)
 {
-    static const char *const WORDS[] = {"ok", "failed", "refused", "different"};
+    static const char *const WORDS[] = {"ok", "failed", "refused", "different", "unconverged"};
     return WORDS[status];
 }
 
@@ -119,6 +128,10 @@ void report_print(const Report *report, const Log *log)
                    array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
                    seconds[PHASE_EXCHANGE], seconds[PHASE_COMPUTE], seconds[PHASE_WRITE]);
     }
+    for (const PlannedStep *step = plan->steps; step < plan->steps + report->steps_done; step++)
+        if (step->outcome.has_change && !step->outcome.unconverged)
+            log_result(log, "[%s] converged after %lld iterations, with a last change of %g", step->section->name,
+                       (long long)step->outcome.iterations, step->outcome.last_change);
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
             log_result(log, "wrote %s", output->label);

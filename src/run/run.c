@@ -39,6 +39,15 @@ static bool choose_scratch(const Settings *settings, const Plan *plan, Context *
     return error_ok(context->error);
 }
 
+static void load_libraries(const Plan *plan, Device *device)
+{
+    for (int i = 0; i < plan->task_count && error_ok(device->error); i++)
+        if (plan->tasks[i]->uses_blas) {
+            device->backend->load_blas(device);
+            error_prefix(device->error, section_origin(plan->tasks[i]->section, "method"));
+        }
+}
+
 /* The report is written however the job ends, unless its own place is at fault. */
 static const char *check_report(const Settings *settings, const Flags *flags, const Plan *plan, const Team *team)
 {
@@ -66,6 +75,18 @@ static void write_report(const Report *report, const char *path, const Log *log,
     arena_release(&arena);
 }
 
+static void check_convergence(const Plan *plan, Error *error)
+{
+    for (const PlannedStep *step = plan->steps; step->section; step++)
+        if (step->outcome.unconverged)
+            error_set(error, STATUS_UNCONVERGED,
+                      "[%s] did not meet its tolerance in %lld iterations: %s; the outputs are written",
+                      step->section->name, (long long)step->outcome.iterations,
+                      isfinite(step->outcome.last_change)
+                          ? arena_format(plan->arena, "the last change was %g", step->outcome.last_change)
+                          : "it holds NaN or Inf");
+}
+
 bool run_job(const Flags *flags, const Team *team, const Log *log, Arena *arena)
 {
     double start = clock_now();
@@ -84,6 +105,9 @@ bool run_job(const Flags *flags, const Team *team, const Log *log, Arena *arena)
         machine_open(&machine, &settings, team, log, error)) {
         report.machine = &machine;
         context.most_threads = machine.most_threads;
+        context.tensor = machine.tensor;
+        context.verify = settings.verify;
+        load_libraries(&plan, &machine.device);
         if (plan_place(&plan, &context, machine.budget))
             choose_scratch(&settings, &plan, &context);
     }
@@ -92,8 +116,10 @@ bool run_job(const Flags *flags, const Team *team, const Log *log, Arena *arena)
 
     report.seconds = clock_now() - start;
     team_slowest(team, &report.seconds, 1);
-    if (done)
+    if (done) {
         report_print(&report, log);
+        check_convergence(&plan, error);
+    }
     if (report_path)
         write_report(&report, report_path, log, error);
     machine_close(&machine);

@@ -8,6 +8,7 @@ const Key JOB_KEYS[] = {
     {"device_memory", "SIZE", NULL, "GPU memory a rank may use; by default a share of what is free", false},
     {"host_memory", "SIZE", NULL, "host memory a rank may use; by default a share of what is free", false},
     {"scratch", "FOLDER", NULL, "for arrays that fit in neither; by default $TMPDIR or /var/tmp", false},
+    {"verify", FORM_FLAG, "no", "check each step's result by an independent method", false},
     {"report", "FILE", NULL, "write a JSON report here", false},
     {0},
 };
@@ -19,6 +20,7 @@ bool settings_read(Settings *settings, const Section *section)
     settings->threads = (int)section_integer(section, "threads", 1, MAX_THREADS);
     settings->device_bytes = section_bytes(section, "device_memory");
     settings->host_bytes = section_bytes(section, "host_memory");
+    settings->verify = section_flag(section, "verify");
     settings->scratch = section_text(section, "scratch");
     return error_ok(section->arena->error);
 }

@@ -50,3 +50,9 @@ class GpuPeers:
         (k, n), m = b.shape, a.shape[transpose_a]
         c, factors = cupy.empty((m, n), a.dtype), (cupy.asarray(a), cupy.asarray(b))
         return self.native_seconds("time_cublas", c, *factors, m, n, k, a.itemsize, transpose_a), c
+
+    def npp_seconds(self, op, side, there):
+
+        weights = cupy.full(side, 1 / side, "float32")
+        arguments = cupy.empty_like(there), there, *there.shape, there.itemsize, side
+        return self.native_seconds(f"time_npp_{op}", *arguments, *([weights] if op == "gaussian" else []))

@@ -61,6 +61,7 @@ class Bench:
         self.folder = folder
         self.driver = PlainDriver(folder)
         self.backend = "cpu"
+        self.times = {}  # that one case leaves for another
         self.gpu_row = self.driver.call("--devices", "--backend=cuda", status=None).out.splitlines()[1:]
         self.threads = int(self.driver.call("--devices", "--backend=cpu").out.split()[-2])
 

@@ -1,6 +1,6 @@
 """Runs the real program. The environment says which:
 
-GPUBATCH          the program (default: gpubatch on the PATH)
+GPUBATCH          the program (default: gpubatch on the PATH), with gpubatch-faulty beside it
 GPUBATCH_BACKEND  cpu (default) or cuda
 GPUBATCH_WRAPPER  a command to run each rank under, such as compute-sanitizer
 MPIRUN            the launcher (default: mpirun)
@@ -61,15 +61,15 @@ def job_text(steps):
 
 
 class Driver:
-    def __init__(self, folder):
-        self.folder = folder
+    def __init__(self, folder, program=PROGRAM, variables=None):
+        self.folder, self.program, self.variables = folder, program, variables or {}
 
     def command(self, arguments, ranks):
         """With ranks=None there is no launcher."""
-        return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), *WRAPPER, PROGRAM, *map(str, arguments)]
+        return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), *WRAPPER, self.program, *map(str, arguments)]
 
     def environment(self, extra=None):
-        return {**os.environ, **ENVIRONMENT, **(extra or {})}
+        return {**os.environ, **ENVIRONMENT, **self.variables, **(extra or {})}
 
     def call(self, *arguments, ranks=None, status=0, env=None, timeout=240, **options):
         done = subprocess.run(

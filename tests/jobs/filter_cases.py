@@ -6,6 +6,10 @@ import numpy as np
 import reference
 from checks import TYPES, assert_same_bits, assert_within, random_array
 
+RANKED = ["median", "erode", "dilate"]
+DERIVATIVES = ["sobel", "laplace"]
+OPS = ["stencil", "mean", "gaussian", *DERIVATIVES, *RANKED]
+
 
 @dataclass
 class Case:
@@ -16,6 +20,7 @@ class Case:
     fill: int = 0
     iterations: int = 1
     weights: np.ndarray = None
+    sigmas: tuple = (2, 2)
     extra: dict = field(default_factory=dict)
 
     def __str__(self):
@@ -27,18 +32,28 @@ class Case:
             keys["fill"] = self.fill
         if self.op == "stencil":
             keys["weights"] = " | ".join(" ".join(repr(float(w)) for w in row) for row in self.weights)
-        else:
+        elif self.op == "gaussian":
+            keys |= {
+                "sigma": f"{self.sigmas[0]}, {self.sigmas[1]}",
+                "radius": f"{self.size[0] // 2}x{self.size[1] // 2}",
+            }
+        elif self.op not in DERIVATIVES:
             keys["size"] = f"{self.size[0]}x{self.size[1]}"
         return {**keys, **self.extra}
 
     def result_type(self):
-        if self.op == "stencil":
+        if self.op in ("stencil", *DERIVATIVES):
             return np.dtype("float64" if self.array.dtype in ("int32", "float64") else "float32")
         return self.array.dtype
 
     def once(self, array):
-        if self.op == "stencil":
-            return reference.stencil(array, self.weights, self.boundary, self.fill)
+        if self.op in RANKED:
+            return reference.ranked(array, self.op, self.size, self.boundary, self.fill)
+        if self.op == "sobel":
+            return reference.sobel(array, self.extra.get("axis", "magnitude"), self.boundary, self.fill)
+        if self.op != "mean":
+            fixed = reference.LAPLACE if self.op == "laplace" else reference.bell(self.sigmas, self.size)
+            return reference.stencil(array, self.weights if self.op == "stencil" else fixed, self.boundary, self.fill)
         return reference.mean(array, self.size, self.boundary, self.fill, self.extra.get("round", "nearest"))
 
     def check(self, got, part=...):
@@ -47,13 +62,16 @@ class Case:
             want = self.once(want)
         want = want[part]
         assert got.dtype == self.result_type(), str(self)
-        if got.dtype.kind != "f":
-            assert_same_bits(got, want, str(self))
+        if self.op in RANKED or (self.op == "mean" and got.dtype.kind != "f"):
+            assert_within(got, want, 0, str(self))
             return
-        # Weights add up to at most 1 in size, so no value outgrows the input.
+        # Only derivatives have weights that add up to more than 1 in size.
         scale = max(np.abs(self.array[np.isfinite(self.array)].astype(np.float64)).max(initial=0), self.fill)
         terms = self.size[0] * self.size[1] if self.op == "stencil" else sum(self.size)
-        assert_within(got, want, (terms + 2) * self.iterations * np.finfo(got.dtype).eps * scale, str(self))
+        growth = 12**self.iterations if self.op in DERIVATIVES else 1
+        epsilon = np.finfo(np.result_type(got.dtype, "float32")).eps
+        rounding = 0 if got.dtype.kind == "f" else 0.5
+        assert_within(got, want, self.iterations * ((terms + 2) * epsilon * scale * growth + rounding), str(self))
 
 
 def random_weights(rng, size):
@@ -66,9 +84,13 @@ def random_case(rng, op, shape, size, dtype=None, boundary=None, iterations=1):
     if array.dtype.kind == "f" and array.size > 30 and rng.random() < 0.3:
         array.flat[rng.integers(array.size, size=4)] = [np.nan, np.inf, -np.inf, -0.0]
     boundary = boundary or tuple(str(mode) for mode in rng.choice(reference.BOUNDARIES, 2))
-    case = Case(array, op, size, boundary, int(rng.integers(0, 100)), iterations)
+    case = Case(array, op, (3, 3) if op in DERIVATIVES else size, boundary, int(rng.integers(0, 100)), iterations)
     if op == "stencil":
         case.weights = random_weights(rng, size)
+    elif op == "gaussian":
+        case.sigmas = tuple(side / rng.uniform(3, 8) for side in size)
+    elif op == "sobel":
+        case.extra["axis"] = str(rng.choice(["magnitude", "magnitude", "x", "y"]))
     elif op == "mean" and array.dtype.kind != "f":
         case.extra["round"] = rng.choice(["nearest", "down"])
     return case

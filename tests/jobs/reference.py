@@ -76,6 +76,34 @@ def mean(array, size, boundary="reflect", fill=0, rounding="nearest"):
     return result if array.dtype.kind == "f" else result.astype(array.dtype)
 
 
+def bell(sigmas, size):
+    down, across = (
+        np.exp(-0.5 * ((np.arange(side) - side // 2) / sigma) ** 2) for sigma, side in zip(sigmas, size, strict=True)
+    )
+    return np.outer(down / down.sum(), across / across.sum())
+
+
+SOBEL_X = np.outer([1, 2, 1], [-1, 0, 1])
+LAPLACE = np.array([[0, 1, 0], [1, -4, 1], [0, 1, 0]])
+
+
+def sobel(array, axis, boundary="reflect", fill=0):
+    def reduce(windows):
+        x, y = weighted_sum(windows, SOBEL_X), weighted_sum(windows, SOBEL_X.T)
+        return {"x": x, "y": y, "magnitude": np.sqrt(x * x + y * y)}[axis]
+
+    return windowed(array, (3, 3), boundary, fill, reduce)
+
+
+def ranked(array, op, size, boundary="reflect", fill=0):
+    def reduce(windows):
+        cells = np.sort(windows.reshape(*windows.shape[:-2], -1))
+        place = {"erode": 0, "median": cells.shape[-1] // 2, "dilate": -1}[op]
+        return np.where(np.isnan(cells[..., -1]), np.nan, cells[..., place])
+
+    return windowed(array, size, boundary, fill, reduce).astype(array.dtype)
+
+
 def to_integer(values, dtype):
     limits = np.iinfo(dtype)
     return np.clip(np.rint(np.nan_to_num(np.asarray(values, np.float64), nan=0)), limits.min, limits.max).astype(dtype)

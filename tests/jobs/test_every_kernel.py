@@ -4,9 +4,10 @@ import itertools
 
 import numpy as np
 import pytest
-from checks import TYPES, assert_all_same
+from checks import TYPES, assert_all_same, random_array
 from filter_cases import check_cases, random_case
-from test_matmul import check_tiled, factors
+from PIL import Image
+from products import check_products, check_tiled, factors, multiply
 
 RANKS = [1, 3, 4]
 
@@ -15,8 +16,16 @@ RANKS = [1, 3, 4]
 def test_filters(gpubatch, ranks):
     rng = np.random.default_rng(ranks)
     kinds = [("stencil", (3, 3)), ("stencil", (5, 7)), ("mean", (3, 3)), ("mean", (7, 5)), ("mean", (43, 3))]
+    kinds += [(op, size) for op in ("gaussian", "erode") for size in [(3, 3), (9, 5), (3, 45)]]
+    kinds += [("sobel", (3, 3)), ("median", (3, 3)), ("median", (5, 5)), ("median", (7, 3))]
     shapes = itertools.cycle([(37, 53), (19, 301, 3), (5, 7), (2, 11, 9, 2), (61, 1)])
     cases = [random_case(rng, op, next(shapes), size, dtype) for (op, size), dtype in itertools.product(kinds, TYPES)]
+    cases += [
+        random_case(rng, op, (43, 301 // channels, channels), (3, 3), dtype, iterations=11)
+        for (op, dtype), channels in zip(
+            itertools.product(["stencil", "mean"], TYPES), itertools.cycle([1, 3, 2, 4, 1])
+        )
+    ]
     check_cases(gpubatch, cases, ranks=ranks)
 
 
@@ -26,12 +35,28 @@ def test_products(gpubatch, ranks):
 
 
 @pytest.mark.parametrize("ranks", RANKS)
+def test_tensor_products(tensor, ranks):
+    pairs = factors([(3, 5, 7), (131, 523, 197), (5, 2100, 3)])
+    pairs["widened"] = (pairs["p1_float32"][0] * np.float32(1e-38), pairs["p1_float32"][1] * np.float32(1e30))
+    turned = {name: (a.T, b) for name, (a, b) in pairs.items()}
+    got = multiply(tensor, pairs, keys={"method": "tensor"}, ranks=ranks)
+    check_products(got, pairs)
+    assert_all_same(multiply(tensor, turned, keys={"method": "tensor", "transpose_a": "yes"}, ranks=ranks), got)
+
+
+@pytest.mark.parametrize("ranks", RANKS)
 def test_elementwise(gpubatch, ranks):
+    Image.fromarray(random_array(np.random.default_rng(0), (13, 9, 4), "uint8")).save(gpubatch.folder / "in.png")
     steps = {
         "noise": {"op": "generate", "rows": 37, "columns": 71, "channels": 3, "pattern": "normal"},
         "whole": {"op": "copy", "input": "noise", "rows": "3:", "dtype": "int16"},
         "turned": {"op": "transpose", "input": "whole"},
         "naive": {"op": "mean", "input": "turned", "method": "naive"},
+        "formula": {"op": "eval", "formula": "where(noise > 0, noise * 2, sqrt(-noise))"},
+        "picture": {"op": "render", "input": "formula", "max_size": 33},
+        "settled": {"op": "laplace", "input": "noise", "iterations": 9, "tolerance": 1e30},
+        "heated": {"op": "stencil", "input": "noise", "weights": "1 2 3 | 4 0 6 | 7 8 9", "source": "formula"},
+        "weighed": {"op": "mean", "input": "in.png"},
         "table": {"op": "generate", "rows": 19, "columns": 7},
         "gram": {"op": "matmul", "a": "table", "b": "table", "transpose_a": "yes", "alpha": 3, "method": "naive"},
     }

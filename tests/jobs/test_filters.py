@@ -5,11 +5,10 @@ import pytest
 import reference
 from checks import TYPES, assert_all_same, assert_same_bits, assert_within, random_array
 from driver import RANKS
-from filter_cases import check_cases, random_case, random_shape, run_cases
+from filter_cases import OPS, check_cases, random_case, random_shape, run_cases
 from hypothesis import given, settings
 from hypothesis import strategies as st
-
-OPS = ["stencil", "mean"]
+from scipy import ndimage
 
 
 def odd(rng, largest):
@@ -18,7 +17,9 @@ def odd(rng, largest):
 
 def mixed_cases(seed, count, longest=70):
     rng = np.random.default_rng(seed)
-    sizes = [(3, 3) if rng.random() < 0.4 else (odd(rng, 9), odd(rng, 9)) for _ in range(count)]
+    sizes = [
+        (int(rng.choice([3, 3, 5])),) * 2 if rng.random() < 0.5 else (odd(rng, 9), odd(rng, 9)) for _ in range(count)
+    ]
     return [
         random_case(
             rng, str(rng.choice(OPS)), random_shape(rng, longest), size, iterations=int(rng.choice([1, 1, 2, 3]))
@@ -29,7 +30,7 @@ def mixed_cases(seed, count, longest=70):
 
 @pytest.mark.parametrize("ranks", RANKS)
 def test_random_shapes_types_and_boundaries(gpubatch, ranks):
-    check_cases(gpubatch, mixed_cases(ranks, 120), ranks=ranks)
+    check_cases(gpubatch, mixed_cases(ranks, 160), "--verify", ranks=ranks)
 
 
 @settings(max_examples=6)
@@ -56,7 +57,7 @@ def test_every_boundary_of_any_array(gpubatch, rows, columns, channels, dtype, r
 def test_arrays_of_many_tiles(gpubatch, op, ranks):
     rng = np.random.default_rng(5)
     cases = [
-        random_case(rng, op, (101, 3300 // channels + 1, channels), size, dtype)
+        random_case(rng, op, (75, 2200 // channels + 1, channels), size, dtype)
         for (dtype, size), channels in zip(itertools.product(TYPES, [(3, 3), (5, 5)]), itertools.cycle([1, 3, 2, 4, 1]))
     ]
     check_cases(gpubatch, cases, ranks=ranks)
@@ -68,11 +69,18 @@ def test_large_windows(gpubatch, ranks):
     sizes = [(15, 15), (17, 41), (43, 3), (1, 101), (67, 49), (301, 1)]
     cases = [
         random_case(
-            rng, "mean", (int(rng.integers(20, 90)), int(rng.integers(20, 70)), int(rng.integers(1, 5))), size, dtype
+            rng,
+            str(rng.choice(["mean", "mean", "gaussian", "erode", "dilate"])),
+            (int(rng.integers(20, 90)), int(rng.integers(20, 70)), int(rng.integers(1, 5))),
+            size,
+            dtype,
         )
         for size, dtype in itertools.product(sizes, TYPES)
     ]
-    cases += [random_case(rng, "mean", (150, 700), (15, 15), dtype) for dtype in ("uint8", "float32")]
+    for op, dtype in itertools.product(["mean", "gaussian"], ["uint8", "float32"]):
+        cases += [random_case(rng, op, (150, 700), (15, 15), dtype), random_case(rng, op, (90, 150), (49, 35), dtype)]
+    cases += [random_case(rng, "median", (20, 70, 2), (11, 7), dtype) for dtype in TYPES]
+    cases += [random_case(rng, "median", (5, 6), (201, 161), "float64")]
     cases += [random_case(rng, "stencil", (30, 40), size) for size in [(21, 15), (1, 99), (221, 221)]]
     check_cases(gpubatch, cases, ranks=ranks)
 
@@ -83,7 +91,7 @@ def test_strips_give_the_same_bits(gpubatch, ranks, budgets):
     cases = [
         random_case(rng, op, shape, size, iterations=iterations)
         for op, shape, size, iterations in itertools.product(
-            OPS, [(400, 61), (9, 70, 20, 2)], [(3, 3), (7, 3), (9, 11)], [1, 4]
+            ["stencil", "mean", "gaussian", "median", "erode"], [(400, 61), (9, 70, 20, 2)], [(3, 3), (9, 5)], [1, 4]
         )
     ]
     whole = run_cases(gpubatch, cases, backend="cpu")
@@ -130,7 +138,7 @@ def test_ways_of_giving_weights(gpubatch):
     got = gpubatch.compute(
         {name: {"op": "stencil", "input": "in.h5:/image", **keys} for name, keys in ways.items()}, ranks=4
     )
-    assert_same_bits(got.pop("column"), reference.stencil(image, [[1], [2], [3]]).astype("float32"))
+    assert_same_bits(got.pop("column"), reference.stencil(image, [[1], [2], [3]]))
     for name, result in got.items():
         assert_same_bits(result, reference.stencil(image, weights / 8).astype("float32"), name)
 
@@ -156,3 +164,65 @@ def test_dtype_comes_first_only_if_it_holds_more(gpubatch):
     twice = reference.stencil(reference.stencil(image, [[-1, 2.5, -1]]), [[-1, 2.5, -1]])
     assert_same_bits(got["narrow"], reference.to_integer(twice, "uint8"))
     assert gpubatch.step_report("narrow")["clipped"] == np.sum((np.rint(twice) < 0) | (np.rint(twice) > 255))
+
+
+@pytest.mark.parametrize("mode", reference.BOUNDARIES[:5])
+def test_the_scipy_equivalents(gpubatch, mode):
+    a = random_array(np.random.default_rng(4), (40, 50), "float64")
+    gpubatch.save(a=a)
+    x, y = (ndimage.sobel(a, axis, mode=mode) for axis in (1, 0))
+    cases = {
+        "mean": ({"size": "3x7"}, ndimage.uniform_filter(a, (3, 7), mode=mode)),
+        "stencil": ({"weights": "1 2 4"}, ndimage.correlate(a, [[1, 2, 4]], mode=mode)),
+        "gaussian": ({"sigma": 2.3}, ndimage.gaussian_filter(a, 2.3, mode=mode)),
+        "gaussian_pair": ({"sigma": "0, 1/2"}, ndimage.gaussian_filter(a, (0, 0.5), mode=mode)),
+        "sobel_x": ({"axis": "x"}, x),
+        "sobel_y": ({"axis": "y"}, y),
+        "sobel": ({}, np.hypot(x, y)),
+        "laplace": ({}, ndimage.laplace(a, mode=mode)),
+        "median": ({"size": 5}, ndimage.median_filter(a, 5, mode=mode)),
+        "erode": ({"size": "5x3"}, ndimage.minimum_filter(a, (5, 3), mode=mode)),
+        "dilate": ({}, ndimage.maximum_filter(a, 3, mode=mode)),
+    }
+    steps = {
+        name: {"op": name.split("_")[0], "input": "in.h5", "boundary": mode, **keys}
+        for name, (keys, _) in cases.items()
+    }
+    got = gpubatch.compute(steps, ranks=2)
+    for name, (_, want) in cases.items():
+        assert_within(got[name], want, 1e-13, name)
+
+
+def test_minus_zero_sorts_below_zero(gpubatch):
+    signs = np.random.default_rng(5).choice([-1, 1], (20, 30)).astype("int16")
+    gpubatch.save(narrow=0 * signs.astype("float32"), wide=0 * signs.astype("float64"))
+    cases = list(itertools.product(["median", "erode", "dilate"], [3, 5, 7], ["narrow", "wide"]))
+    got = gpubatch.compute(
+        {f"c{i}": {"op": op, "size": side, "input": f"in.h5:/{name}"} for i, (op, side, name) in enumerate(cases)}
+    )
+    for i, (op, side, _) in enumerate(cases):
+        assert_same_bits(np.signbit(got[f"c{i}"]), reference.ranked(signs, op, (side, side)) < 0, str(cases[i]))
+
+
+def test_sobel_neither_overflows_nor_underflows_on_the_way(gpubatch):
+    scales = {"a": np.float32(2**100), "b": np.float32(2**-100), "c": 2.0**900, "d": 2.0**-900}
+    slope = np.add.outer(3 * np.arange(5), 4 * np.arange(5))
+    gpubatch.save(**{name: slope.astype(type(scale)) * scale for name, scale in scales.items()})
+    got = gpubatch.compute({name: {"op": "sobel", "input": f"in.h5:/{name}"} for name in scales})
+    assert [got[name][2, 2] / scale for name, scale in scales.items()] == [40] * 4
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"op": "gaussian"}, "sigma"),
+        ({"op": "gaussian", "sigma": -1}, "not negative"),
+        ({"op": "gaussian", "sigma": "1,5"}, "write decimals with a point"),
+        ({"op": "gaussian", "sigma": 1e12}, "the limits are"),
+        ({"op": "median", "size": 4}, "must be odd"),
+        ({"op": "laplace", "size": 3}, "'size'"),
+    ],
+)
+def test_refusals(gpubatch, keys, words):
+    gpubatch.save(a=np.ones((5, 5)))
+    assert words in gpubatch.refuse({"s": {**keys, "input": "in.h5", "output": "out.h5"}})

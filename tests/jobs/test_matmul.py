@@ -5,36 +5,9 @@ from checks import TYPES, assert_all_same, assert_same_bits, assert_within, rand
 from driver import RANKS
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from products import check_products, check_tiled, factors, multiply
 
 SHAPES = [(1, 1, 1), (2, 3, 5), (5, 1, 9), (1, 70, 1), (64, 16, 64), (131, 67, 259), (301, 517, 263), (17, 2100, 33)]
-
-
-def factors(shapes, dtypes=("float32", "float64"), seed=0):
-    rng = np.random.default_rng(seed)
-    return {
-        f"p{i}_{dtype}": (random_array(rng, (m, k), dtype), random_array(rng, (k, n), dtype))
-        for i, (m, k, n) in enumerate(shapes)
-        for dtype in dtypes
-    }
-
-
-def multiply(gpubatch, pairs, *flags, keys=None, **options):
-    gpubatch.save(**{f"{name}_{side}": pair[i] for name, pair in pairs.items() for i, side in enumerate("ab")})
-    steps = {name: {"op": "matmul", "a": f"in.h5:/{name}_a", "b": f"in.h5:/{name}_b", **(keys or {})} for name in pairs}
-    return gpubatch.compute(steps, *flags, **options)
-
-
-def check_products(got, pairs):
-    for name, (a, b) in pairs.items():
-        dtype = "float32" if a.dtype == b.dtype == "float32" else "float64"
-        assert got[name].dtype == dtype, name
-        assert_within(got[name], a.astype("float64") @ b.astype("float64"), reference.product_bound(a, b, dtype), name)
-
-
-def check_tiled(gpubatch, pairs, *flags, **options):
-    got = multiply(gpubatch, pairs, *flags, keys={"method": "tiled"}, **options)
-    check_products(got, pairs)
-    assert_all_same(got, multiply(gpubatch, pairs, keys={"method": "naive"}, backend="cpu"))
 
 
 @pytest.mark.parametrize("ranks", RANKS)
@@ -173,3 +146,30 @@ def test_dtype_float64_does_the_work_in_float64(gpubatch):
 def test_refusals(gpubatch, a, b, keys, words):
     gpubatch.save(a=np.ones(a), b=np.ones(b))
     assert words in gpubatch.refuse({"p": {"op": "matmul", "a": "in.h5:/a", "b": "in.h5:/b", "output": "o.h5", **keys}})
+
+
+@pytest.mark.parametrize(("ranks", "flags"), [(1, []), (3, ["--device-memory=300K"])])
+def test_blas(gpubatch, ranks, flags):
+    pairs = factors([(1, 1, 1), (3, 0, 2), (131, 517, 259), (9, 40, 1)])
+    pairs["stack"] = tuple(random_array(np.random.default_rng(4), shape, "float32") for shape in [(5, 9, 7), (7, 6)])
+    check_products(multiply(gpubatch, pairs, *flags, keys={"method": "blas"}, ranks=ranks), pairs)
+    assert gpubatch.step_report("stack")["method"] == "blas"
+    del pairs["stack"]
+    turned = {name: (a.T, b.T) for name, (a, b) in pairs.items()}
+    keys = {"method": "blas", "transpose_a": "yes", "transpose_b": "yes"}
+    check_products(multiply(gpubatch, turned, *flags, keys=keys, ranks=ranks), pairs)
+
+
+def test_gram_matrix_of_a_million_rows(gpubatch):
+    steps = {}
+    for pattern in ("uniform", "normal"):
+        steps[pattern] = {"op": "generate", "rows": 1_000_000, "columns": 256, "pattern": pattern}
+        steps[f"{pattern}_some"] = {"op": "copy", "input": pattern, "columns": "-16:", "output": "out.h5"}
+        steps[f"{pattern}_gram"] = {"op": "matmul", "a": pattern, "b": pattern, "transpose_a": 1, "output": "out.h5"}
+    gpubatch.run(steps, ranks=2)
+    got = gpubatch.load()
+    (gpubatch.folder / "out.h5").unlink()
+    for pattern in ("uniform", "normal"):
+        some = got[f"{pattern}_some"].astype("float64")
+        want = some.T @ some
+        assert np.linalg.norm(got[f"{pattern}_gram"][-16:, -16:] - want) < 1e-6 * np.linalg.norm(want)

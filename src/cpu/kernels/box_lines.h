@@ -1,6 +1,6 @@
 /*
  * A box filter for one lane type and one way of combining, in the order that filter_point.h lays down.
- * Included once for each, with LANE, COMBINE, NEUTRAL and NAME defined, and NAME(finish) declared.
+ * Included once for each, with LANE, COMBINE, NEUTRAL and NAME defined, and FINISH for a mean.
  */
 
 static void NAME(combine_rows)(LANE *out, const LANE *a, const LANE *b, int64_t count)
@@ -15,15 +15,7 @@ static void NAME(combine_across)(const Patch *patch, LANE *restrict out, LANE *r
 {
     const Filter *filter = patch->filter;
     int64_t step = filter->input.channels, side = 2 * filter->radius_x + 1, width = patch->right - patch->left;
-    if (filter->boundary_x == BOUNDARY_CONSTANT) {
-        LANE fill;
-        KERNEL(load_lanes)(&fill, patch->lane, &(double){filter_column_fill(filter)}, TYPE_FLOAT64, 1);
-        for (int64_t i = 0; i < (filter->radius_x - patch->left) * step; i++)
-            line[i] = fill;
-        for (int64_t i = (filter->input.rect.columns - patch->left + filter->radius_x) * step;
-             i < (width + side - 1) * step; i++)
-            line[i] = fill;
-    }
+    KERNEL(patch_fill_columns)(patch, line);
     for (int64_t first = 0, cut = box_cut(patch->left, (int)side); first < width; first = cut, cut += side) {
         int64_t end = least(cut, width);
         for (int64_t channel = 0; channel < step; channel++) {
@@ -70,7 +62,11 @@ static void NAME(run)(const Patch *patch)
             if (y > cut - side)
                 NAME(combine_rows)(own, own, running, count);
             NAME(combine_across)(patch, out, own);
-            NAME(finish)(filter, out, (patch->right - patch->left) * filter->input.channels);
+
+#ifdef FINISH
+            FINISH(filter, out, (patch->right - patch->left) * filter->input.channels);
+#endif
+
             KERNEL(patch_store)(patch, out, y);
         }
     }
@@ -80,3 +76,4 @@ static void NAME(run)(const Patch *patch)
 #undef COMBINE
 #undef NEUTRAL
 #undef NAME
+#undef FINISH

@@ -73,3 +73,42 @@ void KERNEL(scale)(Device *device, const Scaling *scaling)
             scaling_point(scaling, at.frame, at.row, i);
     }
 }
+
+/* The pixels of a stretch, which never cuts one. */
+#define EACH_PIXEL(device, view, point, work)                                                                          \
+    _Pragma("omp parallel for num_threads(device->threads)") for (int64_t index = 0; index < stretch_count(view);      \
+                                                                  index++)                                             \
+    {                                                                                                                  \
+        Stretch at = stretch_at(view, index);                                                                          \
+        for (int64_t x = at.first / (view)->channels; x < at.end / (view)->channels; x++)                              \
+            point(work, at.frame, at.row, x);                                                                          \
+    }
+
+void KERNEL(alpha)(Device *device, const AlphaWork *work)
+{
+    EACH_PIXEL(device, alpha_target(work), alpha_point, work)
+}
+
+void KERNEL(paint)(Device *device, const Painting *painting)
+{
+    EACH_PIXEL(device, &painting->output, painting_point, painting)
+}
+
+void KERNEL(census)(Device *device, const Census *census)
+{
+    const View *values = &census->values;
+    int64_t stretches = stretch_count(values) / values->rect.frames;
+    for (int64_t frame = 0; frame < values->rect.frames; frame++) {
+        Search *search = &census->searches[frame];
+        int64_t *counts = &search->counts[0][0];
+#pragma omp parallel for num_threads(device->threads) if (stretches > 64) reduction(+ : counts[:SOUGHT * DIGITS])
+        for (int64_t index = frame * stretches; index < (frame + 1) * stretches; index++) {
+            Stretch at = stretch_at(values, index);
+            for (int64_t i = at.first; i < at.end; i++) {
+                int place = census_place(census, search->prefixes, view_row(values, frame, at.row), i);
+                if (place >= 0)
+                    counts[place]++;
+            }
+        }
+    }
+}

@@ -3,20 +3,22 @@
 #include "core/filter_point.h"
 
 #define PATCH_MEMORY_BYTES (256 * KIB) /* aimed at, to stay in the second cache */
-enum { NARROWEST_PATCH = 256, WIDEST_PATCH = 8192, PATCH_ROWS = 64 };
+enum { NARROWEST_PATCH = 256, WIDEST_PATCH = 8192 };
 
-static void load_fill(const Patch *patch, char *lanes, int64_t count)
+static void load_fill(const Patch *patch, double fill, char *lanes, int64_t count)
 {
+    if (count <= 0)
+        return;
     int64_t size = lane_size(patch->lane);
-    KERNEL(load_lanes)(lanes, patch->lane, &patch->filter->fill, TYPE_FLOAT64, 1);
+    KERNEL(load_lanes)(lanes, patch->lane, &fill, TYPE_FLOAT64, 1);
     for (int64_t done = 1; done < count; done *= 2)
         memcpy(lanes + done * size, lanes, least(done, count - done) * size);
 }
 
-void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t margin)
+static void load_row(const Patch *patch, const View *input, void *lanes, int64_t y, int64_t margin)
 {
-    const View *input = &patch->filter->input;
-    int64_t row = filter_input_row(patch->filter, y), width = input->rect.columns, end = patch->right + margin;
+    int64_t row = filter_held_row(patch->filter, &input->rect, y), width = input->rect.columns,
+            end = patch->right + margin;
     char *out = lanes;
     for (int64_t x = patch->left - margin; x < end;) {
         int64_t column = row < 0 ? -1 : boundary_index(patch->filter->boundary_x, x, width);
@@ -25,7 +27,7 @@ void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t marg
                                                : 1,
                 count = pixels * input->channels;
         if (column < 0)
-            load_fill(patch, out, count);
+            load_fill(patch, patch->filter->fill, out, count);
         else
             KERNEL(load_lanes)
         (out, patch->lane, view_row(input, patch->frame, row) + column * input->channels * type_size(input->type),
@@ -33,6 +35,30 @@ void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t marg
         out += count * lane_size(patch->lane);
         x += pixels;
     }
+}
+
+void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t margin)
+{
+    load_row(patch, &patch->filter->input, lanes, y, margin);
+}
+
+void KERNEL(patch_load_source)(const Patch *patch, void *lanes, int64_t y, int64_t margin)
+{
+    load_row(patch, &patch->filter->source, lanes, y, margin);
+}
+
+void KERNEL(patch_fill_columns)(const Patch *patch, void *line)
+{
+    const Filter *filter = patch->filter;
+    int64_t step = filter->input.channels, beyond = patch->right + filter->radius_x - filter->input.rect.columns;
+    if (filter->boundary_x != BOUNDARY_CONSTANT)
+        return;
+    load_fill(patch, filter_column_fill(filter), line, (filter->radius_x - patch->left) * step);
+    if (beyond > 0)
+        load_fill(patch, filter_column_fill(filter),
+                  (char *)line +
+                      (filter->input.rect.columns - patch->left + filter->radius_x) * step * lane_size(patch->lane),
+                  beyond * step);
 }
 
 void KERNEL(patch_store)(const Patch *patch, const void *lanes, int64_t y)
@@ -72,9 +98,10 @@ static void filter_naive(const Device *device, const Filter *filter)
 
 static PatchKernel choose_kernel(const Filter *filter)
 {
-    if (filter_is_3x3(filter))
-        return KERNEL(choose_3x3)(filter);
-    return filter->kind == FILTER_STENCIL ? KERNEL(choose_stencil)(filter) : KERNEL(choose_box)(filter);
+    if (filter->kind == FILTER_MEDIAN)
+        return KERNEL(choose_median)(filter);
+    bool box = filter->kind >= FILTER_ERODE || (filter->kind == FILTER_MEAN && !filter_is_3x3(filter));
+    return box ? KERNEL(choose_box)(filter) : KERNEL(choose_weighted)(filter);
 }
 
 void KERNEL(filter)(Device *device, const Filter *filter)

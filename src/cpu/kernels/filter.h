@@ -15,6 +15,13 @@ typedef struct Patch {
     char *memory;                     /* the thread's own */
 } Patch;
 
+enum { PATCH_ROWS = 64 };
+
+static inline LaneType float_lane(const Filter *filter)
+{
+    return type_as_float(filter->input.type) == TYPE_FLOAT32 ? LANE_FLOAT : LANE_DOUBLE;
+}
+
 static inline int64_t lane_size(LaneType lane)
 {
     return lane == LANE_FLOAT ? 4 : 8;
@@ -28,6 +35,10 @@ static inline int64_t patch_pitch(const Filter *filter, int64_t columns, int64_t
 
 /* Loads the patch's columns of global row `y`, and `margin` pixels more on both sides. */
 void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t margin);
+/* The same for the source, along a row that is not fill. */
+void KERNEL(patch_load_source)(const Patch *patch, void *lanes, int64_t y, int64_t margin);
+/* In a line that was combined downwards, with margins of the radius, sets the columns that are fill. */
+void KERNEL(patch_fill_columns)(const Patch *patch, void *line);
 void KERNEL(patch_store)(const Patch *patch, const void *lanes, int64_t y);
 
 /* One way of computing patches. */
@@ -39,8 +50,8 @@ typedef struct PatchKernel {
     void (*run)(const Patch *patch);
 } PatchKernel;
 
-PatchKernel KERNEL(choose_3x3)(const Filter *filter);
-PatchKernel KERNEL(choose_stencil)(const Filter *filter);
+PatchKernel KERNEL(choose_weighted)(const Filter *filter);
 PatchKernel KERNEL(choose_box)(const Filter *filter);
+PatchKernel KERNEL(choose_median)(const Filter *filter);
 
 #endif

@@ -1,4 +1,4 @@
-/* Means of any size, at a cost that does not grow with the window. */
+/* Means, least and greatest values of any size, at a cost that does not grow with the window. */
 #include "core/filter_point.h"
 #include "cpu/kernels/filter.h"
 
@@ -6,16 +6,16 @@
 
 static void finish_float(const Filter *filter, float *sums, int64_t count)
 {
-    float cells = (float)filter_cells(filter);
+    float cells = (float)filter_divisor(filter);
     for (int64_t i = 0; i < count; i++)
-        sums[i] /= cells;
+        sums[i] = mean_of_floats(sums[i], cells, 1 / cells);
 }
 
 static void finish_double(const Filter *filter, double *sums, int64_t count)
 {
-    double cells = filter_cells(filter);
+    double cells = filter_divisor(filter);
     for (int64_t i = 0; i < count; i++)
-        sums[i] /= cells;
+        sums[i] = mean_of_doubles(sums[i], cells, 1 / cells);
 }
 
 static void finish_integer(const Filter *filter, int64_t *sums, int64_t count)
@@ -29,27 +29,61 @@ static void finish_integer(const Filter *filter, int64_t *sums, int64_t count)
 #define COMBINE ADD
 #define NEUTRAL (-0.0F)
 #define NAME(name) name##_float
+#define FINISH finish_float
 #include "cpu/kernels/box_lines.h"
 
 #define LANE double
 #define COMBINE ADD
 #define NEUTRAL (-0.0)
 #define NAME(name) name##_double
+#define FINISH finish_double
 #include "cpu/kernels/box_lines.h"
 
 #define LANE int64_t
 #define COMBINE ADD
 #define NEUTRAL 0
 #define NAME(name) name##_integer
+#define FINISH finish_integer
+#include "cpu/kernels/box_lines.h"
+
+#define LANE float
+#define COMBINE lesser_float
+#define NEUTRAL (INFINITY)
+#define NAME(name) name##_least_float
+#include "cpu/kernels/box_lines.h"
+
+#define LANE double
+#define COMBINE lesser
+#define NEUTRAL (INFINITY)
+#define NAME(name) name##_least_double
+#include "cpu/kernels/box_lines.h"
+
+#define LANE float
+#define COMBINE greater_float
+#define NEUTRAL (-INFINITY)
+#define NAME(name) name##_greatest_float
+#include "cpu/kernels/box_lines.h"
+
+#define LANE double
+#define COMBINE greater
+#define NEUTRAL (-INFINITY)
+#define NAME(name) name##_greatest_double
 #include "cpu/kernels/box_lines.h"
 
 PatchKernel KERNEL(choose_box)(const Filter *filter)
 {
     int64_t side = 2 * filter->radius_y + 1;
-    PatchKernel kernel = {LANE_INT64, side, 3 + least(side, filter->output.rect.rows), filter->radius_x, run_integer};
-    if (type_is_float(filter->input.type)) {
-        kernel.lane = filter->input.type == TYPE_FLOAT32 ? LANE_FLOAT : LANE_DOUBLE;
-        kernel.run = filter->input.type == TYPE_FLOAT32 ? run_float : run_double;
+    PatchKernel kernel = {float_lane(filter), side, 3 + least(side, filter->output.rect.rows), filter->radius_x};
+    bool narrow = kernel.lane == LANE_FLOAT;
+    if (filter->kind == FILTER_ERODE) {
+        kernel.run = narrow ? run_least_float : run_least_double;
+    } else if (filter->kind == FILTER_DILATE) {
+        kernel.run = narrow ? run_greatest_float : run_greatest_double;
+    } else if (type_is_float(filter->input.type)) {
+        kernel.run = narrow ? run_float : run_double;
+    } else {
+        kernel.lane = LANE_INT64;
+        kernel.run = run_integer;
     }
     return kernel;
 }

@@ -1,5 +1,4 @@
-/* Rows of weighted sums and 3 x 3 means in one float type. Included once for each, with REAL, REAL_FMA and NAME
- * defined. */
+/* Rows of 3 x 3 filters in one float type. Included once for each; see filter_weighted.c. */
 
 /* `rows` point at the lanes above, at and below out[0]; neighbours in a row are `step` apart. */
 static void NAME(stencil_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step,
@@ -41,12 +40,51 @@ static void NAME(mean_3x3)(REAL *restrict out, const REAL *const rows[3], int64_
 {
     const REAL *above = rows[0], *level = rows[1], *below = rows[2];
     bool whole = !type_is_float(filter->input.type);
-    REAL bias = filter->round_down ? 0 : 4;
+    REAL bias = filter->round_down ? 0 : 4, cells = (REAL)filter_divisor(filter);
     for (int64_t i = 0; i < count; i++) {
         REAL sum = (above[i - step] + above[i] + above[i + step]) + (level[i - step] + level[i] + level[i + step]) +
                    (below[i - step] + below[i] + below[i + step]);
-        out[i] = whole ? REAL_FLOOR((sum + bias) / 9) : sum / 9;
+        out[i] = whole ? REAL_FLOOR((sum + bias + (REAL)0.5) * (1 / (REAL)9)) : REAL_MEAN(sum, cells, 1 / cells);
     }
+}
+
+static void NAME(sobel_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step)
+{
+    const REAL *above = rows[0], *level = rows[1], *below = rows[2];
+    for (int64_t i = 0; i < count; i++) {
+        int64_t left = i - step, right = i + step;
+        REAL across = REAL_FMA(2, level[right], above[right] + below[right]) -
+                      REAL_FMA(2, level[left], above[left] + below[left]);
+        REAL down =
+            REAL_FMA(2, below[i], below[left] + below[right]) - REAL_FMA(2, above[i], above[left] + above[right]);
+        out[i] = (REAL)gradient_length(across, down);
+    }
+}
+
+/* Adds the source to the patch's columns of row `y` and `margin` more on both sides. `spare` is a line of memory. */
+static void NAME(add_source)(const Patch *patch, REAL *restrict out, REAL *restrict spare, int64_t y, int64_t margin)
+{
+    if (!patch->filter->source.data)
+        return;
+    KERNEL(patch_load_source)(patch, spare, y, margin);
+    for (int64_t i = 0, count = (patch->right - patch->left + 2 * margin) * patch->filter->input.channels; i < count;
+         i++)
+        out[i] += spare[i];
+}
+
+/* Makes row `y` with `margin` more pixels on both sides. `rows` point at the same pixel as `out`. */
+static void NAME(row_3x3)(const Patch *patch, REAL *out, const REAL *const rows[3], REAL *spare, int64_t y,
+                          int64_t margin)
+{
+    const Filter *filter = patch->filter;
+    int64_t step = filter->input.channels, count = (patch->right - patch->left + 2 * margin) * step;
+    if (filter->kind == FILTER_STENCIL)
+        NAME(stencil_3x3)(out, rows, count, step, filter);
+    else if (filter->kind == FILTER_MEAN)
+        NAME(mean_3x3)(out, rows, count, step, filter);
+    else
+        NAME(sobel_3x3)(out, rows, count, step);
+    NAME(add_source)(patch, out, spare, y, margin);
 }
 
 static void NAME(run_3x3)(const Patch *patch)
@@ -60,41 +98,60 @@ static void NAME(run_3x3)(const Patch *patch)
             continue;
         const REAL *rows[] = {lines + (n - 2) % 3 * pitch + step, lines + (n - 1) % 3 * pitch + step,
                               lines + n % 3 * pitch + step};
-        (filter->kind == FILTER_STENCIL ? NAME(stencil_3x3)
-                                        : NAME(mean_3x3))(out, rows, (patch->right - patch->left) * step, step, filter);
+        NAME(row_3x3)(patch, out, rows, out + pitch, y - 1, 0);
         KERNEL(patch_store)(patch, out, y - 1);
     }
 }
 
-/* The window's rows are kept in a ring, and a few sums at a time stay in registers through all the taps. */
-static void NAME(run_stencil)(const Patch *patch)
+/* Applies the boundary to a row of a fused patch, whose first pixel is column `origin`. `old` is the row before. */
+static void NAME(mend_ends)(const Filter *filter, REAL *row, const REAL *old, int64_t origin, int64_t end)
 {
-    enum { GROUP = 256 / sizeof(REAL) };
-    const Filter *filter = patch->filter;
-    int64_t step = filter->input.channels, side = 2 * filter->radius_y + 1, count = (patch->right - patch->left) * step;
-    int64_t pitch = patch_pitch(filter, patch->right - patch->left, filter->radius_x + GROUP / 2);
-    REAL *lines = (REAL *)patch->memory, *out = lines + side * pitch;
-    for (int64_t n = 0; n < patch->bottom - patch->top + side - 1; n++) {
-        REAL *line = lines + n % side * pitch;
-        KERNEL(patch_load)(patch, line, patch->top - filter->radius_y + n, filter->radius_x);
-        memset(line + count + 2 * step * filter->radius_x, 0, GROUP * sizeof(REAL));
-        int64_t oldest = (n + 1) % side;
-        for (int64_t first = 0; first < count && n + 1 >= side; first += GROUP) {
-            REAL sums[GROUP] = {0};
-            for (const Tap *tap = filter->taps; tap < filter->taps + filter->tap_count; tap++) {
-                const REAL *from = lines + (oldest + tap->row - (oldest + tap->row >= side ? side : 0)) * pitch +
-                                   tap->column * step + first;
-                for (int i = 0; i < GROUP; i++)
-                    sums[i] = REAL_FMA((REAL)tap->weight, from[i], sums[i]);
-            }
-            memcpy(out + first, sums, sizeof sums);
-        }
-        if (n + 1 >= side)
-            KERNEL(patch_store)(patch, out, patch->top + n + 1 - side);
+    int64_t step = filter->input.channels, width = filter->input.rect.columns;
+    for (int side = 0; side < 2 && filter->boundary_x == BOUNDARY_KEEP; side++) {
+        int64_t x = side ? width - 1 : 0;
+        if (x >= origin && x < end)
+            memcpy(row + (x - origin) * step, old + (x - origin) * step, step * sizeof *row);
+    }
+    for (int side = 0; side < 2 && filter->boundary_x != BOUNDARY_WRAP; side++) {
+        int64_t x = side ? width : -1, real = boundary_index(filter->boundary_x, x, width);
+        for (int64_t c = 0; c < step && x >= origin && x < end; c++)
+            row[(x - origin) * step + c] = real < 0 ? (REAL)filter->fill : row[(real - origin) * step + c];
     }
 }
 
-#undef REAL
-#undef REAL_FMA
-#undef REAL_FLOOR
-#undef NAME
+/*
+ * Several iterations between two copies of the patch and its halo, which shrinks by one each time. The row and the
+ * column just beyond an edge are made anew from the real ones after each.
+ */
+static void NAME(run_fused)(const Patch *patch)
+{
+    const Filter *filter = patch->filter;
+    int64_t step = filter->input.channels, steps = filter->steps, top = patch->top - steps, height = filter->height;
+    int64_t rows = patch->bottom + steps - top, pitch = patch_pitch(filter, patch->right - patch->left, steps);
+    REAL *old = (REAL *)patch->memory, *new = old + rows *pitch, *spare = new + rows *pitch;
+    for (int64_t n = 0; n < rows; n++)
+        KERNEL(patch_load)(patch, old + n * pitch, top + n, steps);
+    bool wraps = filter->boundary_y == BOUNDARY_WRAP;
+    for (int64_t done = 1; done <= steps; done++) {
+        int64_t first = top + done, end = top + rows - done, bytes = pitch * (int64_t)sizeof *new;
+        for (int64_t y = wraps ? first : greatest(first, 0); y < (wraps ? end : least(end, height)); y++) {
+            int64_t line = (y - top) * pitch, at = line + done * step;
+            if (filter->boundary_y == BOUNDARY_KEEP && (y == 0 || y == height - 1))
+                memcpy(new + line, old + line, bytes);
+            else
+                NAME(row_3x3)
+            (patch, new + at, (const REAL *[]){old + at - pitch, old + at, old + at + pitch}, spare, y, steps - done);
+            NAME(mend_ends)(filter, new + line, old + line, patch->left - steps, patch->right + steps);
+        }
+        for (int side = 0; side < 2 && !wraps; side++) {
+            int64_t y = side ? height : -1, real = boundary_index(filter->boundary_y, y, height);
+            if (y >= first && y < end)
+                memcpy(new + (y - top) * pitch, real < 0 ? old + (y - top) * pitch : new + (real - top) * pitch, bytes);
+        }
+        REAL *made = new;
+        new = old;
+        old = made;
+    }
+    for (int64_t y = patch->top; y < patch->bottom; y++)
+        KERNEL(patch_store)(patch, old + (y - top) * pitch + steps * step, y);
+}

@@ -1,32 +1,35 @@
-/* Stencils of any size, and the 3 x 3 mean. */
+/* The filters that are weighted sums: stencils, gaussians, sobel and the 3 x 3 mean. */
 #include "cpu/kernels/filter.h"
+
+enum { OVERRUN = 32 }; /* more margin, since sums are made in whole groups */
 
 #define REAL float
 #define REAL_FMA fmaf
 #define REAL_FLOOR floorf
+#define REAL_MEAN mean_of_floats
 #define NAME(name) name##_float
 #include "cpu/kernels/filter_rows.h"
+#include "cpu/kernels/filter_windows.h"
 
 #define REAL double
 #define REAL_FMA fma
 #define REAL_FLOOR floor
+#define REAL_MEAN mean_of_doubles
 #define NAME(name) name##_double
 #include "cpu/kernels/filter_rows.h"
+#include "cpu/kernels/filter_windows.h"
 
-static bool is_narrow(const Filter *filter)
+PatchKernel KERNEL(choose_weighted)(const Filter *filter)
 {
-    return type_as_float(filter->input.type) == TYPE_FLOAT32;
-}
-
-PatchKernel KERNEL(choose_3x3)(const Filter *filter)
-{
-    return (PatchKernel){is_narrow(filter) ? LANE_FLOAT : LANE_DOUBLE, 1, 4, 1,
-                         is_narrow(filter) ? run_3x3_float : run_3x3_double};
-}
-
-PatchKernel KERNEL(choose_stencil)(const Filter *filter)
-{
-    int64_t side = 2 * filter->radius_y + 1;
-    return (PatchKernel){is_narrow(filter) ? LANE_FLOAT : LANE_DOUBLE, 1, side + 1, filter->radius_x + 32,
-                         is_narrow(filter) ? run_stencil_float : run_stencil_double};
+    LaneType lane = float_lane(filter);
+    int64_t side = 2 * filter->radius_y + 1, steps = filter->steps;
+#define RUN(name) (lane == LANE_FLOAT ? name##_float : name##_double)
+    if (filter->kind == FILTER_GAUSSIAN)
+        return (PatchKernel){lane, 4 * side, side + 2, filter->radius_x + OVERRUN, RUN(run_gaussian)};
+    if (!filter_is_3x3(filter))
+        return (PatchKernel){lane, 1, side + 2, filter->radius_x + OVERRUN, RUN(run_stencil)};
+    if (steps > 1)
+        return (PatchKernel){lane, 1, 2 * (PATCH_ROWS + 2 * steps) + 1, steps, RUN(run_fused)};
+    return (PatchKernel){lane, 1, 5, 1, RUN(run_3x3)};
+#undef RUN
 }

@@ -13,4 +13,8 @@ const CpuKernels KERNEL(kernels) = {
     .fold = KERNEL(fold),
     .scale = KERNEL(scale),
     .filter = KERNEL(filter),
+    .alpha = KERNEL(alpha),
+    .evaluate = KERNEL(evaluate),
+    .census = KERNEL(census),
+    .paint = KERNEL(paint),
 };

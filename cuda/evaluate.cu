@@ -1,0 +1,116 @@
+// Formulas. A thread runs each instruction on several elements at once, which spreads the cost of reading it.
+#include "each.cuh"
+
+namespace
+{
+
+constexpr int THREADS = 128;
+template <class Real> constexpr int EACH = 32 / sizeof(Real);
+
+// A thread's elements: `count` of them along one row, blockDim.x apart.
+struct Elements {
+    int64_t frame, row, first;
+    int count;
+};
+
+template <class T, class Real>
+__device__ inline void load_dense(Real (&values)[EACH<Real>], const char *row, Elements at)
+{
+    const T *from = reinterpret_cast<const T *>(row) + at.first;
+#pragma unroll
+    for (int i = 0; i < EACH<Real>; i++)
+        values[i] = i < at.count ? Real(from[i * blockDim.x]) : 1;
+}
+
+template <class Real>
+__device__ inline void fetch(Real (&values)[EACH<Real>], const Evaluation &evaluation, Term term, Elements at,
+                             const Real *slots)
+{
+    if (term.kind != TERM_ARRAY) {
+#pragma unroll
+        for (int i = 0; i < EACH<Real>; i++)
+            values[i] = term.kind == TERM_SLOT ? slots[(term.index * EACH<Real> + i) * THREADS] : Real(term.number);
+        return;
+    }
+    const Spread &array = evaluation.arrays[term.index];
+    const char *row = spread_row(&array, at.frame, at.row);
+    unsigned channels = evaluation.output.channels;
+    bool dense = spread_is_dense(&array, channels);
+    if (dense && array.type == evaluation.output.type)
+        return load_dense<Real>(values, row, at);
+    if (dense && array.type == TYPE_UINT8)
+        return load_dense<uint8_t>(values, row, at);
+    if (dense && array.type == TYPE_UINT16)
+        return load_dense<uint16_t>(values, row, at);
+    int64_t column = at.first / channels;
+    unsigned beyond = at.first - column * channels;
+#pragma unroll
+    for (int i = 0; i < EACH<Real>; i++, beyond += blockDim.x)
+        values[i] =
+            i < at.count ? Real(spread_at(&array, at.frame, at.row, column + beyond / channels, beyond % channels)) : 1;
+}
+
+template <class Real> __device__ inline void evaluate_elements(const Evaluation &evaluation, Elements at)
+{
+    Real *slots = shared_memory<Real>() + threadIdx.y * blockDim.x + threadIdx.x;
+    Real firsts[EACH<Real>], seconds[EACH<Real>] = {}, thirds[EACH<Real>] = {};
+    for (int n = 0;;) {
+        const Instruction instruction = evaluation.instructions[n];
+        fetch(firsts, evaluation, instruction.terms[0], at, slots);
+        if (operation_arity(instruction.operation) > 1)
+            fetch(seconds, evaluation, instruction.terms[1], at, slots);
+        if (operation_arity(instruction.operation) > 2)
+            fetch(thirds, evaluation, instruction.terms[2], at, slots);
+#define LOOP(name, value)                                                                                              \
+    case OPERATION_##name:                                                                                             \
+        _Pragma("unroll") for (int i = 0; i < EACH<Real>; i++)                                                         \
+        {                                                                                                              \
+            [[maybe_unused]] const Real a = firsts[i], b = seconds[i], c = thirds[i];                                  \
+            firsts[i] = Real(value);                                                                                   \
+        }                                                                                                              \
+        break;
+        switch (instruction.operation) {
+            EACH_OPERATION(LOOP)
+        }
+#undef LOOP
+        if (++n == evaluation.instruction_count)
+            break;
+#pragma unroll
+        for (int i = 0; i < EACH<Real>; i++)
+            slots[(instruction.slot * EACH<Real> + i) * THREADS] = firsts[i];
+    }
+    Real *out = reinterpret_cast<Real *>(view_row(&evaluation.output, at.frame, at.row)) + at.first;
+#pragma unroll
+    for (int i = 0; i < EACH<Real>; i++)
+        if (i < at.count)
+            out[i * blockDim.x] = firsts[i];
+    int channels = evaluation.output.channels;
+    for (int i = 0; i < at.count && evaluation.alpha_from >= 0; i++)
+        if (int64_t sample = at.first + i * blockDim.x; sample % channels == channels - 1)
+            out[i * blockDim.x] =
+                spread_at(&evaluation.arrays[evaluation.alpha_from], at.frame, at.row, sample / channels, channels - 1);
+}
+
+template <class Real>
+__global__ void __launch_bounds__(THREADS, sizeof(Real) == 4 ? 7 : 6)
+    evaluate(Walk walk, const __grid_constant__ Evaluation evaluation)
+{
+    walk.each_run(blockIdx.x, gridDim.x, [&](int64_t frame, int64_t row, int64_t first, int64_t end) {
+        evaluate_elements<Real>(evaluation,
+                                {frame, row, first, int(unsigned(end - first + blockDim.x - 1) / blockDim.x)});
+    });
+}
+
+} // namespace
+
+void cuda_evaluate(Device *device, const Evaluation *evaluation)
+{
+    const View &output = evaluation->output;
+    with_float_type(output.type, [&](auto element) {
+        using Real = decltype(element);
+        Walk walk(output.rect.frames, output.rect.rows, view_samples(&output),
+                  Walk::shape_for(divide_up(view_samples(&output), 4), THREADS), EACH<Real>);
+        launch(device, evaluate<Real>, walk.blocks(), walk.threads,
+               evaluation->slot_count * THREADS * EACH<Real> * sizeof(Real), walk, *evaluation);
+    });
+}

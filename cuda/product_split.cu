@@ -1,0 +1,201 @@
+// The float32 product on Hopper's float16 tensor cores: high x high + high x low + low x high. See doc/accuracy.md.
+#include "split.cuh"
+#include "wgmma.cuh"
+
+namespace
+{
+
+constexpr int HEIGHT = 128, NARROW = 128, WIDE = 192;
+
+template <int WIDTH_, bool TURNS_ = true, bool CARRY_ = true> struct Tiling {
+    static constexpr int WIDTH = WIDTH_, A_BYTES = HEIGHT * LINE_BYTES, B_BYTES = WIDTH * LINE_BYTES;
+    static constexpr int STAGE_BYTES = A_BYTES + B_BYTES, STAGES = 224 * 1024 / STAGE_BYTES;
+    static constexpr bool TURNS = TURNS_, CARRY = CARRY_;
+};
+
+#if HOPPER_CODE
+
+constexpr int LOADER_REGISTERS = 24;
+
+__device__ inline void bulk_copy(unsigned to, const char *from, unsigned bytes, unsigned barrier)
+{
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(barrier)
+                 : "memory");
+}
+
+template <class P>
+__device__ void load_slabs(PackedFactor a, PackedFactor b, TileOrder order, unsigned stages, StageRing<P::STAGES> ring)
+{
+    for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
+        TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
+        const char *from_a = a.data + tile.top * a.slabs * LINE_BYTES,
+                   *from_b = b.data + tile.left * b.slabs * LINE_BYTES;
+#pragma unroll 1
+        for (int slab = 0; slab < a.slabs; slab++, from_a += P::A_BYTES, from_b += P::B_BYTES, ring.advance()) {
+            unsigned stage = stages + ring.stage * P::STAGE_BYTES, barrier = ring.full_barrier();
+            ring.await_empty();
+            asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "n"(P::STAGE_BYTES)
+                         : "memory");
+            bulk_copy(stage, from_a, P::A_BYTES, barrier);
+            bulk_copy(stage + P::A_BYTES, from_b, P::B_BYTES, barrier);
+        }
+    }
+}
+
+// The two workers take turns at the tensor cores, so that one adds up its sums while the other multiplies.
+__device__ inline void await_turn(int worker)
+{
+    asm volatile("bar.sync %0, %1;" ::"r"(1 + worker), "n"(2 * WARPGROUP) : "memory");
+}
+
+__device__ inline void pass_turn(int worker)
+{
+    asm volatile("bar.arrive %0, %1;" ::"r"(2 - worker), "n"(2 * WARPGROUP) : "memory");
+}
+
+// Adds one group of k to `part`, which starts from zero without `keep`.
+template <class P>
+__device__ inline void multiply_group(float (&part)[P::WIDTH / 2], bool keep, int worker, unsigned stages,
+                                      StageRing<P::STAGES> &ring)
+{
+    constexpr int SLABS = GROUP_DEPTH / SLAB_DEPTH, NEXT = 2, LOW = 4; // in 16 bytes along a line
+    uint64_t a[SLABS], b[SLABS];
+    unsigned used[SLABS];
+#pragma unroll
+    for (int i = 0; i < SLABS; i++, ring.advance()) {
+        ring.await_full();
+        used[i] = ring.stage;
+        a[i] = wgmma_operand(stages + ring.stage * P::STAGE_BYTES + worker * P::A_BYTES / 2);
+        b[i] = wgmma_operand(stages + ring.stage * P::STAGE_BYTES + P::A_BYTES);
+    }
+    if (P::TURNS)
+        await_turn(worker);
+    wgmma_begin(part);
+    // The small terms go first, while truncating the sum costs nothing.
+#pragma unroll
+    for (int i = 0; i < 2 * SLABS; i++) {
+        wgmma(part, a[i / 2] + i % 2 * NEXT + LOW, b[i / 2] + i % 2 * NEXT, i > 0 || keep);
+        wgmma(part, a[i / 2] + i % 2 * NEXT, b[i / 2] + i % 2 * NEXT + LOW);
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * SLABS; i++)
+        wgmma(part, a[i / 2] + i % 2 * NEXT, b[i / 2] + i % 2 * NEXT);
+    if (P::TURNS)
+        pass_turn(worker);
+    wgmma_end(part);
+#pragma unroll
+    for (unsigned stage : used)
+        ring.release(stage);
+}
+
+// A thread's sums are pairs of neighbours: sum i is in row i / 2 % 2 * 8 and column i / 4 * 8 + i % 2 from its first.
+template <int COUNT> __device__ inline void unscale(float (&total)[COUNT], const Product &p, int64_t top, int64_t left)
+{
+    int row_shifts[2];
+#pragma unroll
+    for (int y = 0; y < 2; y++)
+        row_shifts[y] = FLOAT_BIAS + line_survey_shift(p.a_lines + least(top + 8 * y, p.m - 1));
+#pragma unroll
+    for (int x = 0; x < COUNT / 2; x++) {
+        int shift = line_survey_shift(p.b_lines + min(int(left) + x / 2 * 8 + x % 2, int(p.n) - 1));
+#pragma unroll
+        for (int y = 0; y < 2; y++) // only a line of zeros can need the clamp
+            total[x / 2 * 4 + y * 2 + x % 2] *= __int_as_float(min(max(row_shifts[y] + shift, 1), 254) << 23);
+    }
+}
+
+template <class P>
+__device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int worker, unsigned stages,
+                               StageRing<P::STAGES> ring)
+{
+    constexpr int COUNT = P::WIDTH / 2;
+    int row = (threadIdx.x - WARPGROUP) / 32 * 16 + threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
+    if (P::TURNS && worker == 1)
+        pass_turn(worker);
+    for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
+        float total[COUNT] = {}, part[COUNT];
+        if (p.resume) {
+            TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
+            SumRuns<float, 2> stored(p, 0, tile.top + row, tile.left + column);
+#pragma unroll
+            for (int i = 0; i < COUNT; i += 2) {
+                auto run = stored.load(i / 2 % 2 * 8, i / 4 * 8);
+                total[i] = run.at[0];
+                total[i + 1] = run.at[1];
+            }
+        }
+#pragma unroll
+        for (float &sum : part)
+            sum = 0;
+        for (int k = 0; k < slabs * SLAB_DEPTH; k += GROUP_DEPTH) {
+            multiply_group<P>(part, P::CARRY && k % SPLIT_RUN != 0, worker, stages, ring);
+            // What the addition rounds away stays in `part`, and the next group starts from it.
+#pragma unroll
+            for (int i = 0; i < COUNT; i++) {
+                float taken = P::CARRY ? (total[i] + part[i]) - total[i] : part[i];
+                if (P::CARRY)
+                    part[i] -= taken;
+                total[i] += taken;
+            }
+        }
+        TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
+        if (p.finish)
+            unscale(total, p, tile.top + row, tile.left + column);
+        SumRuns<float, 2> stored(p, 0, tile.top + row, tile.left + column);
+#pragma unroll
+        for (int i = 0; i < COUNT; i += 2)
+            stored.store(i / 2 % 2 * 8, i / 4 * 8, {{total[i], total[i + 1]}});
+    }
+    if (P::TURNS && worker == 0)
+        await_turn(worker);
+}
+
+#endif
+
+template <class P>
+__global__ void __launch_bounds__(TEAM_THREADS, 1)
+    multiply(const __grid_constant__ Product p, PackedFactor a, PackedFactor b, TileOrder order)
+{
+#if HOPPER_CODE
+    __shared__ uint64_t barriers[2 * P::STAGES];
+    StageRing<P::STAGES> ring(barriers, 1);
+    unsigned stages = (shared_address(shared_memory<char>()) + 1023) / 1024 * 1024; // as the swizzle needs
+    int warpgroup = __shfl_sync(~0u, threadIdx.x / WARPGROUP, 0);
+    if (warpgroup == 0) {
+        become_loader<LOADER_REGISTERS>();
+        if (threadIdx.x == 0)
+            load_slabs<P>(a, b, order, stages, ring);
+    } else {
+        become_worker<LOADER_REGISTERS>();
+        multiply_tiles<P>(p, a.slabs, order, warpgroup - 1, stages, ring);
+    }
+#endif
+}
+
+template <class P> void run(Device *device, const Product &p, int band = 12)
+{
+    char *scratch = static_cast<char *>(p.scratch);
+    PackedFactor a = split_pack(device, scratch, HEIGHT, p.a, !p.a.transposed, p.m, p.k, p.a_lines);
+    PackedFactor b = split_pack(device, scratch + packed_bytes(p.m, HEIGHT, p.k), P::WIDTH, p.b, p.b.transposed, p.n,
+                                p.k, p.b_lines);
+    TileOrder order(p, HEIGHT, P::WIDTH, band);
+    launch(device, multiply<P>, resident_blocks(device, order), TEAM_THREADS, P::STAGES * P::STAGE_BYTES + 1024, p, a,
+           b, order);
+}
+
+} // namespace
+
+int64_t product_split_scratch(const Product &p)
+{
+    return packed_bytes(p.m, HEIGHT, p.k) + greatest(packed_bytes(p.n, NARROW, p.k), packed_bytes(p.n, WIDE, p.k));
+}
+
+// Both tilings give the same bits, so the choice may depend on the band.
+void product_split(Device *device, const Product &product)
+{
+    if (16 * tiling_cost(device, product, HEIGHT, NARROW) < 15 * tiling_cost(device, product, HEIGHT, WIDE))
+        run<Tiling<NARROW>>(device, product);
+    else
+        run<Tiling<WIDE>>(device, product);
+}

@@ -1,0 +1,110 @@
+#include "faults.h"
+
+#include "core/array.h"
+#include "run/machine.h"
+
+#include <stdlib.h>
+
+static const Backend *real;
+static Backend faulty;
+static int own_rank;
+
+static double setting(const char *name)
+{
+    const char *text = getenv(name);
+    return text ? strtod(text, NULL) : 0;
+}
+
+static void spoil(Device *device, const char *kernel, const View *output)
+{
+    const char *chosen = getenv("FAULT_KERNEL");
+    if (!chosen || strcmp(chosen, kernel) != 0 || own_rank != (int)setting("FAULT_RANK"))
+        return;
+    Rect rect = output->rect;
+    Rect place = {rect.frame + rect.frames - 1,
+                  rect.row + modulo((int64_t)setting("FAULT_ROW"), rect.rows),
+                  rect.column + modulo((int64_t)setting("FAULT_COLUMN"), rect.columns),
+                  1,
+                  1,
+                  1};
+    double pixel[MAX_CHANNELS];
+    View there = view_part(output, place), here = view_dense(pixel, output->type, output->channels, place);
+    real->finish(device);
+    real->copy(device, &here, &there);
+    real->finish(device);
+    element_store(pixel, output->type, 0, element_load(pixel, output->type, 0) + setting("FAULT_BY"));
+    real->copy(device, &there, &here);
+    real->finish(device);
+}
+
+static void product(Device *device, const Product *p)
+{
+    if (real == &CPU_BACKEND && (p->method == PRODUCT_TENSOR || p->method == PRODUCT_SPLIT))
+        imitate_tensor_product(p);
+    else
+        real->product(device, p);
+    Rect rect = {.frames = p->batches, .rows = p->m, .columns = p->n};
+    spoil(device, "product", &(View){p->sum.data, p->sum_type, 1, rect, p->sum.pitch, p->sum.batch_stride, true});
+}
+
+static void filter(Device *device, const Filter *work)
+{
+    real->filter(device, work);
+    spoil(device, "filter", &work->output);
+}
+
+static void evaluate(Device *device, const Evaluation *work)
+{
+    real->evaluate(device, work);
+    spoil(device, "evaluate", &work->output);
+}
+
+static void paint(Device *device, const Painting *work)
+{
+    real->paint(device, work);
+    spoil(device, "paint", &work->output);
+}
+
+static void transpose(Device *device, const View *to, const View *from)
+{
+    real->transpose(device, to, from);
+    spoil(device, "transpose", to);
+}
+
+static void convert(Device *device, const View *to, const View *from, uint64_t *clipped)
+{
+    real->convert(device, to, from, clipped);
+    spoil(device, "convert", to);
+}
+
+static void generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped)
+{
+    real->generate(device, pattern, to, clipped);
+    spoil(device, "generate", to);
+}
+
+/* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
+__typeof__(machine_open) __real_machine_open, __wrap_machine_open;
+
+bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)
+{
+    if (!__real_machine_open(machine, settings, team, log, error))
+        return false;
+    own_rank = team->rank;
+    real = machine->device.backend;
+    faulty = *real;
+    faulty.product = product;
+    faulty.filter = filter;
+    faulty.evaluate = evaluate;
+    faulty.paint = paint;
+    faulty.transpose = transpose;
+    faulty.convert = convert;
+    faulty.generate = generate;
+    if (real == &CPU_BACKEND && getenv("FAULT_TENSOR")) {
+        machine->tensor = true;
+        faulty.survey = imitate_survey;
+    }
+    machine->device.backend = &faulty;
+    return true;
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
