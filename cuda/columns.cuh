@@ -10,7 +10,7 @@ template <class Window> struct ColumnTile {
     static constexpr int THREADS = 256, EACH = sizeof(typename Window::Out) / sizeof(T);
     static constexpr int WIDTH = THREADS * EACH;
     // Copies that start within a 32-byte sector fetch some sectors twice.
-    static constexpr int UNIT = Window::ALIGN / sizeof(T), MARGIN = (Window::RADIUS * 4 + UNIT - 1) / UNIT * UNIT;
+    static constexpr int UNIT = 32 / sizeof(T), MARGIN = (Window::RADIUS * 4 + UNIT - 1) / UNIT * UNIT;
     static constexpr int PITCH = WIDTH + 2 * MARGIN, HEIGHT = Window::ROWS + 2 * Window::RADIUS;
 };
 
@@ -48,10 +48,10 @@ template <class Window> void launch_columns(Device *device, const Filter &filter
 }
 
 // A Window from a Rule that has T, Out, digest(element, step) for a row, and finish(above, level, below, early).
-template <class Rule, int ROWS_ = 16, int ALIGN_ = 32> struct Window3x3 {
+template <class Rule> struct Window3x3 {
     using T = typename Rule::T;
     using Out = typename Rule::Out;
-    static constexpr int RADIUS = 1, ROWS = ROWS_, ALIGN = ALIGN_, BLOCKS = 4;
+    static constexpr int RADIUS = 1, ROWS = 16, BLOCKS = 4;
     Rule rule;
 
     template <int PITCH, class Store> __device__ void walk(const T *top, int step, Store store) const

@@ -42,13 +42,7 @@ template <class Rule> void run(Device *device, const Filter &filter, Rule rule)
 void filter_3x3(Device *device, const Filter &filter)
 {
     if (filter.kind == FILTER_STENCIL)
-        return with_float_type(filter.input.type, [&](auto element) {
-            using T = decltype(element);
-            if (stencil_mask(filter) == FULL_MASK)
-                run(device, filter, StencilRule<T, FULL_MASK>(filter));
-            else
-                run(device, filter, StencilRule<T, ANY_MASK>(filter));
-        });
+        return with_stencil_rule(filter, [&](auto rule) { run(device, filter, rule); });
     if (filter.kind == FILTER_SOBEL)
         return with_float_type(filter.input.type,
                                [&](auto element) { run(device, filter, SobelRule<decltype(element)>()); });

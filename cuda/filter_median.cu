@@ -30,11 +30,10 @@ template <class T_> struct Median3Rule {
 };
 
 // Two windows share four rows, whose two pairs each serve four windows.
-template <class T_, int ROWS_ = 32, int BLOCKS_ = 3> struct Median5Window {
+template <class T_> struct Median5Window {
     using T = T_;
     using Out = T;
-    static constexpr int RADIUS = 2, ALIGN = 32, ROWS = sizeof(T) == 8 ? ROWS_ / 2 : ROWS_,
-                         BLOCKS = sizeof(T) == 8 ? 1 : BLOCKS_;
+    static constexpr int RADIUS = 2, ROWS = sizeof(T) == 8 ? 16 : 32, BLOCKS = sizeof(T) == 8 ? 1 : 3;
 
     template <int PITCH, class Store> __device__ void walk(const T *top, int step, Store store) const
     {

@@ -110,10 +110,10 @@ __global__ void __launch_bounds__(FUSED_TILE_THREADS)
 }
 
 // A thread holds EACH neighbouring elements of a row. The outer HALO of a warp's go bad as the iterations pass.
-template <class Rule_, int CHANNELS_, int EACH_ = 32 / sizeof(typename Rule_::Lane), int BLOCKS_ = 4, int AHEAD_ = 2>
+template <class Rule_, int CHANNELS_, int EACH_ = 32 / sizeof(typename Rule_::Lane), int BLOCKS_ = 8, int AHEAD_ = 2>
 struct Strip {
     using Rule = Rule_;
-    static constexpr int CHANNELS = CHANNELS_, EACH = EACH_, WARPS = 2, BLOCKS = BLOCKS_, AHEAD = AHEAD_;
+    static constexpr int CHANNELS = CHANNELS_, EACH = EACH_, BLOCKS = BLOCKS_, AHEAD = AHEAD_;
     static constexpr int HALO = (MAX_FUSED * CHANNELS + EACH - 1) / EACH * EACH, OWNED = 32 * EACH - 2 * HALO;
 
     struct alignas(EACH * sizeof(typename Rule::T) < 16 ? EACH * sizeof(typename Rule::T) : 16) Run {
@@ -124,18 +124,21 @@ struct Strip {
 // The strips cover the rows [top, bottom), and the elements from HALO to `end`.
 struct Strips {
     int64_t top, bottom, end;
-    unsigned across, down, count;
+    unsigned across, down;
     int rows;
 };
 
 // Takes one row through all iterations. It comes back `steps` rows higher.
 template <class S, class Lane, class Source>
 __device__ inline void iterate_row(const typename S::Rule &rule, int steps, Lane (&row)[S::EACH],
-                                   Lane (&begun)[MAX_FUSED][2][S::EACH], Source add_source)
+                                   Lane (&begun)[MAX_FUSED][2][S::EACH], bool has_source, Source source_for)
 {
     constexpr int C = S::CHANNELS, EACH = S::EACH;
 #pragma unroll
     for (int step = 0; step < MAX_FUSED; step++) {
+        typename S::Run added;
+        if (has_source)
+            added = source_for(step);
         Lane wide[EACH + 2 * C];
 #pragma unroll
         for (int i = 0; i < EACH + 2 * C; i++)
@@ -149,26 +152,29 @@ __device__ inline void iterate_row(const typename S::Rule &rule, int steps, Lane
             begun[step][1][i] = rule.add_row(1, near, begun[step][0][i]);
             begun[step][0][i] = rule.add_row(0, near, 0);
         }
-        add_source(step);
+        if (has_source)
+#pragma unroll
+            for (int i = 0; i < EACH; i++)
+                row[i] += added.at[i];
+
         if (step + 1 == steps)
             break;
     }
 }
 
-template <class S, bool ALL_STEPS = false>
-__global__ void __launch_bounds__(32 * S::WARPS, S::BLOCKS)
+// A block is one warp.
+template <class S>
+__global__ void __launch_bounds__(32, S::BLOCKS)
     iterate_strips(const __grid_constant__ Filter filter, Strips strips, const __grid_constant__ typename S::Rule rule)
 {
     using Rule = typename S::Rule;
     using Lane = typename Rule::Lane;
     using Run = typename S::Run;
-    unsigned strip = min(blockIdx.x * S::WARPS + threadIdx.x / 32, strips.count - 1), line = strip / strips.across,
-             frame = line / strips.down;
-    int steps = ALL_STEPS ? MAX_FUSED : filter.steps, offset = threadIdx.x % 32 * S::EACH;
+    unsigned strip = blockIdx.x, line = strip / strips.across, frame = line / strips.down;
+    int steps = filter.steps, offset = threadIdx.x * S::EACH;
     int64_t x = int64_t(strip % strips.across) * S::OWNED + offset,
             top = strips.top + int64_t(line % strips.down) * strips.rows;
-    bool owns = offset >= S::HALO && offset < S::HALO + S::OWNED && x < strips.end &&
-                blockIdx.x * S::WARPS + threadIdx.x / 32 == strip;
+    bool owns = offset >= S::HALO && offset < S::HALO + S::OWNED && x < strips.end;
     int64_t bytes = least(x, strips.end + S::HALO - S::EACH) * sizeof(typename Rule::T);
     int last = least(strips.rows, strips.bottom - top) + 2 * steps - 1; // of the rows read, counted from the first
     const char *in = view_row(&filter.input, frame, top - steps - filter.input.rect.row) + bytes;
@@ -188,14 +194,11 @@ __global__ void __launch_bounds__(32 * S::WARPS, S::BLOCKS)
             for (int i = 0; i < S::EACH; i++)
                 row[i] = ahead[u].at[i];
             ahead[u] = *reinterpret_cast<const Run *>(in + min(y + S::AHEAD, last) * filter.input.pitch);
-            iterate_row<S>(rule, steps, row, begun, [&](int step) {
-                if (!Rule::ADDS_SOURCE || !filter.source.data)
-                    return;
-                Run added =
-                    *reinterpret_cast<const Run *>(source + min(max(y - step - 1, 0), last) * filter.source.pitch);
-#pragma unroll
-                for (int i = 0; i < S::EACH; i++)
-                    row[i] += added.at[i];
+            bool has_source = Rule::ADDS_SOURCE && filter.source.data;
+            if (has_source)
+                asm volatile("prefetch.global.L1 [%0];" ::"l"(source + min(y + 1, last) * filter.source.pitch));
+            iterate_row<S>(rule, steps, row, begun, has_source, [&](int step) {
+                return *reinterpret_cast<const Run *>(source + min(max(y - step - 1, 0), last) * filter.source.pitch);
             });
             Run done;
 #pragma unroll
@@ -208,8 +211,8 @@ __global__ void __launch_bounds__(32 * S::WARPS, S::BLOCKS)
 }
 
 // Returns the pixels that it covered, which may be none.
-template <class S, bool ALL_STEPS = false>
-Patch run_strips(Device *device, const Filter &filter, const typename S::Rule &rule, int tallest = 400)
+template <class S>
+Patch run_strips(Device *device, const Filter &filter, const typename S::Rule &rule, int tallest = 1200)
 {
     const Rect &rect = filter.output.rect;
     Strips strips = {greatest(rect.row, filter.steps), least(rect.row + rect.rows, filter.height - filter.steps),
@@ -219,14 +222,13 @@ Patch run_strips(Device *device, const Filter &filter, const typename S::Rule &r
         !view_is_aligned(&filter.output) || !view_is_aligned(&filter.source))
         return {rect.row, rect.row, 0, 0};
     // Strips all take as long, so they are cut to fill whole waves.
-    int64_t wave = cuda_of(device).multiprocessors * S::BLOCKS * S::WARPS, columns = across * rect.frames;
+    int64_t wave = cuda_of(device).multiprocessors * S::BLOCKS, columns = across * rect.frames;
     int64_t down = greatest(round_up(columns * divide_up(rows, tallest), wave) / columns, 1);
     strips.rows = greatest(divide_up(rows, down), MAX_FUSED);
     strips.across = across;
     strips.down = divide_up(rows, strips.rows);
-    strips.count = columns * strips.down;
-    launch(device, iterate_strips<S, ALL_STEPS>, divide_up(columns * strips.down, S::WARPS), 32 * S::WARPS, 0, filter,
-           strips, rule);
+
+    launch(device, iterate_strips<S>, columns * strips.down, 32, 0, filter, strips, rule);
     return {strips.top, strips.bottom, divide_up(S::HALO, S::CHANNELS), strips.end / S::CHANNELS};
 }
 

@@ -66,31 +66,33 @@ template <class Combiner> struct BoxLine : Combiner {
     // Sums that a thread puts aside: one for each chunk of the block.
     static __host__ __device__ int notes(int side)
     {
-        return (side + CHUNK - 1) / CHUNK;
+        return side / CHUNK + 2;
     }
 
-    // load(values, first, count, pad) reads inputs, and emit(values, first, count) takes outputs. Only outputs
-    // in [wanted, end) are needed. `notes` are 32 apart.
+    // load(values, first, from, to, pad) reads inputs, and emit(values, first, count) takes outputs. Only outputs in
+    // [wanted, end) are needed. Chunks start `skew` early, so that they are stored in whole sectors. `notes` are 32
+    // apart.
     template <class Load, class Emit>
-    __device__ void in_chunks(int, int side, int wanted, int end, Sum *notes, Load load, Emit emit) const
+    __device__ void in_chunks(int, int side, int skew, int wanted, int end, Sum *notes, Load load, Emit emit) const
     {
         Sum values[CHUNK], starts[CHUNK], sum = neutral();
-        for (int first = (side - 1) / CHUNK * CHUNK;; first -= CHUNK) {
-            notes[first / CHUNK * 32] = sum;
+        for (int chunk = (side - 1 + skew) / CHUNK;; chunk--) {
+            int first = chunk * CHUNK - skew;
+            notes[chunk * 32] = sum;
             if (first <= wanted)
                 break;
-            load(values, first, side - first, neutral());
+            load(values, first, 0, side - first, neutral());
 #pragma unroll
             for (int i = CHUNK - 1; i >= 0; i--)
                 sum = combine(sum, values[i]);
         }
         Sum start = neutral();
-        for (int first = 0; first < end; first += CHUNK) {
-            load(starts, side + first, side - 1 - first, neutral());
+        for (int first = -skew; first < end; first += CHUNK, notes += 32) {
+            load(starts, side + first, -first, side - 1 - first, neutral());
             bool needed = first + CHUNK > wanted;
             if (needed) {
-                load(values, first, side - first, neutral());
-                sum = notes[first / CHUNK * 32];
+                load(values, first, 0, side - first, neutral());
+                sum = *notes;
 #pragma unroll
                 for (int i = CHUNK - 1; i >= 0; i--)
                     values[i] = sum = combine(sum, values[i]);
@@ -183,14 +185,14 @@ template <class T_> struct WeightedLine {
     }
 
     template <class Load, class Emit>
-    __device__ void in_chunks(int axis, int side, int, int end, Sum *, Load load, Emit emit) const
+    __device__ void in_chunks(int axis, int side, int, int, int end, Sum *, Load load, Emit emit) const
     {
         for (int at = 0; at < end; at += CHUNK) {
             Sum window[CHUNK], coming[CHUNK], sums[CHUNK];
-            load(window, at, CHUNK, 0);
+            load(window, at, 0, CHUNK, 0);
             run_chains(axis, side, window, sums, [&](int first, int i) {
                 if (i == 0)
-                    load(coming, at + first + CHUNK, side - 1 - first, 0);
+                    load(coming, at + first + CHUNK, 0, CHUNK, 0);
                 return coming[i];
             });
             emit(sums, at, min(CHUNK, end - at));

@@ -116,4 +116,18 @@ template <class T, int COUNT> struct SumRuns {
                     at(y, x)[i] = run.at[i];
         }
     }
+
+    // Calls visit(store), with a `store` that skips the checks if this many rows and columns all lie inside.
+    template <class Visit> __device__ void store_all(int most_rows, int most_columns, Visit visit) const
+    {
+        if (aligned && rows >= most_rows && columns >= most_columns)
+            visit([&](int y, int x, Run run) {
+#pragma unroll
+                for (T &value : run.at)
+                    value += T(0);
+                *reinterpret_cast<Run *>(at(y, x)) = run;
+            });
+        else
+            visit([&](int y, int x, Run run) { store(y, x, run); });
+    }
 };

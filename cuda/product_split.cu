@@ -7,10 +7,9 @@ namespace
 
 constexpr int HEIGHT = 128, NARROW = 128, WIDE = 192;
 
-template <int WIDTH_, bool TURNS_ = true, bool CARRY_ = true> struct Tiling {
+template <int WIDTH_> struct Tiling {
     static constexpr int WIDTH = WIDTH_, A_BYTES = HEIGHT * LINE_BYTES, B_BYTES = WIDTH * LINE_BYTES;
     static constexpr int STAGE_BYTES = A_BYTES + B_BYTES, STAGES = 224 * 1024 / STAGE_BYTES;
-    static constexpr bool TURNS = TURNS_, CARRY = CARRY_;
 };
 
 #if HOPPER_CODE
@@ -69,8 +68,7 @@ __device__ inline void multiply_group(float (&part)[P::WIDTH / 2], bool keep, in
         a[i] = wgmma_operand(stages + ring.stage * P::STAGE_BYTES + worker * P::A_BYTES / 2);
         b[i] = wgmma_operand(stages + ring.stage * P::STAGE_BYTES + P::A_BYTES);
     }
-    if (P::TURNS)
-        await_turn(worker);
+    await_turn(worker);
     wgmma_begin(part);
     // The small terms go first, while truncating the sum costs nothing.
 #pragma unroll
@@ -81,8 +79,7 @@ __device__ inline void multiply_group(float (&part)[P::WIDTH / 2], bool keep, in
 #pragma unroll
     for (int i = 0; i < 2 * SLABS; i++)
         wgmma(part, a[i / 2] + i % 2 * NEXT, b[i / 2] + i % 2 * NEXT);
-    if (P::TURNS)
-        pass_turn(worker);
+    pass_turn(worker);
     wgmma_end(part);
 #pragma unroll
     for (unsigned stage : used)
@@ -90,18 +87,25 @@ __device__ inline void multiply_group(float (&part)[P::WIDTH / 2], bool keep, in
 }
 
 // A thread's sums are pairs of neighbours: sum i is in row i / 2 % 2 * 8 and column i / 4 * 8 + i % 2 from its first.
+// `left` is the tile's own. Each lane fetches a few columns' scales, and the warp shares them.
 template <int COUNT> __device__ inline void unscale(float (&total)[COUNT], const Product &p, int64_t top, int64_t left)
 {
-    int row_shifts[2];
+    auto scale_of = [](const LineSurvey *line) {
+        return line->largest ? __int_as_float((FLOAT_BIAS + line_survey_shift(line)) << 23) : 0;
+    };
+    float rows[2], columns[COUNT / 16];
 #pragma unroll
     for (int y = 0; y < 2; y++)
-        row_shifts[y] = FLOAT_BIAS + line_survey_shift(p.a_lines + least(top + 8 * y, p.m - 1));
+        rows[y] = scale_of(p.a_lines + least(top + 8 * y, p.m - 1));
+#pragma unroll
+    for (int i = 0; i < COUNT / 16; i++)
+        columns[i] = scale_of(p.b_lines + least(left + 32 * i + threadIdx.x % 32, p.n - 1));
 #pragma unroll
     for (int x = 0; x < COUNT / 2; x++) {
-        int shift = line_survey_shift(p.b_lines + min(int(left) + x / 2 * 8 + x % 2, int(p.n) - 1));
+        float column = __shfl_sync(~0u, columns[x / 8], x / 2 % 4 * 8 + threadIdx.x % 4 * 2 + x % 2);
 #pragma unroll
-        for (int y = 0; y < 2; y++) // only a line of zeros can need the clamp
-            total[x / 2 * 4 + y * 2 + x % 2] *= __int_as_float(min(max(row_shifts[y] + shift, 1), 254) << 23);
+        for (int y = 0; y < 2; y++)
+            total[x / 2 * 4 + y * 2 + x % 2] *= rows[y] * column;
     }
 }
 
@@ -111,7 +115,7 @@ __device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int
 {
     constexpr int COUNT = P::WIDTH / 2;
     int row = (threadIdx.x - WARPGROUP) / 32 * 16 + threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
-    if (P::TURNS && worker == 1)
+    if (worker == 1)
         pass_turn(worker);
     for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
         float total[COUNT] = {}, part[COUNT];
@@ -128,26 +132,29 @@ __device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int
 #pragma unroll
         for (float &sum : part)
             sum = 0;
+
+#pragma unroll 1
         for (int k = 0; k < slabs * SLAB_DEPTH; k += GROUP_DEPTH) {
-            multiply_group<P>(part, P::CARRY && k % SPLIT_RUN != 0, worker, stages, ring);
+            multiply_group<P>(part, k % SPLIT_RUN != 0, worker, stages, ring);
             // What the addition rounds away stays in `part`, and the next group starts from it.
 #pragma unroll
             for (int i = 0; i < COUNT; i++) {
-                float taken = P::CARRY ? (total[i] + part[i]) - total[i] : part[i];
-                if (P::CARRY)
-                    part[i] -= taken;
+                float taken = (total[i] + part[i]) - total[i];
+                part[i] -= taken;
                 total[i] += taken;
             }
         }
         TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
         if (p.finish)
-            unscale(total, p, tile.top + row, tile.left + column);
+            unscale(total, p, tile.top + row, tile.left);
         SumRuns<float, 2> stored(p, 0, tile.top + row, tile.left + column);
+        stored.store_all(16, P::WIDTH, [&](auto store) {
 #pragma unroll
-        for (int i = 0; i < COUNT; i += 2)
-            stored.store(i / 2 % 2 * 8, i / 4 * 8, {{total[i], total[i + 1]}});
+            for (int i = 0; i < COUNT; i += 2)
+                store(i / 2 % 2 * 8, i / 4 * 8, {{total[i], total[i + 1]}});
+        });
     }
-    if (P::TURNS && worker == 0)
+    if (worker == 0)
         await_turn(worker);
 }
 

@@ -4,11 +4,11 @@
 namespace
 {
 
-// The workers are 2 x 4 warps. One instruction takes 16 x 8 sums through STEP values of k.
-template <class T_, bool A_TURNED_, int HEIGHT_, int DEPTH_ = 32, int STEP_ = 8> struct Tiling {
+// The workers are 2 x 4 warps. One instruction takes 16 x 8 sums through 16 values of k.
+template <class T_, bool A_TURNED_, int HEIGHT_> struct Tiling {
     using T = T_;
     static constexpr bool A_TURNED = A_TURNED_;
-    static constexpr int HEIGHT = HEIGHT_, WIDTH = 128, DEPTH = DEPTH_, STEP = STEP_;
+    static constexpr int HEIGHT = HEIGHT_, WIDTH = 128, DEPTH = 128 / sizeof(T);
     static constexpr int DOWN = HEIGHT / 32, ACROSS = WIDTH / 32; // instructions a warp
 
     // The padding spreads a warp's reads over all banks.
@@ -22,25 +22,13 @@ template <class T_, bool A_TURNED_, int HEIGHT_, int DEPTH_ = 32, int STEP_ = 8>
 
 constexpr int LOADER_REGISTERS = 56;
 
-template <int N> __device__ inline void multiply_add(double (&d)[4], const double (&a)[2 * N], const double (&b)[N])
+__device__ inline void multiply_add(double (&d)[4], const double (&a)[8], const double (&b)[4])
 {
-#define SUMS "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
-    if constexpr (N == 1)
-        asm volatile("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
-                     : SUMS
-                     : "d"(a[0]), "d"(a[1]), "d"(b[0]));
-    else if constexpr (N == 2)
-        asm volatile(
-            "mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
-            : SUMS
-            : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(b[0]), "d"(b[1]));
-    else
-        asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7,%8,%9,%10,%11}, "
-                     "{%12,%13,%14,%15}, {%0,%1,%2,%3};"
-                     : SUMS
-                     : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]),
-                       "d"(b[0]), "d"(b[1]), "d"(b[2]), "d"(b[3]));
-#undef SUMS
+    asm volatile("mma.sync.aligned.m16n8k16.row.col.f64.f64.f64.f64 "
+                 "{%0, %1, %2, %3}, {%4, %5, %6, %7, %8, %9, %10, %11}, {%12, %13, %14, %15}, {%0, %1, %2, %3};"
+                 : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+                 : "d"(a[0]), "d"(a[1]), "d"(a[2]), "d"(a[3]), "d"(a[4]), "d"(a[5]), "d"(a[6]), "d"(a[7]), "d"(b[0]),
+                   "d"(b[1]), "d"(b[2]), "d"(b[3]));
 }
 
 template <class P> __device__ void load_tiles(const Product &p, TileOrder order, StageRing<P::STAGES> ring)
@@ -76,9 +64,9 @@ template <class P>
 __device__ inline void multiply_stage(double (&sums)[P::DOWN][P::ACROSS][4], const typename P::T *a,
                                       const typename P::T *b)
 {
-    constexpr int N = P::STEP / 4;
+    constexpr int N = 4; // values of k that a thread holds
 #pragma unroll
-    for (int k = 0; k < P::DEPTH; k += P::STEP) {
+    for (int k = 0; k < P::DEPTH; k += 16) {
         double from_b[P::ACROSS][N];
 #pragma unroll
         for (int i = 0; i < P::ACROSS * N; i++)

@@ -8,8 +8,8 @@ template <class T> struct Triple {
     T at[3];
 };
 
-// Bit 3 y + x of MASK says that the weight at y, x is used. ANY_MASK looks at the weights instead.
-constexpr int FULL_MASK = 0777, ANY_MASK = -1;
+// Bit 3 y + x stands for the weight at y, x.
+constexpr int FULL_MASK = 0777, ARMS_MASK = 0252, CENTRE_MASK = 0020;
 
 inline int stencil_mask(const Filter &filter)
 {
@@ -19,11 +19,12 @@ inline int stencil_mask(const Filter &filter)
     return mask;
 }
 
-template <class T_, int MASK> struct StencilRule {
+// The weights in USED are not zero, those in TESTED may be, and the rest are.
+template <class T_, int USED, int TESTED> struct StencilRule {
     using T = T_;
     using Out = T;
     using Lane = T;
-    static constexpr bool ADDS_SOURCE = MASK == ANY_MASK;
+    static constexpr bool ADDS_SOURCE = TESTED != 0;
     T weights[3][3];
 
     explicit StencilRule(const Filter &filter)
@@ -41,7 +42,7 @@ template <class T_, int MASK> struct StencilRule {
     {
 #pragma unroll
         for (int x = 0; x < 3; x++)
-            if (MASK == ANY_MASK ? weights[y][x] != 0 : MASK >> (3 * y + x) & 1)
+            if (TESTED >> (3 * y + x) & 1 ? weights[y][x] != 0 : USED >> (3 * y + x) & 1)
                 sum = fma(weights[y][x], row.at[x], sum);
         return sum;
     }
@@ -56,6 +57,20 @@ template <class T_, int MASK> struct StencilRule {
         return add_row(2, below, add_row(1, level, add_row(0, above, 0)));
     }
 };
+
+// Calls `body` with the most specific StencilRule for the filter.
+template <class Body> void with_stencil_rule(const Filter &filter, Body body)
+{
+    with_float_type(filter.input.type, [&](auto element) {
+        using T = decltype(element);
+        if (stencil_mask(filter) == FULL_MASK && !filter.source.data)
+            body(StencilRule<T, FULL_MASK, 0>(filter));
+        else if ((stencil_mask(filter) & ~CENTRE_MASK) == ARMS_MASK)
+            body(StencilRule<T, ARMS_MASK, CENTRE_MASK>(filter));
+        else
+            body(StencilRule<T, 0, FULL_MASK>(filter));
+    });
+}
 
 template <class T_> struct MeanRule {
     using T = T_;

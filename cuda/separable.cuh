@@ -4,7 +4,6 @@
 
 #include "lines.cuh"
 
-inline int TUNE_ROWS = 32, TUNE_SAMPLES = 0, TUNE_LIMIT = 64;
 constexpr int TILE_THREADS = 256, LONGEST_TILED_SIDE = 41;
 
 // The shared memory of a tile: the input, whose room the output takes over, and the sums between the two halves.
@@ -108,22 +107,26 @@ __global__ void __launch_bounds__(32 * PASS_WARPS)
     Out *mine = turned[warp] + lane / channels * (run + 1) + lane % channels;
     unsigned inverse = 65536 / run + 1;
 
-    auto load = [&](Sum(&values)[CHUNK], int first, int count, Sum pad) {
+    auto load = [&](Sum(&values)[CHUNK], int first, int from, int to, Sum pad) {
         int64_t y = tile.top - filter.radius_y + first;
         if (y >= input.rect.row && y + CHUNK <= input.rect.row + input.rect.rows) {
-            const char *from = column + (y - input.rect.row) * input.pitch;
+            const char *at = column + (y - input.rect.row) * input.pitch;
 #pragma unroll
-            for (int i = 0; i < CHUNK; i++, from += input.pitch)
-                values[i] = i < count ? Sum(*reinterpret_cast<const In *>(from)) : pad;
+            for (int i = 0; i < CHUNK; i++, at += input.pitch)
+                values[i] = Sum(*reinterpret_cast<const In *>(at));
+            if (from > 0 || to < CHUNK)
+#pragma unroll
+                for (int i = 0; i < CHUNK; i++)
+                    values[i] = i >= from && i < to ? values[i] : pad;
             return;
         }
         int64_t own_row = filter_input_row(&filter, y + lane % CHUNK);
 #pragma unroll
         for (int i = 0; i < CHUNK; i++) {
             int64_t row = __shfl_sync(~0u, own_row, i);
-            values[i] = i >= count ? pad
-                        : row < 0  ? Sum(filter.fill)
-                                   : Sum(*reinterpret_cast<const In *>(column + row * input.pitch));
+            values[i] = i < from || i >= to ? pad
+                        : row < 0           ? Sum(filter.fill)
+                                            : Sum(*reinterpret_cast<const In *>(column + row * input.pitch));
         }
     };
     auto emit = [&](const Sum(&values)[CHUNK], int first, int count) {
@@ -139,7 +142,15 @@ __global__ void __launch_bounds__(32 * PASS_WARPS)
         __syncwarp();
         int64_t offset = (tile.top + first - wanted.row) * channels;
         char *corner = view_row(&pass.to, tile.frame, first_pixel) + offset * int64_t(sizeof(Out));
-        int from = clamp(-offset, 0, run), to = count * channels;
+        int from = clamp(greatest(-offset, -first * channels), 0, run), to = count * channels;
+        if (channels == 1 && lanes == 32) { // the common case, without divisions
+            char *at = corner + lane / CHUNK * pass.to.pitch + lane % CHUNK * sizeof(Out);
+            if (lane % CHUNK >= from && lane % CHUNK < to)
+#pragma unroll
+                for (int pixel = 0; pixel < 32; pixel += 32 / CHUNK, at += 32 / CHUNK * pass.to.pitch)
+                    *reinterpret_cast<Out *>(at) = turned[warp][(pixel + lane / CHUNK) * (CHUNK + 1) + lane % CHUNK];
+            return;
+        }
 #pragma unroll 4
         for (unsigned i = lane; i < lanes * CHUNK; i += 32) {
             int pixel = i * inverse >> 16, x = i - pixel * run;
@@ -149,26 +160,29 @@ __global__ void __launch_bounds__(32 * PASS_WARPS)
     };
     Sum *notes =
         static_cast<Sum *>(pass.notes) + (int64_t(blockIdx.x) * PASS_WARPS + warp) * Line::notes(side) * 32 + lane;
-    line.in_chunks(AXIS, side, greatest(wanted.row - tile.top, 0),
+    line.in_chunks(AXIS, side, (tile.top - wanted.row) & (CHUNK - 1), greatest(wanted.row - tile.top, 0),
                    least(pass.tiles.rows, wanted.row + wanted.rows - tile.top), notes, load, emit);
 }
 
 template <class Line> struct Separable {
     using Sum = typename Line::Sum;
 
+    // Every GPU allows this much shared memory, so the device memory needed does not depend on the GPU.
+    static constexpr int MOST_BYTES = 64 * 1024;
+
+    // The first of these that fits. A row of a tile is as many elements as the block has threads, or half that.
     static TileShape<Line> tile_shape(const Filter &filter)
     {
-        return TileShape<Line>(filter, TUNE_ROWS,
-                               TUNE_SAMPLES                                                            ? TUNE_SAMPLES
-                               : sizeof(Sum) == 8 || 2 * filter.radius_x * filter.input.channels <= 24 ? 128
-                                                                                                       : 256);
+        for (int rows : {32, 16})
+            if (TileShape<Line> shape(filter, rows, TILE_THREADS); shape.bytes <= MOST_BYTES)
+                return shape;
+        return TileShape<Line>(filter, 16, TILE_THREADS / 2);
     }
 
-    // The limit is what every GPU allows, so that the memory needed does not depend on the GPU.
     static bool fits_tile(const Filter &filter)
     {
         return 2 * greatest(filter.radius_y, filter.radius_x) < LONGEST_TILED_SIDE &&
-               tile_shape(filter).bytes <= TUNE_LIMIT * 1024;
+               tile_shape(filter).bytes <= MOST_BYTES;
     }
 
     static FilterTiles pass_tiles(const Filter &filter)
@@ -182,7 +196,12 @@ template <class Line> struct Separable {
     {
         Rect rect = rect_transposed(filter.output.rect);
         rect.column = 0;
-        return view_padded(filter.scratch, sizeof(Sum) == 4 ? TYPE_FLOAT32 : TYPE_FLOAT64, filter.input.channels, rect);
+        View view =
+            view_padded(filter.scratch, sizeof(Sum) == 4 ? TYPE_FLOAT32 : TYPE_FLOAT64, filter.input.channels, rect);
+        // An odd number of cache lines spreads a column over all of the memory's channels.
+        view.pitch = view.pitch < 1024 ? view.pitch : round_up(view.pitch, 128) | 128;
+        view.frame_stride = view.pitch * rect.rows;
+        return view;
     }
 
     static Filter second_half(const Filter &filter)
@@ -199,7 +218,7 @@ template <class Line> struct Separable {
     static int64_t between_bytes(const Filter &filter)
     {
         View view = between(filter);
-        return view_padded_bytes(view.type, view.channels, view.rect);
+        return round_up(view.frame_stride * view.rect.frames, 256);
     }
 
     static int64_t scratch(const Filter &filter)

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import h5py
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
@@ -35,7 +36,21 @@ def still_life(rows: int = 240, columns: int = 360) -> NDArray[np.uint8]:
     return pixels
 
 
+def detector(frames: int = 6, rows: int = 72, columns: int = 96) -> dict[str, NDArray[np.uint16]]:
+    """A ring that drifts across a detector with a dim rim, stripes of gain, and a dark current."""
+    y, x = np.mgrid[:rows, :columns]
+    dark = 200 + 3 * y + 40 * (x % 16 == 0)
+    gain = 3000 * np.exp(-((x - columns / 2) ** 2 + (y - rows / 2) ** 2) / 3000) * (1 + 0.2 * np.sin(x))
+    radius = np.hypot(x - 28 - 7 * np.arange(frames)[:, None, None], y - rows / 2)
+    passed = 0.9 - 0.7 * np.exp(-(((radius - 18) / 4) ** 2))
+    counts = {"frames": dark + gain * passed, "dark": dark, "flat": dark + gain}
+    return {name: np.rint(values).astype(np.uint16) for name, values in counts.items()}
+
+
 def main() -> None:
+    with h5py.File(FOLDER / "detector.h5", "w") as file:
+        for name, counts in detector().items():
+            file.create_dataset(name, data=counts, compression="gzip", shuffle=True, track_times=False)
     Image.fromarray(still_life()).save(FOLDER / "still_life.png", optimize=True)
 
 

@@ -6,6 +6,8 @@ import reference
 from checks import assert_same_bits, assert_within
 from driver import BACKEND, ROOT
 from PIL import Image
+from scipy import ndimage, sparse
+from scipy.sparse import linalg
 
 
 def run_example(gpubatch, name, ranks=2, **variables):
@@ -60,3 +62,33 @@ def test_coordinates(gpubatch):
     run_example(gpubatch, "coordinates", 7)
     got = gpubatch.load("out/coordinates.h5")
     assert_same_bits([got["row"], got["column"]], np.indices((260, 210), "int32"))
+
+
+def test_heat(gpubatch):
+    assert "converged after" in run_example(gpubatch, "heat", 3).out
+    got = gpubatch.load("out/heat.h5")
+    rows, columns = (sparse.diags([-1.0, 2, -1], [-1, 0, 1], (n - 2, n - 2)) for n in got["heat"].shape)
+    want = linalg.spsolve(sparse.kronsum(columns, rows, "csc") / 4, got["heat"][1:-1, 1:-1].ravel())
+    assert_within(got["temperature"], np.pad(want.reshape(118, 178), 1), 1e-3)
+    drawn = picture(gpubatch.folder / "out/heat.png").astype(int)
+    assert drawn[48, 60, 0] > drawn[48, 60, 2]
+    assert drawn[66, 125, 0] < drawn[66, 125, 2]
+
+
+def test_photograph(gpubatch):
+    run_example(gpubatch, "photograph")
+    clean = ndimage.median_filter(picture(ROOT / "data/still_life.png"), (3, 3, 1))
+    assert_same_bits(picture(gpubatch.folder / "out/clean.png"), clean)
+    soft = ndimage.gaussian_filter(clean.astype("float64"), (1.5, 1.5, 0))
+    assert_within(picture(gpubatch.folder / "out/sharp.png"), np.clip(2.0 * clean - soft, 0, 255), 0.501)
+    slope = reference.sobel(soft, "magnitude")
+    want = np.interp(slope, np.percentile(slope, [0.5, 99.5]), [0, 255])
+    assert_within(picture(gpubatch.folder / "out/edges.png")[..., :3], want, 0.501)
+
+
+def test_flat_field(gpubatch):
+    run_example(gpubatch, "flat_field", 4)
+    data = {name: counts.astype("float32") for name, counts in gpubatch.load(ROOT / "data/detector.h5").items()}
+    want = (data["frames"] - data["dark"]) / (data["flat"] - data["dark"])
+    assert_same_bits(gpubatch.load("out/flat_field.h5")["corrected"], want)
+    assert picture(gpubatch.folder / "out/flat_field.png").shape == (72, 96, 4)
