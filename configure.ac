@@ -31,6 +31,8 @@ GPUBATCH_NEED([PNG], [libpng >= 1.6], [libpng-dev], [libpng-devel])
 GPUBATCH_NEED([ZLIB], [zlib >= 1.2.9], [zlib1g-dev], [zlib-devel])
 GPUBATCH_NEED([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson-devel])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([some libraries are missing. Install:$missing])])
+PKG_CHECK_MODULES([DEFLATE], [libdeflate], [deflate_summary=yes; AC_DEFINE([HAVE_LIBDEFLATE], [1], [Define to use libdeflate.])],
+                  [deflate_summary="no: libdeflate-dev makes compressed HDF5 faster"])
 GPUBATCH_CUDA
 GPUBATCH_TEST_TOOLS
 
@@ -43,6 +45,7 @@ $PACKAGE_STRING is configured:
   MPI         $mpi_summary
   HDF5        $hdf5_summary
   libpng      $($PKG_CONFIG --modversion libpng 2>/dev/null)
+  libdeflate  $deflate_summary
   CUDA        $cuda_summary
   unit tests  $cmocka_summary
   job tests   $python_summary

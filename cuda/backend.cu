@@ -41,6 +41,11 @@ __device__ bool runs_hopper_code = true;
 __device__ bool runs_hopper_code = false;
 #endif
 
+void warm_up(int ordinal)
+{
+    cudaSetDevice(ordinal);
+}
+
 void create_events(Device *device, cudaEvent_t *events, int count, unsigned flags)
 {
     for (int i = 0; i < count; i++)
@@ -233,6 +238,7 @@ void fill(Device *device, void *memory, int byte, int64_t bytes)
 extern "C" const Backend CUDA_BACKEND = {
     .name = "cuda",
     .count = count,
+    .warm_up = warm_up,
     .open = open,
     .close = close,
     .load_blas = cuda_load_blas,

@@ -48,6 +48,9 @@ void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 
         error_set(device->error, STATUS_FAILED, "a tile is too large for one launch; set device_memory lower");
     if (blocks == 0 || !error_ok(device->error))
         return;
+    if (Label *note = device->rehearsal)
+        return text_append(note->text, sizeof note->text, "%s %lld x %u", *note->text ? "," : "", (long long)blocks,
+                           threads.x * threads.y);
     if (shared_bytes > PLAIN_SHARED_BYTES)
         cuda_check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
                    "asking for shared memory");

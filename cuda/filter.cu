@@ -85,7 +85,7 @@ bool run_tuned(Device *device, const Filter &filter)
 
 int64_t cuda_filter_scratch(const Filter *filter)
 {
-    return is_separable(*filter) ? filter_separable_scratch(*filter) : 0;
+    return is_separable(*filter) && !rect_is_empty(filter->output.rect) ? filter_separable_scratch(*filter) : 0;
 }
 
 void cuda_filter(Device *device, const Filter *filter)

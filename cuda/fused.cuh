@@ -13,7 +13,7 @@ struct Patch {
     int64_t top, bottom, left, right;
 };
 
-constexpr int FUSED_TILE_THREADS = 512;
+constexpr int FUSED_TILE_THREADS = 512, TALLEST_STRIP = 600;
 
 // The tiles of up to four patches.
 struct PatchTiles {
@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(FUSED_TILE_THREADS)
              wraps_x = filter.boundary_x == BOUNDARY_WRAP;
         old[i] = made[i] =
             is_fill ? T(filter.fill) : reinterpret_cast<const T *>(view_row(&filter.input, frame, row))[sample];
-        if (Rule::ADDS_SOURCE && filter.source.data && !is_fill)
+        if (Rule::ADDS_SOURCE && !is_fill)
             source[i] = static_cast<const T *>(filter_source_row(&filter, frame, top + y))[sample];
         bool matters = !is_fill && (wraps_y || (top + y >= -1 && top + y <= filter.height)) &&
                        (wraps_x || (left + x >= -1 && left + x <= width));
@@ -94,7 +94,7 @@ __global__ void __launch_bounds__(FUSED_TILE_THREADS)
                 const Lane *at = old + role.centre + (y - 1) * pitch;
                 sum = rule.add_row(y, {{at[-channels], at[0], at[channels]}}, sum);
             }
-            made[i] = Rule::ADDS_SOURCE && filter.source.data ? sum + source[i] : rule.close(sum);
+            made[i] = Rule::ADDS_SOURCE ? sum + source[i] : rule.close(sum);
         }
         Lane *swapped = old;
         old = made;
@@ -110,10 +110,10 @@ __global__ void __launch_bounds__(FUSED_TILE_THREADS)
 }
 
 // A thread holds EACH neighbouring elements of a row. The outer HALO of a warp's go bad as the iterations pass.
-template <class Rule_, int CHANNELS_, int EACH_ = 32 / sizeof(typename Rule_::Lane), int BLOCKS_ = 8, int AHEAD_ = 2>
-struct Strip {
+template <class Rule_, int CHANNELS_> struct Strip {
     using Rule = Rule_;
-    static constexpr int CHANNELS = CHANNELS_, EACH = EACH_, BLOCKS = BLOCKS_, AHEAD = AHEAD_;
+    static constexpr int CHANNELS = CHANNELS_, EACH = 32 / sizeof(typename Rule::Lane);
+    static constexpr int BLOCKS = 8, AHEAD = CHANNELS == 1 ? 3 : 1; // a multiprocessor, and rows being fetched
     static constexpr int HALO = (MAX_FUSED * CHANNELS + EACH - 1) / EACH * EACH, OWNED = 32 * EACH - 2 * HALO;
 
     struct alignas(EACH * sizeof(typename Rule::T) < 16 ? EACH * sizeof(typename Rule::T) : 16) Run {
@@ -131,13 +131,13 @@ struct Strips {
 // Takes one row through all iterations. It comes back `steps` rows higher.
 template <class S, class Lane, class Source>
 __device__ inline void iterate_row(const typename S::Rule &rule, int steps, Lane (&row)[S::EACH],
-                                   Lane (&begun)[MAX_FUSED][2][S::EACH], bool has_source, Source source_for)
+                                   Lane (&begun)[MAX_FUSED][2][S::EACH], Source source_for)
 {
     constexpr int C = S::CHANNELS, EACH = S::EACH;
 #pragma unroll
     for (int step = 0; step < MAX_FUSED; step++) {
         typename S::Run added;
-        if (has_source)
+        if constexpr (S::Rule::ADDS_SOURCE)
             added = source_for(step);
         Lane wide[EACH + 2 * C];
 #pragma unroll
@@ -152,7 +152,7 @@ __device__ inline void iterate_row(const typename S::Rule &rule, int steps, Lane
             begun[step][1][i] = rule.add_row(1, near, begun[step][0][i]);
             begun[step][0][i] = rule.add_row(0, near, 0);
         }
-        if (has_source)
+        if constexpr (S::Rule::ADDS_SOURCE)
 #pragma unroll
             for (int i = 0; i < EACH; i++)
                 row[i] += added.at[i];
@@ -194,10 +194,9 @@ __global__ void __launch_bounds__(32, S::BLOCKS)
             for (int i = 0; i < S::EACH; i++)
                 row[i] = ahead[u].at[i];
             ahead[u] = *reinterpret_cast<const Run *>(in + min(y + S::AHEAD, last) * filter.input.pitch);
-            bool has_source = Rule::ADDS_SOURCE && filter.source.data;
-            if (has_source)
-                asm volatile("prefetch.global.L1 [%0];" ::"l"(source + min(y + 1, last) * filter.source.pitch));
-            iterate_row<S>(rule, steps, row, begun, has_source, [&](int step) {
+            if constexpr (Rule::ADDS_SOURCE)
+                asm volatile("prefetch.global.L1 [%0];" ::"l"(source + min(y + 2, last) * filter.source.pitch));
+            iterate_row<S>(rule, steps, row, begun, [&](int step) {
                 return *reinterpret_cast<const Run *>(source + min(max(y - step - 1, 0), last) * filter.source.pitch);
             });
             Run done;
@@ -211,8 +210,7 @@ __global__ void __launch_bounds__(32, S::BLOCKS)
 }
 
 // Returns the pixels that it covered, which may be none.
-template <class S>
-Patch run_strips(Device *device, const Filter &filter, const typename S::Rule &rule, int tallest = 1200)
+template <class S> Patch run_strips(Device *device, const Filter &filter, const typename S::Rule &rule)
 {
     const Rect &rect = filter.output.rect;
     Strips strips = {greatest(rect.row, filter.steps), least(rect.row + rect.rows, filter.height - filter.steps),
@@ -223,7 +221,7 @@ Patch run_strips(Device *device, const Filter &filter, const typename S::Rule &r
         return {rect.row, rect.row, 0, 0};
     // Strips all take as long, so they are cut to fill whole waves.
     int64_t wave = cuda_of(device).multiprocessors * S::BLOCKS, columns = across * rect.frames;
-    int64_t down = greatest(round_up(columns * divide_up(rows, tallest), wave) / columns, 1);
+    int64_t down = greatest(round_up(columns * divide_up(rows, TALLEST_STRIP), wave) / columns, 1);
     strips.rows = greatest(divide_up(rows, down), MAX_FUSED);
     strips.across = across;
     strips.down = divide_up(rows, strips.rows);
@@ -250,9 +248,13 @@ template <class Rule> void run_fused(Device *device, const Filter &filter)
 {
     Rule rule(filter);
     int channels = filter.input.channels;
-    run_tiles(device, filter, rule,
-              channels == 1   ? run_strips<Strip<Rule, 1>>(device, filter, rule)
-              : channels == 2 ? run_strips<Strip<Rule, 2>>(device, filter, rule)
-              : channels == 3 ? run_strips<Strip<Rule, 3>>(device, filter, rule)
-                              : run_strips<Strip<Rule, 4>>(device, filter, rule));
+    // Each strip kernel is slow to compile, and fields with a source seldom have channels.
+    Patch inner = {filter.output.rect.row, filter.output.rect.row, 0, 0};
+    if (channels == 1)
+        inner = run_strips<Strip<Rule, 1>>(device, filter, rule);
+    else if constexpr (!Rule::ADDS_SOURCE)
+        inner = (channels == 2   ? run_strips<Strip<Rule, 2>>
+                 : channels == 3 ? run_strips<Strip<Rule, 3>>
+                                 : run_strips<Strip<Rule, 4>>)(device, filter, rule);
+    run_tiles(device, filter, rule, inner);
 }

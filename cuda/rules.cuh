@@ -24,7 +24,7 @@ template <class T_, int USED, int TESTED> struct StencilRule {
     using T = T_;
     using Out = T;
     using Lane = T;
-    static constexpr bool ADDS_SOURCE = TESTED != 0;
+    static constexpr bool ADDS_SOURCE = false;
     T weights[3][3];
 
     explicit StencilRule(const Filter &filter)
@@ -63,7 +63,7 @@ template <class Body> void with_stencil_rule(const Filter &filter, Body body)
 {
     with_float_type(filter.input.type, [&](auto element) {
         using T = decltype(element);
-        if (stencil_mask(filter) == FULL_MASK && !filter.source.data)
+        if (stencil_mask(filter) == FULL_MASK)
             body(StencilRule<T, FULL_MASK, 0>(filter));
         else if ((stencil_mask(filter) & ~CENTRE_MASK) == ARMS_MASK)
             body(StencilRule<T, ARMS_MASK, CENTRE_MASK>(filter));

@@ -42,8 +42,10 @@ void band_open(Band *band, Context *context)
         band->block = (Block){host_allocate(bytes, context->error), bytes};
         band->view = view_dense(band->block.data, info->type, info->channels, owned);
     } else if (band->store == STORE_SCRATCH) {
-        int fd = file_open_scratch(context->scratch_folder, bytes, context->error);
-        band->region = (Region){.fd = fd, .rect = owned, .name = "a scratch file"};
+        bool reserved = false;
+        int fd = file_open_scratch(context->scratch_folder, bytes, &reserved, context->error);
+        band->region =
+            (Region){.fd = fd, .rect = owned, .name = "a scratch file", .maps = reserved && file_can_map(fd)};
     } else if (band->store == STORE_OUTPUT) {
         band->region = *band->file;
     } else if (!rect_is_empty(owned)) {
@@ -94,6 +96,8 @@ void band_read(const Band *band, Context *context, const View *to)
         DEVICE_CALL(context->device, copy, to, &held);
         return;
     }
+    if (band->store == STORE_INPUT)
+        band->source->expected = to->rect;
     Grid grid = ring_grid(&context->ring, to->rect, array_pixel_bytes(&band->info));
     for (int64_t i = 0; i < grid_count(grid, to->rect) && error_ok(context->error); i++) {
         View piece = view_part(to, grid_piece(grid, to->rect, i));

@@ -7,13 +7,14 @@
 #include "core/pool.h"
 #include "dist/team.h"
 
-typedef enum Phase { PHASE_READ, PHASE_EXCHANGE, PHASE_COMPUTE, PHASE_WRITE, PHASE_COUNT } Phase;
+typedef enum Phase { PHASE_READ, PHASE_EXCHANGE, PHASE_COMPUTE, PHASE_WRITE, PHASE_TOTAL, PHASE_COUNT } Phase;
 
 typedef struct Context {
     const Team *team;
     const Log *log;
     Error *error;
     Device *device;
+
     int most_threads; /* of any rank */
     bool tensor;      /* every rank's device has the tensor kernels */
     bool verify;

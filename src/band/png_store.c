@@ -6,6 +6,7 @@
 
 /* Each group starts its own history, which costs a fraction of a percent at this size. */
 #define GROUP_BYTES (256 * KIB)
+#define ZLIB_BYTES (264 * KIB) /* of one stream */
 
 typedef struct Group {
     int64_t bytes;
@@ -39,7 +40,7 @@ int64_t png_store_fit(PngStore *store, int threads, int64_t limit)
     int64_t needed = divide_up(divide_up(rows, store->group_rows), store->band->ranks);
     store->groups_each =
         clamp(limit / (3 * store->group_rows * row_bytes(store)), 1, least(4 * (int64_t)threads, needed));
-    return parts_of(store).end;
+    return parts_of(store).end + least(threads, store->groups_each) * (ZLIB_BYTES + 4 * row_bytes(store));
 }
 
 static void write_bytes(const PngStore *store, Context *context, const void *data, int64_t bytes, int64_t offset)

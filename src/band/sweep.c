@@ -193,6 +193,26 @@ bool sweep_advance(Sweep *sweep, Context *context)
     return false;
 }
 
+double sweep_share_done(const Sweep *sweep)
+{
+    return (double)sweep->cursor / (double)greatest(sweep->tile_count, 1);
+}
+
+void sweep_rehearse(const Sweep *sweep)
+{
+    static _Alignas(16) char nowhere;
+    if (!sweep->compute || sweep->tile_count == 0)
+        return;
+    Tile tile = tile_at(sweep, 0, 0);
+    View inputs[MAX_INPUTS], output = {.rect = tile.output};
+    for (int i = 0; i < sweep->input_count; i++)
+        inputs[i] = view_padded(&nowhere, sweep->inputs[i]->info.type, sweep->inputs[i]->info.channels, tile.inputs[i]);
+    if (sweep->output)
+        output = view_padded(&nowhere, sweep->output->info.type, sweep->output->info.channels, tile.output);
+    if (!rect_is_empty(tile.output))
+        sweep->compute(sweep->op, &tile, inputs, &output);
+}
+
 Strips strips_fit(Rect whole, int ranks, int64_t pixels)
 {
     return (Strips){whole, ranks, grid_fit(band_rect(whole, 0, ranks), pixels)};

@@ -56,6 +56,10 @@ SweepCost sweep_cost(const Sweep *sweep, int ranks);
 void sweep_begin(Sweep *sweep, Context *context, char *buffers);
 bool sweep_advance(Sweep *sweep, Context *context);
 
+double sweep_share_done(const Sweep *sweep);
+/* Calls `compute` for rank 0's first tile with views of no memory, for a device that only notes its launches. */
+void sweep_rehearse(const Sweep *sweep);
+
 /* The usual tiles: the same pieces of every rank's band. */
 typedef struct Strips {
     Rect whole;

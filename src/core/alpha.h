@@ -19,7 +19,7 @@ typedef struct AlphaWork {
 /* A pixel of fill values f has the weighed colour f f. With alpha also scaled by f, one fill value serves both. */
 SHARED double alpha_scale(const Filter *filter)
 {
-    return filter->fill != 0 ? filter->fill : 1;
+    return filter->fill != 0 && isfinite(filter->fill) ? filter->fill : 1;
 }
 
 /* The view whose pixels the stage visits. */

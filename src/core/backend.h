@@ -13,6 +13,7 @@
 #include "core/pattern.h"
 #include "core/picture.h"
 #include "core/product.h"
+#include "core/text.h"
 
 enum { DEVICE_MARKS = 4 };
 
@@ -31,6 +32,8 @@ typedef struct Backend {
 
     /* How many devices this process can see. If none, `why` says why. */
     int (*count)(Error *why);
+    /* Does the slow part of opening, from any thread. It may be NULL, and leaves failures for `open` to find. */
+    void (*warm_up)(int ordinal);
     /* Fills in the device's info and state. */
     void (*open)(Device *device, int ordinal);
     /* Also undoes a failed open. */
@@ -86,6 +89,7 @@ struct Device {
     Error *error;
     int threads;
     DeviceInfo info;
+    Label *rehearsal; /* while set, a GPU adds each launch's shape to this and runs nothing */
 };
 
 /* Calls a function of the back end, unless an error is set. */

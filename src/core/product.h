@@ -99,7 +99,7 @@ SHARED void scaling_point(const Scaling *s, int64_t frame, int64_t row, int64_t 
     double value = s->alpha * element_load(view_row(&s->sum, frame, row), s->sum.type, column);
     if (s->beta != 0)
         value = fma(s->beta, spread_at(&s->c, frame, row, column, 0), value);
-    element_store(view_row(&s->output, frame, row), s->output.type, column, value);
+    element_store(view_row(&s->output, frame, row), s->output.type, column, real_round(s->output.type, value) + 0.0);
 }
 
 #endif

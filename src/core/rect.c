@@ -41,6 +41,18 @@ Grid grid_fit(Rect rect, int64_t pixels)
                   .columns = clamp(pixels, 1, rect.columns)};
 }
 
+Grid grid_grow(Grid unit, Rect rect, int64_t count)
+{
+    Rect units = {0,
+                  0,
+                  0,
+                  divide_up(rect.frames, unit.frames),
+                  divide_up(rect.rows, unit.rows),
+                  divide_up(rect.columns, unit.columns)};
+    Grid grid = grid_fit(units, count);
+    return (Grid){grid.frames * unit.frames, grid.rows * unit.rows, grid.columns * unit.columns};
+}
+
 int64_t grid_count(Grid grid, Rect rect)
 {
     if (rect_is_empty(rect))

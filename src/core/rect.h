@@ -33,6 +33,8 @@ Rect rect_with_rows(Rect rect, int64_t first, int64_t end);
 
 /* The largest pieces of at most `pixels` (and at least one): whole frames, else whole rows, else parts of a row. */
 Grid grid_fit(Rect rect, int64_t pixels);
+/* The largest pieces of at most `count` whole `unit`s, in the same order of preference. They may overhang. */
+Grid grid_grow(Grid unit, Rect rect, int64_t count);
 int64_t grid_count(Grid grid, Rect rect);
 /* Pieces are numbered in storage order. */
 Rect grid_piece(Grid grid, Rect rect, int64_t index);

@@ -105,3 +105,14 @@ Label guess_hint(const Guess *guess)
         snprintf(label.text, sizeof label.text, "; did you mean '%s'?", guess->best);
     return label;
 }
+
+Label text_rate(double per_second, const char *unit)
+{
+    static const char *const PREFIXES[] = {"", "k", "M", "G", "T", "P"};
+    int power = 0;
+    for (; per_second >= 999.5 && power + 1 < COUNT_OF(PREFIXES); power++)
+        per_second /= 1000;
+    Label label = {""};
+    text_append(label.text, sizeof label.text, "%.3g %s%s/s", per_second, PREFIXES[power], unit);
+    return label;
+}

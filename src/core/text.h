@@ -13,6 +13,8 @@ typedef struct Label {
 void text_append(char *buffer, size_t capacity, const char *format, ...) PRINTF_LIKE(3, 4);
 
 Label text_bytes(int64_t bytes);
+/* "1.5 GFLOP/s" */
+Label text_rate(double per_second, const char *unit);
 
 bool text_same(const char *a, const char *b); /* ignores letter case */
 bool text_ends_with(const char *text, const char *ending);

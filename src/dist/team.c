@@ -21,11 +21,17 @@ static Team team_of(MPI_Comm comm)
 
 Team team_start(int *argc, char ***argv)
 {
-    if (!getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK")) {
-        /* A lone process needs no helper daemon and no network; looking for them takes a third of a second. */
-        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+    const char *all = getenv("OMPI_COMM_WORLD_SIZE"), *here = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
+    bool alone = !all && !getenv("PMIX_RANK") && !getenv("PMI_RANK");
+    /* One node needs no network, and a lone process no helper daemon. Looking for them takes a third of a second. */
+    if (alone || (all && here && strcmp(all, here) == 0 && !getenv("OMPI_MCA_pml") && !getenv("OMPI_MCA_btl"))) {
         setenv("OMPI_MCA_pml", "ob1", 0);
-        setenv("OMPI_MCA_btl", "self", 0);
+        setenv("OMPI_MCA_btl", alone ? "self" : "self,vader", 0);
+    }
+    if (alone) {
+        setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
+        /* Processes that start and end together would race to make and remove one shared folder. */
+        setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
     }
     int provided = 0;
     MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
@@ -102,6 +108,14 @@ void team_exchange(const Team *team, int to, const void *sent, int sent_bytes, i
 {
     MPI_Sendrecv(sent, sent_bytes, MPI_BYTE, to == NO_RANK ? MPI_PROC_NULL : to, 0, received, received_bytes, MPI_BYTE,
                  from == NO_RANK ? MPI_PROC_NULL : from, 0, communicator(team), MPI_STATUS_IGNORE);
+}
+
+void team_pass(const Team *team, int from, int to, void *data, int bytes)
+{
+    if (from != to && team->rank == from)
+        MPI_Send(data, bytes, MPI_BYTE, to, 0, communicator(team));
+    else if (from != to)
+        MPI_Recv(data, bytes, MPI_BYTE, from, 0, communicator(team), MPI_STATUS_IGNORE);
 }
 
 Rect band_rect(Rect whole, int rank, int ranks)

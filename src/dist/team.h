@@ -41,6 +41,9 @@ void team_slowest(const Team *team, double *seconds, int count);
 void team_exchange(const Team *team, int to, const void *sent, int sent_bytes, int from, void *received,
                    int received_bytes);
 
+/* Between two ranks, which both call it. If they are the same, nothing happens. */
+void team_pass(const Team *team, int from, int to, void *data, int bytes);
+
 /* The band of `whole` that a rank owns: the same rows of every frame. Not collective. */
 Rect band_rect(Rect whole, int rank, int ranks);
 

@@ -111,18 +111,17 @@ static void copy_permissions(const Draft *draft, int fd)
     free(names);
 }
 
-static void copy_contents(const Draft *draft, int fd)
+bool draft_take_over(const Draft *draft, bool copy)
 {
     Error *error = draft->arena->error;
     int old = open(draft->target, O_RDONLY | O_CLOEXEC);
-    if (old < 0) {
-        error_set_system(error, errno, "cannot read %s to keep what it holds", draft->label);
-        return;
-    }
+    if (old < 0)
+        return error_set_system(error, errno, "cannot read %s to keep what it holds", draft->label);
     if (flock(old, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
         error_set(error, STATUS_REFUSED, "%s is open for writing in another program; close it there first",
                   draft->label);
-    for (int64_t left = draft->before.st_size; left > 0 && error_ok(error);) {
+    int fd = open(draft->path, O_WRONLY | O_CLOEXEC);
+    for (int64_t left = copy ? draft->before.st_size : 0; left > 0 && error_ok(error);) {
         /* The first shares blocks where the file system can; the second works everywhere. */
         ssize_t moved = copy_file_range(old, NULL, fd, NULL, left, 0);
         if (moved <= 0)
@@ -132,9 +131,12 @@ static void copy_contents(const Draft *draft, int fd)
         left -= moved;
     }
     close(old);
+    if (fd < 0 || close(fd) != 0)
+        error_set_system(error, errno, "cannot write %s", draft->label);
+    return error_ok(error);
 }
 
-bool draft_begin(Draft *draft, bool keep)
+bool draft_begin(Draft *draft)
 {
     Arena *arena = draft->arena;
     if (!make_folders(draft))
@@ -159,8 +161,7 @@ bool draft_begin(Draft *draft, bool keep)
     draft->path = path;
     if (draft->replaces)
         copy_permissions(draft, fd);
-    if (draft->replaces && keep)
-        copy_contents(draft, fd);
+
     if (close(fd) != 0)
         error_set_system(arena->error, errno, "cannot write %s", draft->label);
     return error_ok(arena->error);

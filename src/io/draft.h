@@ -22,8 +22,10 @@ typedef struct Draft {
 
 /* Finds the target and checks that it can be written. Changes nothing on disk. */
 bool draft_check(Draft *draft, const char *name, Arena *arena);
-/* Makes missing folders, takes the lock and creates the hidden file: empty, or with `keep` a copy of the target. */
-bool draft_begin(Draft *draft, bool keep);
+/* Makes missing folders, takes the lock and creates the hidden file, empty. */
+bool draft_begin(Draft *draft);
+/* Fails if another program has the target open for writing. With `copy`, the hidden file gets the target's contents. */
+bool draft_take_over(const Draft *draft, bool copy);
 /* Whether the target is still as draft_begin found it. Only a program that ignores the lock can change it. */
 bool draft_is_current(const Draft *draft);
 /* The contents must be on disk already. */

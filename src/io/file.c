@@ -5,8 +5,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 static int move_bytes(int fd, char *data, int64_t bytes, int64_t offset, bool writing)
@@ -42,6 +44,13 @@ int file_reserve(int fd, int64_t offset, int64_t bytes)
     return 0;
 }
 
+bool file_can_map(int fd)
+{
+    struct statfs system;
+    return fstatfs(fd, &system) == 0 &&
+           (system.f_type == TMPFS_MAGIC || system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC);
+}
+
 int file_close_durably(int fd)
 {
     int code = fsync(fd) != 0 && errno != EINVAL ? errno : 0;
@@ -65,7 +74,7 @@ char *file_load(const char *path, size_t limit, size_t *length, Arena *arena)
     return error_ok(arena->error) ? data : NULL;
 }
 
-int file_open_scratch(const char *folder, int64_t bytes, Error *error)
+int file_open_scratch(const char *folder, int64_t bytes, bool *reserved, Error *error)
 {
     int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd < 0) {
@@ -76,6 +85,7 @@ int file_open_scratch(const char *folder, int64_t bytes, Error *error)
             unlink(path);
     }
     int code = fd < 0 ? errno : file_reserve(fd, 0, bytes);
+    *reserved = code == 0;
     if (code == 0 || code == ENOTSUP)
         return fd;
     error_set_system(error, code, "cannot make a scratch file of %s in %s", text_bytes(bytes).text, folder);

@@ -11,6 +11,8 @@ int file_read(int fd, void *data, int64_t bytes, int64_t offset);
 int file_write(int fd, const void *data, int64_t bytes, int64_t offset);
 /* Claims disk space now, so that a full disk shows before any work. ENOTSUP where the file system cannot. */
 int file_reserve(int fd, int64_t offset, int64_t bytes);
+/* Whether writing reserved space through a shared mapping is known to be safe on the file's file system. */
+bool file_can_map(int fd);
 /* Flushes to disk and closes. */
 int file_close_durably(int fd);
 
@@ -18,7 +20,7 @@ int file_close_durably(int fd);
 char *file_load(const char *path, size_t limit, size_t *length, Arena *arena);
 
 /* A file of `bytes` in `folder` that has no name, and so cannot outlive the process. -1 on failure. */
-int file_open_scratch(const char *folder, int64_t bytes, Error *error);
+int file_open_scratch(const char *folder, int64_t bytes, bool *reserved, Error *error);
 
 bool file_same(const struct stat *a, const struct stat *b);
 /* The same file, with the same size and time of modification. */

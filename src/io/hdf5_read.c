@@ -1,5 +1,5 @@
 /* HDF5 input: finding the dataset, and reading rectangles of it. */
-#include "io/hdf5_input.h"
+#include "io/hdf5_chunks.h"
 #include "io/region.h"
 
 #include <stdlib.h>
@@ -10,6 +10,7 @@ typedef struct Hdf5Input {
     hid_t file, dataset;
     StoredShape shape;
     Decoder decoder;
+    Chunks chunks;
     bool direct; /* the file holds our bytes as they are, in `region` */
     Region region;
 } Hdf5Input;
@@ -58,9 +59,9 @@ static bool open_dataset(Source *source, Hdf5Input *input, Error *error)
         source->name.dataset = paths[0];
     }
     source->label = array_name_text(source->name, source->arena);
-    /* Strips cut through chunks, which should not be inflated again for each. */
+    /* For filters that only the library can undo. */
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, 12421, 64 * MIB, 1);
+    H5Pset_chunk_cache(access, 12421, source->cache_bytes, 1);
     input->dataset = H5Dopen2(input->file, source->name.dataset, access);
     bool good = input->dataset >= 0 || refuse_missing(source, input->file, error);
     hdf5_drop(access);
@@ -88,23 +89,62 @@ static bool find_region(const Source *source, Hdf5Input *input, Error *error)
 static bool hdf5_input_open(Source *source, Error *error)
 {
     Hdf5Input *input = source->state = host_allocate(sizeof *input, error);
-    return input && open_dataset(source, input, error) &&
-           decoder_create(&input->decoder, source, input->dataset, error) &&
-           hdf5_read_shape(&input->shape, source, input->dataset, error) &&
-           hdf5_check_storage(source, input->dataset, error) && find_region(source, input, error);
+    if (!input || !open_dataset(source, input, error) ||
+        !decoder_create(&input->decoder, source, input->dataset, error) ||
+        !hdf5_read_shape(&input->shape, source, input->dataset, error) ||
+        !hdf5_check_storage(source, input->dataset, error))
+        return false;
+    chunks_open(&input->chunks, source, input->dataset, &input->shape);
+    int64_t widening = divide_up((int64_t)H5Tget_size(input->decoder.memory_type), type_size(source->info.type));
+    source->copies = input->shape.permuted + (decoder_is_identity(&input->decoder) ? 0 : widening);
+    return find_region(source, input, error);
+}
+
+static Slab stored_slab(const Source *source, Rect rect)
+{
+    const StoredShape *shape = &((const Hdf5Input *)source->state)->shape;
+    const int64_t firsts[] = {rect.frame, rect.row, rect.column, 0};
+    const int64_t counts[] = {rect.frames, rect.rows, rect.columns, source->info.channels};
+    Slab slab = {.count = {1, 1, 1, 1}};
+    for (int i = 0; i < shape->count; i++) {
+        slab.first[i] = firsts[shape->axes[i]];
+        slab.count[i] = counts[shape->axes[i]];
+    }
+    return slab;
+}
+
+/* Values are converted in place, which the stored type must be small enough for. */
+static bool inflates(const Hdf5Input *input)
+{
+    return input->chunks.inflates && input->chunks.element_bytes <= (int64_t)H5Tget_size(input->decoder.memory_type);
+}
+
+static bool inflate_stored(const Source *source, const View *view, void *out, int threads, Error *error)
+{
+    Hdf5Input *input = source->state;
+    Rect expected = rect_contains(source->expected, view->rect) ? source->expected : view->rect;
+    if (!chunks_read(&input->chunks, source, stored_slab(source, view->rect), stored_slab(source, expected), out,
+                     threads, error))
+        return false;
+    hid_t type = H5Dget_type(input->dataset);
+    bool good = H5Tconvert(type, input->decoder.memory_type, rect_pixels(view->rect) * view->channels, out, NULL,
+                           H5P_DEFAULT) >= 0 ||
+                hdf5_fail(error, "cannot read %s", source->label);
+    hdf5_drop(type);
+    return good;
 }
 
 /* Reads the view's rectangle in the stored order of dimensions, and in the decoder's memory type. */
-static bool read_stored(const Source *source, const View *view, void *out, Error *error)
+static bool read_stored(const Source *source, const View *view, void *out, int threads, Error *error)
 {
     const Hdf5Input *input = source->state;
-    const Rect *rect = &view->rect;
-    const int64_t firsts[] = {rect->frame, rect->row, rect->column, 0};
-    const int64_t counts[] = {rect->frames, rect->rows, rect->columns, view->channels};
+    if (inflates(input))
+        return inflate_stored(source, view, out, threads, error);
+    Slab slab = stored_slab(source, view->rect);
     hsize_t start[MAX_DIMENSIONS], count[MAX_DIMENSIONS];
-    for (int i = 0; i < input->shape.count; i++) {
-        start[i] = firsts[input->shape.axes[i]];
-        count[i] = counts[input->shape.axes[i]];
+    for (int i = 0; i < MAX_DIMENSIONS; i++) {
+        start[i] = slab.first[i];
+        count[i] = slab.count[i];
     }
     hid_t stored = H5Dget_space(input->dataset), memory = H5Screate_simple(input->shape.count, count, NULL);
     bool good =
@@ -146,7 +186,7 @@ static bool hdf5_input_read(Source *source, const View *to, int threads, Error *
     bool decodes = !decoder_is_identity(&input->decoder), permutes = input->shape.permuted;
     char *decoded = permutes ? host_allocate(count * type_size(to->type), error) : to->data;
     char *stored = decodes ? host_allocate(count * (int64_t)H5Tget_size(input->decoder.memory_type), error) : decoded;
-    bool good = decoded && stored && read_stored(source, to, stored, error) &&
+    bool good = decoded && stored && read_stored(source, to, stored, threads, error) &&
                 (!decodes || decoder_run(&input->decoder, source, stored, decoded, count, threads, error));
     if (good && permutes)
         permute(&input->shape, decoded, to, threads);
@@ -160,6 +200,7 @@ static bool hdf5_input_read(Source *source, const View *to, int threads, Error *
 static void hdf5_input_close(Source *source)
 {
     Hdf5Input *input = source->state;
+    chunks_close(&input->chunks);
     hdf5_drop(input->decoder.memory_type);
     hdf5_drop(input->dataset);
     hdf5_drop(input->file);

@@ -42,6 +42,48 @@ bool hdf5_check_place(const char *path, const char *dataset, StoredId *replaced,
     return error_ok(arena->error);
 }
 
+typedef struct Replaced {
+    DatasetPlan *const *datasets;
+    int count;
+} Replaced;
+
+static herr_t stop_at_once(hid_t object, const char *name, const H5A_info_t *info, void *data)
+{
+    (void)object, (void)name, (void)info, (void)data;
+    return 1;
+}
+
+static bool is_bare_group(hid_t file, const char *name)
+{
+    return H5Aiterate_by_name(file, name, H5_INDEX_NAME, H5_ITER_NATIVE, NULL, stop_at_once, NULL, H5P_DEFAULT) == 0 &&
+           H5Oget_comment_by_name(file, name, NULL, 0, H5P_DEFAULT) <= 0;
+}
+
+/* Stops the visit at a link that is neither replaced nor a bare group on the way to one that is. */
+static herr_t stop_at_other(hid_t file, const char *name, const H5L_info_t *link, void *data)
+{
+    const Replaced *replaced = data;
+    for (int i = 0; i < replaced->count && link->type == H5L_TYPE_HARD; i++) {
+        const char *path = replaced->datasets[i]->name + 1;
+        if (strncmp(path, name, strlen(name)) == 0 &&
+            (!path[strlen(name)] || (path[strlen(name)] == '/' && is_bare_group(file, name))))
+            return 0;
+    }
+    return 1;
+}
+
+bool hdf5_holds_only(const char *path, DatasetPlan *const *datasets, int count)
+{
+    hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT), creation = H5Fget_create_plist(file);
+    hsize_t user_block = 1;
+    H5Pget_userblock(creation, &user_block);
+    bool only = user_block == 0 && is_bare_group(file, "/") &&
+                H5Lvisit(file, H5_INDEX_NAME, H5_ITER_NATIVE, stop_at_other, &(Replaced){datasets, count}) == 0;
+    hdf5_drop(creation);
+    hdf5_drop(file);
+    return only;
+}
+
 static bool write_attribute(hid_t dataset, const char *name, hid_t type, const void *value)
 {
     hid_t space = H5Screate(H5S_SCALAR), attribute = H5Acreate2(dataset, name, type, space, H5P_DEFAULT, H5P_DEFAULT);
@@ -66,24 +108,52 @@ static bool write_record(hid_t dataset, const ArrayInfo *info, const char *job)
     return good;
 }
 
+Grid hdf5_choose_chunk(const ArrayInfo *info)
+{
+    return grid_fit(array_rect(info), MIB / array_pixel_bytes(info));
+}
+
+/* Puts a number for each of our axes into the order of the dataset's dimensions, and returns how many those are. */
+static int as_stored(const ArrayInfo *info, const int64_t ours[MAX_DIMENSIONS], hsize_t stored[MAX_DIMENSIONS])
+{
+    Axis axes[MAX_DIMENSIONS];
+    int count = layout_axes(info->layout, axes);
+    for (int i = 0; i < count; i++)
+        stored[i] = ours[axes[i]];
+    return count;
+}
+
+static void choose_storage(hid_t creation, const DatasetPlan *plan)
+{
+    H5Pset_obj_track_times(creation, false);
+    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    if (plan->level == 0) {
+        H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
+        return;
+    }
+    hsize_t chunk[MAX_DIMENSIONS];
+    int count =
+        as_stored(&plan->info,
+                  (int64_t[]){plan->chunk.frames, plan->chunk.rows, plan->chunk.columns, plan->info.channels}, chunk);
+    H5Pset_chunk(creation, count, chunk);
+    H5Pset_shuffle(creation);
+    H5Pset_deflate(creation, plan->level);
+}
+
 static bool create_dataset(hid_t file, const char *label, DatasetPlan *plan, const char *job, Error *error)
 {
-    int64_t lengths[MAX_DIMENSIONS];
+    const ArrayInfo *info = &plan->info;
     hsize_t sizes[MAX_DIMENSIONS];
-    int count = array_dimensions(&plan->info, lengths);
-    for (int i = 0; i < count; i++)
-        sizes[i] = lengths[i];
+    int count = as_stored(info, (int64_t[]){info->frames, info->rows, info->columns, info->channels}, sizes);
     hid_t space = H5Screate_simple(count, sizes, NULL), links = H5Pcreate(H5P_LINK_CREATE),
           creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, 1);
     H5Pset_char_encoding(links, H5T_CSET_UTF8);
-    H5Pset_obj_track_times(creation, false);
-    H5Pset_alloc_time(creation, H5D_ALLOC_TIME_EARLY);
-    H5Pset_fill_time(creation, H5D_FILL_TIME_NEVER);
+    choose_storage(creation, plan);
     hid_t dataset =
         H5Dcreate2(file, plan->name, hdf5_native_type(plan->info.type), space, links, creation, H5P_DEFAULT);
     bool good = dataset >= 0 && write_record(dataset, &plan->info, job);
-    plan->offset = good && array_bytes(&plan->info) > 0 ? (int64_t)H5Dget_offset(dataset) : 0;
+    plan->offset = good && plan->level == 0 && array_bytes(&plan->info) > 0 ? (int64_t)H5Dget_offset(dataset) : 0;
     if (!good || plan->offset < 0)
         hdf5_fail(error, "cannot write %s:%s", label, plan->name);
     if (dataset >= 0 && H5Dclose(dataset) < 0)
@@ -109,9 +179,42 @@ bool hdf5_lay_out(const char *path, const char *label, DatasetPlan *const *datas
     for (int i = 0; i < count && error_ok(error); i++)
         if (H5Lexists(file, datasets[i]->name, H5P_DEFAULT) > 0 && H5Ldelete(file, datasets[i]->name, H5P_DEFAULT) < 0)
             hdf5_fail(error, "cannot replace %s:%s", label, datasets[i]->name);
-    for (int i = 0; i < count && error_ok(error); i++)
+    for (int i = 0; i < count && error_ok(error); i++) {
+        datasets[i]->path = path;
+        datasets[i]->label = label;
         create_dataset(file, label, datasets[i], job, error);
+    }
     if (file >= 0 && H5Fclose(file) < 0)
         hdf5_fail(error, "cannot write %s", label);
     return error_ok(error);
+}
+
+static void fail_writing(const ChunkWriter *writer, Error *error)
+{
+    hdf5_fail(error, "cannot write %s:%s", writer->plan->label, writer->plan->name);
+}
+
+void chunk_writer_open(ChunkWriter *writer, const DatasetPlan *plan, Error *error)
+{
+    *writer = (ChunkWriter){plan, H5Fopen(plan->path, H5F_ACC_RDWR, H5P_DEFAULT)};
+    writer->dataset = writer->file < 0 ? -1 : H5Dopen2(writer->file, plan->name, H5P_DEFAULT);
+    if (writer->dataset < 0)
+        fail_writing(writer, error);
+}
+
+void chunk_writer_put(const ChunkWriter *writer, Rect place, const void *data, int64_t bytes, Error *error)
+{
+    hsize_t offset[MAX_DIMENSIONS];
+    as_stored(&writer->plan->info, (int64_t[]){place.frame, place.row, place.column, 0}, offset);
+    if (error_ok(error) && H5Dwrite_chunk(writer->dataset, H5P_DEFAULT, 0, offset, bytes, data) < 0)
+        fail_writing(writer, error);
+}
+
+void chunk_writer_close(ChunkWriter *writer, Error *error)
+{
+    if (writer->dataset > 0 && H5Dclose(writer->dataset) < 0)
+        fail_writing(writer, error);
+    if (writer->file > 0 && H5Fclose(writer->file) < 0)
+        fail_writing(writer, error);
+    *writer = (ChunkWriter){0};
 }

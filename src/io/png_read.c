@@ -131,6 +131,7 @@ static void read_header(PngInput *input)
     info.layout = layout_with(false, info.channels > 1);
     info.png = read_origin(input, &info);
     source->info = info;
+    source->fixed_bytes = (int64_t)input->stored_row_bytes * (input->passes > 1 ? info.rows + 2 : 3);
 }
 
 static bool png_input_open(Source *source, Error *error)

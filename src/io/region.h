@@ -10,6 +10,12 @@ typedef struct Region {
     int64_t offset;
     Rect rect; /* what it holds */
     const char *name;
+    /*
+     * Threads that write to one file wait for each other, unless they go through a mapping. That is safe only where
+     * the space is reserved, no other node writes to the file, and file_can_map agrees.
+     */
+    bool maps;
+    bool flushes; /* it must end up on disk, so writing out starts at once */
 } Region;
 
 /* The view is dense host memory, and lies inside the region. */

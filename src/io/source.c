@@ -86,3 +86,20 @@ bool source_read(Source *source, const View *to, int threads, Error *error)
 {
     return error_ok(error) && source->reader->read(source, to, threads, error);
 }
+
+int64_t source_cache_needed(const Source *source, Rect rect)
+{
+    if (source->chunk_bytes == 0)
+        return 0;
+    /* Chunks of several frames are needed again for each. Otherwise a strip and its halo span two rows of chunks. */
+    int64_t down = divide_up(rect.rows, source->chunk.rows) + 1,
+            across = divide_up(rect.columns, source->chunk.columns);
+    down = least(source->chunk.frames > 1 ? down : least(down, 2), divide_up(source->info.rows, source->chunk.rows));
+    return (int64_t)fmin((double)down * (double)across * (double)source->chunk_bytes, 0x1p60);
+}
+
+int64_t source_host_bytes(const Source *source, int64_t read_bytes)
+{
+    /* Up to half of the cache is decoded at once, from stored forms that are a little larger at worst. */
+    return source->fixed_bytes + source->copies * read_bytes + (source->cache_bytes + source->chunk_bytes) / 7 * 11;
+}

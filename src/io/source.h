@@ -42,6 +42,15 @@ struct Source {
     char warning[256]; /* data that is not really there */
     struct stat seen;  /* the named file, when it was probed */
 
+    /* A dataset with filters is decoded in whole chunks, which a cache keeps. */
+    Grid chunk;
+    int64_t chunk_bytes; /* with all its channels; 0 without such chunks */
+    int64_t cache_bytes; /* set by the plan, before the source is opened again */
+    Rect expected;       /* what the next few reads add up to, if that is known */
+
+    /* The host memory that reading takes besides the cache: this much, and so many times a read's own size. */
+    int64_t fixed_bytes, copies;
+
     int fd;
     void *state; /* NULL while closed */
 };
@@ -53,6 +62,11 @@ bool source_open(Source *source, Error *error);
 void source_close(Source *source);
 /* `to` is dense host memory of the source's type. */
 bool source_read(Source *source, const View *to, int threads, Error *error);
+
+/* The cache with which reading `rect` in strips decodes each chunk once. */
+int64_t source_cache_needed(const Source *source, Rect rect);
+/* The host memory for reads of up to `read_bytes`. */
+int64_t source_host_bytes(const Source *source, int64_t read_bytes);
 
 /* For readers. */
 void source_note(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);

@@ -1,9 +1,8 @@
 #include "ops/chores.h"
 
-#include "band/png_store.h"
 #include "ops/sample.h"
 
-static void *assign(Task *task, const Action *action, size_t state_bytes, Arena *arena)
+void *chore_assign(Task *task, const Action *action, size_t state_bytes, Arena *arena)
 {
     task->action = action;
     task->streams = true;
@@ -14,6 +13,7 @@ static void *assign(Task *task, const Action *action, size_t state_bytes, Arena 
 typedef struct Move {
     Rect origin;
     Strips strips;
+    Grid chunks; /* if the tiles are whole chunks of the input, and not strips */
 } Move;
 
 static void move_reach(const Task *task, Tile *tile)
@@ -25,11 +25,31 @@ static void move_reach(const Task *task, Tile *tile)
     tile->inputs[0].column += move->origin.column;
 }
 
+/* The rank's band of the result, grown backwards to where the input's chunks start. */
+static Rect from_chunk_starts(const Task *task, int rank)
+{
+    const Move *move = task->state;
+    Grid chunk = task->inputs[0]->source->chunk;
+    Rect band = band_owned(task->result, rank);
+    Grid back = {move->origin.frame % chunk.frames, (move->origin.row + band.row) % chunk.rows,
+                 move->origin.column % chunk.columns};
+    return (Rect){-back.frames,          band.row - back.rows,       -back.columns, band.frames + back.frames,
+                  band.rows + back.rows, band.columns + back.columns};
+}
+
+static Rect chunk_tile(const Task *task, int rank, int64_t index)
+{
+    const Move *move = task->state;
+    Rect rect = from_chunk_starts(task, rank);
+    return index < grid_count(move->chunks, rect) ? grid_piece(move->chunks, rect, index) : (Rect){0};
+}
+
 static void move_locate(const void *op, int rank, Tile *tile)
 {
     const Task *task = op;
     const Move *move = task->state;
-    tile->output = strips_at(&move->strips, move->strips.ranks == 1 ? 0 : rank, tile->index);
+    tile->output = move->chunks.rows ? chunk_tile(task, rank, tile->index)
+                                     : strips_at(&move->strips, move->strips.ranks == 1 ? 0 : rank, tile->index);
     tile->output = rect_intersect(tile->output, band_owned(task->result, rank));
     move_reach(task, tile);
 }
@@ -41,14 +61,32 @@ static void move_fit(Task *task, int64_t limit)
     /* A file that can only be read in order is dealt out in strips of the whole array, not of each band. */
     int ranks = band_is_sequential(task->inputs[0]) ? 1 : task->ranks;
     move->strips = strips_fit(array_rect(info), ranks, task_tile_pixels(task, limit, array_pixel_bytes(info)));
-    task_reserve(task, task_sweep(task, strips_count(&move->strips), move_locate, NULL), 1);
+    int64_t count = strips_count(&move->strips);
+    const Source *source = task->inputs[0]->store == STORE_INPUT ? task->inputs[0]->source : NULL;
+    if (source && source->chunk_bytes > 0) {
+        int64_t cached = source->cache_bytes / source->chunk_bytes;
+        int64_t fitting =
+            limit / array_pixel_bytes(info) / source->chunk.frames / source->chunk.rows / source->chunk.columns;
+        move->chunks = grid_grow(source->chunk, from_chunk_starts(task, 0), least(cached, fitting));
+        count = 0;
+        for (int rank = 0; rank < task->ranks; rank++)
+            count = greatest(count, grid_count(move->chunks, from_chunk_starts(task, rank)));
+        /* One chunk may be more than the device can take. The cache then holds what strips need, if it can. */
+        if (fitting == 0 && task->result->store != STORE_DEVICE) {
+            move->chunks = (Grid){0};
+            count = strips_count(&move->strips);
+        }
+    }
+    task_reserve(task, task_sweep(task, count, move_locate, NULL), 1);
 }
 
 bool chore_move(Task *task, Rect origin, Arena *arena)
 {
     static const Sampler SAMPLER = {move_reach, sample_copy};
     static const Action MOVE = {.fit = move_fit, .sampler = &SAMPLER};
-    Move *move = assign(task, &MOVE, sizeof *move, arena);
+    Move *move = chore_assign(task, &MOVE, sizeof *move, arena);
+    task->follows_chunks = true;
+    task->doing = "copying";
     if (move)
         move->origin = origin;
     return move != NULL;
@@ -92,7 +130,7 @@ bool chore_convert(Task *task, Arena *arena)
     static const Sampler SAMPLER = {convert_reach, sample_copy};
     static const Action CONVERT = {
         .fit = convert_fit, .begin = task_begin_counting, .end = task_end_counting, .sampler = &SAMPLER};
-    return assign(task, &CONVERT, sizeof(Strips), arena) != NULL;
+    return chore_assign(task, &CONVERT, sizeof(Strips), arena) != NULL;
 }
 
 static void unstack_reach(const Task *task, Tile *tile)
@@ -125,37 +163,5 @@ bool chore_unstack(Task *task, Arena *arena)
 {
     static const Sampler SAMPLER = {unstack_reach, sample_copy};
     static const Action UNSTACK = {.fit = unstack_fit, .begin = task_begin_counting, .sampler = &SAMPLER};
-    return assign(task, &UNSTACK, sizeof(Strips), arena) != NULL;
-}
-
-static void save_png_fit(Task *task, int64_t limit)
-{
-    PngStore *store = task->state;
-    store->band = task->inputs[0];
-    task->host_bytes = png_store_fit(store, task->context->most_threads, limit);
-}
-
-static void save_png_begin(Task *task)
-{
-    png_store_begin(task->state, task->context);
-}
-
-static bool save_png_advance(Task *task)
-{
-    return png_store_advance(task->state, task->context);
-}
-
-static void save_png_end(Task *task)
-{
-    png_store_end(task->state);
-}
-
-bool chore_save_png(Task *task, const Region *file, int level, const char *job, Arena *arena)
-{
-    static const Action SAVE = {
-        .fit = save_png_fit, .begin = save_png_begin, .advance = save_png_advance, .end = save_png_end};
-    PngStore *store = assign(task, &SAVE, sizeof *store, arena);
-    if (store)
-        *store = (PngStore){.file = file, .level = level, .job = job};
-    return store != NULL;
+    return chore_assign(task, &UNSTACK, sizeof(Strips), arena) != NULL;
 }

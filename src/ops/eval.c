@@ -145,8 +145,9 @@ static bool shape_result(const Recipe *recipe, const Formula *formula, ArrayInfo
         const ArrayInfo *info = recipe->operands[i].info;
         if (!broadcast_widen(result, info))
             return section_refuse(
-                recipe->section, "formula", "formula in [%s] cannot broadcast %s (%s) with the arrays before it (%s)",
-                recipe->section->name, formula->names[i], array_shape_label(info).text, array_shape_label(result).text);
+                recipe->section, "formula", "formula in [%s] cannot broadcast %s (%s) with the arrays before it (%s)%s",
+                recipe->section->name, formula->names[i], array_shape_label(info).text, array_shape_label(result).text,
+                info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
         result->png = result->png ? result->png : info->png;
     }
     return true;

@@ -71,6 +71,16 @@ static void fit(Task *task, int64_t limit)
     }
     if (step->check_every && task->spare)
         task_reserve(task, set_up_move(task), 0);
+    step->filter.steps = step->fused;
+    filter_set_up_pass(task, task->inputs[0], pass_target(task, 0));
+    task->work = (Work){(double)rect_pixels(array_rect(&task->result->info)) * (double)step->iterations, "cell"};
+}
+
+static double share_done(const Task *task)
+{
+    const FilterStep *step = task->state;
+    double of_pass = task->sweep.compute ? fmod(sweep_share_done(&task->sweep), 1) : 0;
+    return ((double)step->done + of_pass * step->filter.steps) / (double)step->iterations;
 }
 
 static void start_pass(Task *task, const Band *from)
@@ -141,4 +151,4 @@ static void end(Task *task)
     step->host_weights = NULL;
 }
 
-const Action FILTER_ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end};
+const Action FILTER_ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end, .share_done = share_done};

@@ -82,12 +82,19 @@ void matmul_choose_methods(const Task *task, Matmul *matmul)
         matmul->fallback = tensor_route(matmul);
         matmul->route = reason ? matmul->fallback : (Route){PRODUCT_SPLIT, long_k ? LONGEST_CHAIN : 0};
     }
-    matmul_tell(task, matmul->route.method, reason);
+    matmul_tell(task, matmul->route.method, reason ? reason : "unless the guard turns the values down");
 }
 
 static int64_t halve(int64_t length, int64_t unit)
 {
     return least(length, round_up(divide_up(length, 2), unit));
+}
+
+/* Cuts `whole` into a few more equal parts than `side` does. Every part fewer saves reading a factor once. */
+static int64_t shorten(int64_t side, int64_t whole)
+{
+    int64_t parts = divide_up(whole, side), unit = side > 1024 ? 128 : SMALLEST_SIDE;
+    return least(round_up(divide_up(whole, parts + 1 + parts / 8), unit), (side - 1) / unit * unit);
 }
 
 /* A split product takes its segments one after another. The others take a panel's segments as a batch. */
@@ -99,7 +106,10 @@ static bool batches_segments(const Route *route)
 static int64_t largest_buffer(const Task *task, const Route *route, const Grid *grid, int64_t depth)
 {
     double area = (double)grid->rows * (double)grid->columns, side = (double)greatest(grid->rows, grid->columns);
-    double sums = batches_segments(route) ? area * fmax(2, (double)depth / (double)route->segment) : area;
+    double sums = batches_segments(route) ? area * fmax(2, (double)depth / (double)route->segment)
+                  : route->method == PRODUCT_TENSOR && depth < ((const Matmul *)task->state)->k
+                      ? area * 8 / (double)type_size(task->result->info.type)
+                      : area;
     return (int64_t)fmin(fmax(sums, side * (double)depth) * (double)type_size(task->result->info.type), 0x1p62);
 }
 
@@ -127,7 +137,7 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
         if (depth > unit && depth >= *side)
             depth = halve(depth, unit);
         else if (*side > SMALLEST_SIDE)
-            *side = halve(*side, SMALLEST_SIDE);
+            *side = shorten(*side, side == &grid.rows ? band.rows : band.columns);
         else
             break;
     }

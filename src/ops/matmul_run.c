@@ -196,4 +196,10 @@ static bool advance(Task *task)
     return true;
 }
 
-const Action MATMUL_ACTION = {.fit = fit, .begin = begin, .advance = advance, .verify = matmul_verify};
+static double share_done(const Task *task)
+{
+    return ((const Matmul *)task->state)->taken ? sweep_share_done(&task->sweep) : 0;
+}
+
+const Action MATMUL_ACTION = {
+    .fit = fit, .begin = begin, .advance = advance, .verify = matmul_verify, .share_done = share_done};

@@ -14,7 +14,8 @@
 
 #include <stdlib.h>
 
-enum { SUSPECTS = 4 };
+/* Rows with NaN or Inf cannot be ranked, so they have places of their own. */
+enum { RANKED_SUSPECTS = 4, SUSPECTS = RANKED_SUSPECTS + 2 };
 
 /* One frame's check. */
 typedef struct Check {
@@ -60,7 +61,8 @@ static HostMatrix addend(const Check *check)
     return matrix_of(check, c, c->info.layout == LAYOUT_VECTOR && check->task->result->info.layout > LAYOUT_VECTOR);
 }
 
-/* Random signs and sizes, scaled so that every column of B counts alike. Columns with NaN or Inf get 0. */
+/* Random signs and sizes, scaled so that every column of B counts alike. Columns of B or of a bias row with NaN or Inf
+ * get 0. */
 static void draw_x(const Check *check, double *x, double *memory)
 {
     const Matmul *matmul = check->matmul;
@@ -68,10 +70,13 @@ static void draw_x(const Check *check, double *x, double *memory)
     for (int64_t k = 0; k < matmul->k; k++)
         ones[k] = 1;
     matvec(check->task, factor(check, INPUT_B, true), &(Vectors){.count = 1, .x = ones, .sums = sums, .sizes = sizes});
+    bool has_bias = matmul->beta != 0 && host_matrix_rows(addend(check)) == 1 && host_matrix_columns(addend(check)) > 1;
+    if (has_bias)
+        host_matrix_row(check->task, addend(check), 0, sums);
     for (int64_t j = 0; j < matmul->n; j++) {
         uint64_t bits = random_bits(check->frame, j);
         x[j] = (bits & 1 ? 1 : -1) * (1 + random_fraction(bits)) / (sizes[j] > DBL_MIN ? sizes[j] : 1);
-        x[j] = isfinite(sizes[j]) ? x[j] : 0;
+        x[j] = isfinite(sizes[j]) && (!has_bias || isfinite(sums[j])) ? x[j] : 0;
     }
 }
 
@@ -96,6 +101,24 @@ static void subtract_addend(const Check *check, const double *x, double *residua
         residuals[i] -= matmul->beta * cx[host_matrix_rows(c) == 1 ? 0 : i];
 }
 
+/* Adds the rows with the highest scores, up to `most` in all. A negative score is passed over. */
+static void add_suspects(Check *check, const double *scores, int most)
+{
+    int first = check->suspect_count;
+    while (check->suspect_count < most) {
+        int64_t worst = -1;
+        for (int64_t i = 0; i < check->matmul->m; i++) {
+            bool better = scores[i] >= 0 && (worst < 0 || scores[i] > scores[worst]);
+            for (int s = first; s < check->suspect_count && better; s++)
+                better = check->suspects[s] != i;
+            worst = better ? i : worst;
+        }
+        if (worst < 0)
+            return;
+        check->suspects[check->suspect_count++] = worst;
+    }
+}
+
 static void find_suspects(Check *check, double *memory)
 {
     const Matmul *matmul = check->matmul;
@@ -110,19 +133,16 @@ static void find_suspects(Check *check, double *memory)
     for (int64_t i = 0; i < m; i++) {
         double scale = fabs(matmul->alpha) * want[m + i] + (isfinite(scores[m + i]) ? scores[m + i] : 0) + DBL_MIN;
         double score = fabs(scores[i] - matmul->alpha * want[i]) / scale;
-        /* A row that is not finite is suspect only if one side is. */
-        scores[i] = !isnan(score) ? score : isfinite(scores[i]) == isfinite(want[i]) ? 0 : INFINITY;
+        /* Among the other rows, those that should be finite come first, and chance settles the rest. */
+        scores[m + i] = isfinite(score) ? -1 : isfinite(want[i]) + random_fraction(random_bits(check->frame, i));
+        scores[i] = isfinite(score) ? score : -1;
     }
-    check->suspect_count = (int)least(SUSPECTS, m);
-    for (int s = 0; s < check->suspect_count; s++) {
-        int64_t worst = 0;
-        for (int64_t i = 1; i < m; i++)
-            worst = scores[i] > scores[worst] ? i : worst;
-        check->suspects[s] = worst;
-        scores[worst] = -1;
-    }
+    check->suspect_count = 0;
+    add_suspects(check, scores, RANKED_SUSPECTS);
+    add_suspects(check, scores + m, SUSPECTS);
     /* A reduction need not round alike on all ranks. */
     team_broadcast(check->task->context->team, 0, check->suspects, sizeof check->suspects);
+    team_broadcast(check->task->context->team, 0, &check->suspect_count, sizeof check->suspect_count);
 }
 
 /* The most that the method and this check can be off, as a share of the sum of magnitudes. */
@@ -144,7 +164,7 @@ static bool is_right(const Check *check, double got, double sum, double size, do
     bool narrow = check->task->result->info.type == TYPE_FLOAT32;
     double want = matmul->alpha * sum + added, scaled = fabs(matmul->alpha) * size, bound = relative_bound(check);
     if (!isfinite(got)) /* a partial sum may overflow although the whole does not */
-        return !((1 + bound) * fmax(size, scaled + fabs(added)) < (narrow ? FLT_MAX : DBL_MAX));
+        return isnan(want) || !((1 + bound) * fmax(size, scaled + fabs(added)) < (narrow ? FLT_MAX : DBL_MAX));
     double underflow = (fabs(matmul->alpha) * (double)matmul->k + 1) * (narrow ? 0x1p-149 : 0x1p-1073);
     double rounding = (narrow ? FLT_EPSILON : 2 * DBL_EPSILON) * (scaled + fabs(added));
     return isfinite(want) ? fabs(got - want) <= bound * scaled + rounding + underflow : !narrow && isinf(size);

@@ -12,6 +12,7 @@ const int OP_COUNT = COUNT_OF(OPS);
 const Key STEP_KEYS[] = {
     {"op", "OP", NULL, "what the step does", true},
     {"output", "FILE, ...", NULL, "where to write the result: file.png, file.h5 or file.h5:/dataset", false},
+    {"compress", "0..9", NULL, "deflate the outputs this hard; by default not for HDF5, and quickly for PNG", false},
     {"dtype", TYPE_WORDS, NULL, "the result's type", false},
     {0},
 };

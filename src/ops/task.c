@@ -33,6 +33,17 @@ void task_start_sweep(Task *task)
     sweep_begin(&task->sweep, task->context, task->buffers.data);
 }
 
+double task_share_done(const Task *task)
+{
+    return task->action->share_done ? task->action->share_done(task) : sweep_share_done(&task->sweep);
+}
+
+Work task_work(const Task *task)
+{
+    return task->work.unit ? task->work
+                           : (Work){(double)array_bytes(&(task->result ? task->result : task->inputs[0])->info), "B"};
+}
+
 static bool is_off_device(const Band *band)
 {
     return band && band->store != STORE_DEVICE;

@@ -19,6 +19,12 @@ typedef struct Outcome {
     double seconds[PHASE_COUNT];
 } Outcome;
 
+/* How much a task does, for its rate. */
+typedef struct Work {
+    double amount;
+    const char *unit;
+} Work;
+
 /* All but `fit` are collective, and are called whether or not an error is set. */
 typedef struct Action {
     /*
@@ -33,6 +39,8 @@ typedef struct Action {
     /* Checks the finished result by other means, while the inputs are still there. Only called without an error. */
     void (*verify)(Task *task);
     const Sampler *sampler; /* the same by samples, for a task of one sweep */
+    /* From 0 to 1, on this rank. If NULL, the sweep tells. */
+    double (*share_done)(const Task *task);
 } Action;
 
 struct Task {
@@ -49,6 +57,9 @@ struct Task {
     Band *spare;  /* another array like the result, for a task that asks for one */
     bool streams; /* it passes over its arrays once, in order, so they may as well stay in their files */
 
+    bool follows_chunks; /* its tiles suit a chunked input of any shape */
+    const char *doing;   /* for progress, if it is not computing */
+    Work work;           /* if it is not the bytes of its result */
     bool uses_blas;
     bool needless; /* the plan found that its input or its result can stay in a file */
 
@@ -56,6 +67,7 @@ struct Task {
     Sweep sweep;
     SweepCost cost;
     int64_t scratch_bytes, host_bytes;
+    int64_t peak[STORE_SCRATCH + 1]; /* of a rank while it runs, set by the plan */
 
     /* Device memory, while it runs. */
     Block buffers, scratch;
@@ -67,6 +79,8 @@ Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, i
 /* Makes room for a sweep that the task will run `times` times. */
 void task_reserve(Task *task, const Sweep *sweep, int64_t times);
 void task_start_sweep(Task *task);
+double task_share_done(const Task *task);
+Work task_work(const Task *task);
 
 /* Pixels in a tile: within `limit` bytes, and few enough for overlap if some array is not on the device. */
 int64_t task_tile_pixels(const Task *task, int64_t limit, int64_t pixel_bytes);

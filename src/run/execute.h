@@ -3,7 +3,8 @@
 
 #include "run/plan.h"
 
-/* Runs a placed plan and publishes its outputs. `done` counts the steps that finished. Collective. */
+/* Runs a placed plan whose outputs have begun, and publishes them. `done` counts the steps that finished. Collective.
+ */
 bool execute_plan(Plan *plan, Context *context, int *done);
 
 #endif

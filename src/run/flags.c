@@ -3,8 +3,14 @@
 #include "core/text.h"
 #include "run/settings.h"
 
+#include <stdlib.h>
+
+enum { MOST_PLANNED_RANKS = 65536 };
+
 const Key FLAG_KEYS[] = {
     {"set", "STEP.KEY=VALUE", NULL, "set a key of a step, over what the job file says", false},
+    {"plan", NULL, NULL, "check the job and show its bands, methods, launches and memory; write nothing", false},
+    {"ranks", "N", NULL, "with --plan, plan for this many ranks", false},
     {"devices", NULL, NULL, "show each rank's host, GPU and cores", false},
     {"quiet", NULL, NULL, "print only warnings and errors", false},
     {"help", NULL, NULL, "show this page; with an op's name, its keys and a job that uses it", false},
@@ -53,12 +59,25 @@ static bool set_argument(Flags *flags, const char *word, Error *error)
     return true;
 }
 
+static bool set_ranks(Flags *flags, const char *text, Error *error)
+{
+    char *end = NULL;
+    long ranks = text ? strtol(text, &end, 10) : 0;
+    flags->ranks = (int)ranks;
+    return (ranks >= 1 && ranks <= MOST_PLANNED_RANKS && !*end) ||
+           error_set(error, STATUS_REFUSED, "--ranks takes a whole number from 1 to %d, not '%.40s'",
+                     MOST_PLANNED_RANKS, text);
+}
+
 static bool apply_own(Flags *flags, const char *name, const char *value, Arena *arena)
 {
     static const char *const COMMANDS[] = {
         [COMMAND_HELP] = "help", [COMMAND_VERSION] = "version", [COMMAND_DEVICES] = "devices"};
     if (strcmp(name, "set") == 0)
         return add_set(flags, value, arena);
+    if (strcmp(name, "ranks") == 0)
+        return set_ranks(flags, value, arena->error);
+    flags->plan |= strcmp(name, "plan") == 0;
     flags->quiet |= strcmp(name, "quiet") == 0;
     for (int command = COMMAND_HELP; command < COUNT_OF(COMMANDS); command++)
         if (strcmp(name, COMMANDS[command]) == 0 && flags->command != COMMAND_HELP)
@@ -107,6 +126,8 @@ bool flags_parse(Flags *flags, int argc, char **argv, Arena *arena)
             i += parse_flag(flags, argv + i, arena);
         }
     }
+    if (flags->ranks && !flags->plan)
+        error_set(arena->error, STATUS_REFUSED, "--ranks goes with --plan; to run on several ranks, use mpirun -np N");
     if (flags->command == COMMAND_RUN && !flags->argument)
         error_set(arena->error, STATUS_REFUSED,
                   "give a job file, as in: mpirun -np 4 gpubatch job.ini; see gpubatch --help");

@@ -9,7 +9,8 @@ typedef enum Command { COMMAND_RUN, COMMAND_HELP, COMMAND_VERSION, COMMAND_DEVIC
 typedef struct Flags {
     Command command;
     const char *argument; /* the job file, or what the command is about */
-    bool quiet;
+    bool quiet, plan;
+    int ranks; /* to plan for, or 0 */
     Override *overrides;
     int override_count;
 } Flags;

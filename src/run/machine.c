@@ -29,6 +29,31 @@ static Seat *gather_seats(const Machine *machine, const Team *team, Error *error
     return seats;
 }
 
+static void *warm_up(void *node)
+{
+#ifdef HAVE_CUDA
+    Error why = {0};
+    int visible = CUDA_BACKEND.count(&why);
+    if (visible > 0)
+        CUDA_BACKEND.warm_up(node_pick_device(((const Node *)node)->rank, visible));
+#endif
+    return node;
+}
+
+void machine_start(Machine *machine, const Settings *settings, const Team *team)
+{
+    *machine = (Machine){.node = node_survey(team)};
+    machine->starting =
+        settings->backend != BACKEND_CPU && pthread_create(&machine->starter, NULL, warm_up, &machine->node) == 0;
+}
+
+static void await_start(Machine *machine)
+{
+    if (machine->starting)
+        pthread_join(machine->starter, NULL);
+    machine->starting = false;
+}
+
 static bool open_cuda(Machine *machine, const Team *team, Error *why)
 {
 #ifdef HAVE_CUDA
@@ -74,7 +99,7 @@ static void set_budget(Machine *machine, const Settings *settings, const Team *t
 
 bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)
 {
-    *machine = (Machine){.node = node_survey(team)};
+    await_start(machine);
     Device *device = &machine->device;
     *device = (Device){.error = error, .threads = settings->threads ? settings->threads : machine->node.threads};
     Error why = {0};
@@ -97,6 +122,7 @@ bool machine_open(Machine *machine, const Settings *settings, const Team *team, 
 
 void machine_close(Machine *machine)
 {
+    await_start(machine);
     if (machine->device.backend)
         machine->device.backend->close(&machine->device);
     machine->device.backend = NULL;

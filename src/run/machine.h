@@ -7,6 +7,8 @@
 #include "dist/node.h"
 #include "run/settings.h"
 
+#include <pthread.h>
+
 /* What a rank may use. The same on all ranks: the least that any has. */
 typedef struct Budget {
     int64_t device, host;
@@ -18,9 +20,13 @@ typedef struct Machine {
     Device device;
     Budget budget;
     int most_threads;
+    pthread_t starter;
+    bool starting;
     bool tensor; /* on every rank */
 } Machine;
 
+/* Surveys the node, and has the GPU start in the background. Opening waits for that. */
+void machine_start(Machine *machine, const Settings *settings, const Team *team);
 bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error);
 /* Safe in any state, and not collective. */
 void machine_close(Machine *machine);

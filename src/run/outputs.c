@@ -114,15 +114,17 @@ static void lay_out(OutputFile *file, const char *job, Arena *arena)
     int count = 0;
     for (Output *output = file->outputs; datasets && output; output = output->next)
         datasets[count++] = &output->dataset;
-    if (datasets)
+    const Draft *draft = &file->draft;
+    /* Running a job again need not copy the results that it is about to replace. */
+    if (datasets && (!draft->replaces || draft_take_over(draft, !hdf5_holds_only(draft->target, datasets, count))))
         hdf5_lay_out(file->draft.path, file->draft.label, datasets, count, job, arena->error);
 }
 
-static bool begin_file(OutputFile *file, const char *job, const Team *team, Arena *arena)
+static bool begin_file(OutputFile *file, const char *job, const Team *team, bool one_node, Arena *arena)
 {
     Error *error = arena->error;
     char path[PATH_MAX] = "";
-    if (team->rank == 0 && draft_begin(&file->draft, file->format == FORMAT_HDF5)) {
+    if (team->rank == 0 && draft_begin(&file->draft)) {
         text_append(path, sizeof path, "%s", file->draft.path);
         if (file->format == FORMAT_HDF5)
             lay_out(file, job, arena);
@@ -138,20 +140,22 @@ static bool begin_file(OutputFile *file, const char *job, const Team *team, Aren
         int64_t *offset = &output->dataset.offset;
         team_broadcast(team, 0, offset, sizeof *offset);
         output->region = (Region){file->fd, *offset, array_rect(&output->dataset.info), output->label};
-        int code = team->rank == 0 && output->dataset.name
+        int code = team->rank == 0 && output->dataset.name && output->dataset.level == 0
                        ? file_reserve(file->fd, *offset, array_bytes(&output->dataset.info))
                        : 0;
         if (code != 0 && code != ENOTSUP)
             error_set_system(error, code, "cannot reserve %s for %s",
                              text_bytes(array_bytes(&output->dataset.info)).text, output->label);
+        output->region.maps = team_reduce_one(team, REDUCE_MIN, code == 0 && one_node && file_can_map(file->fd));
+        output->region.flushes = true;
     }
     return team_agree(team, error);
 }
 
-bool outputs_begin(Outputs *outputs, const Team *team)
+bool outputs_begin(Outputs *outputs, const Team *team, bool one_node)
 {
     for (OutputFile *file = outputs->files; file; file = file->next)
-        if (!begin_file(file, outputs->job, team, outputs->arena))
+        if (!begin_file(file, outputs->job, team, one_node, outputs->arena))
             return false;
     return true;
 }

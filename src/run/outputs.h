@@ -39,7 +39,7 @@ Output *outputs_add(Outputs *outputs, const char *text, const char *step, const 
 bool outputs_check(const Outputs *outputs, Source *const *sources, int source_count);
 
 /* Collective. After beginning, every rank can write every output's region. */
-bool outputs_begin(Outputs *outputs, const Team *team);
+bool outputs_begin(Outputs *outputs, const Team *team, bool one_node);
 bool outputs_publish(Outputs *outputs, const Team *team);
 /* Removes whatever was not published. Safe in any state. */
 void outputs_end(Outputs *outputs);

@@ -11,14 +11,19 @@
 
 #define LARGEST_SLOT (8 * MIB)
 #define SMALLEST_SLOT (4 * KIB)
+#define DEVICE_OVERHEAD (16 * MIB)
+#define GPU_HOST_OVERHEAD (8 * MIB)
+#define CPU_OVERHEAD (4 * MIB)
+#define CPU_THREAD_OVERHEAD (640 * KIB)
 /* A task that is squeezed below this runs slowly, so arrays give way first. */
 #define COMFORTABLE_LIMIT (256 * MIB)
 
 typedef struct Placer {
     Plan *plan;
-    Budget budget; /* without the ring */
-    double share;  /* of the budget that arrays may take */
-    bool insist;   /* accept any tile size that fits */
+    Budget budget;   /* without the ring and the overhead */
+    Budget overhead; /* kernels' code, threads' working memory, and what allocators round up */
+    double share;    /* of the budget that arrays may take */
+    bool insist;     /* accept any tile size that fits */
     int64_t live[STORE_SCRATCH + 1];
     int64_t *expiring; /* for each task and store, the bytes that are freed after it */
     const Task *stuck; /* the task that did not fit */
@@ -69,13 +74,16 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
     *expiring(placer, array->last, band->store) += band_bytes(band);
 }
 
-static void fit_at(Task *task, int64_t limit)
+static void fit_at(const Plan *plan, Task *task, int64_t limit)
 {
     task->cost = (SweepCost){0};
     task->scratch_bytes = task->host_bytes = 0;
     task->action->fit(task, limit);
     if (task->action->sampler)
         task->host_bytes += sample_bytes(task, task->action->sampler);
+    for (int i = 0; i < task->input_count; i++)
+        if (task->inputs[i]->store == STORE_INPUT)
+            task->host_bytes += source_host_bytes(task->inputs[i]->source, plan->slot_bytes);
 }
 
 static int64_t device_need(const Task *task)
@@ -97,7 +105,7 @@ static bool fit_task(Placer *placer, Task *task)
     int64_t comfortable = placer->insist ? 0 : least(COMFORTABLE_LIMIT, placer->budget.device / 32);
     int64_t lowest = greatest(comfortable, smallest_limit(task));
     for (int64_t limit = INT64_C(1) << 56;;) {
-        fit_at(task, limit);
+        fit_at(placer->plan, task, limit);
         if (fits(placer, 1, device_need(task), task->host_bytes))
             return true;
         if (limit == lowest)
@@ -108,15 +116,16 @@ static bool fit_task(Placer *placer, Task *task)
     return false;
 }
 
-static void record_peaks(const Placer *placer, const Task *task)
+static void record_peaks(const Placer *placer, Task *task)
 {
     Plan *plan = placer->plan;
     int64_t device = placer->live[STORE_DEVICE] + device_need(task);
-    int64_t host = placer->live[STORE_HOST] + task->host_bytes + RING_SLOTS * plan->slot_bytes +
-                   (placer->budget.unified ? device : 0);
-    plan->peak[STORE_DEVICE] = greatest(plan->peak[STORE_DEVICE], device);
-    plan->peak[STORE_HOST] = greatest(plan->peak[STORE_HOST], host);
-    plan->peak[STORE_SCRATCH] = greatest(plan->peak[STORE_SCRATCH], placer->live[STORE_SCRATCH]);
+    task->peak[STORE_DEVICE] = placer->budget.unified ? 0 : device + placer->overhead.device;
+    task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + (RING_SLOTS + 1) * plan->slot_bytes +
+                             placer->overhead.host + (placer->budget.unified ? device : 0);
+    task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH];
+    for (int store = STORE_DEVICE; store <= STORE_SCRATCH; store++)
+        plan->peak[store] = greatest(plan->peak[store], task->peak[store]);
 }
 
 static bool place_all(Placer *placer)
@@ -159,11 +168,13 @@ static bool refuse(Placer *placer, Budget budget)
     int64_t device = 0, host = 0;
     for (int i = 0; i < plan->task_count; i++)
         if (!plan->tasks[i]->needless) {
-            fit_at(plan->tasks[i], smallest_limit(plan->tasks[i]));
+            fit_at(plan, plan->tasks[i], smallest_limit(plan->tasks[i]));
             device = greatest(device, device_need(plan->tasks[i]));
             host = greatest(host, plan->tasks[i]->host_bytes + (budget.unified ? device_need(plan->tasks[i]) : 0));
         }
-    host += host / 7 + (RING_SLOTS + 1) * SMALLEST_SLOT; /* the ring takes up to an eighth */
+    /* The ring and the overhead take their shares of whatever is given. */
+    host += host / 2 + 2 * (RING_SLOTS + 1) * SMALLEST_SLOT;
+    device += budget.unified ? 0 : device / 7 + 1;
     return section_refuse(
         stuck->section, NULL,
         "[%s] does not fit in %s of device memory and %s of host memory a rank; the job needs at least "
@@ -179,7 +190,12 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
         plan->tasks[i]->context = context;
     plan->slot_bytes = choose_slot_bytes(plan, budget);
     Placer placer = {.plan = plan, .budget = budget};
-    placer.budget.host -= RING_SLOTS * plan->slot_bytes;
+    placer.overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
+    placer.overhead.host = (budget.unified ? CPU_OVERHEAD : GPU_HOST_OVERHEAD) +
+                           context->most_threads * (budget.unified ? CPU_THREAD_OVERHEAD : 0);
+    /* One more slot's worth of a file is mapped while it is written. A tiny budget is taken to mean arrays alone. */
+    placer.budget.host -= (RING_SLOTS + 1) * plan->slot_bytes + least(placer.overhead.host, budget.host / 8);
+    placer.budget.device -= least(placer.overhead.device, budget.device / 8);
     placer.expiring =
         arena_allocate(plan->arena, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer.expiring);
     if (!placer.expiring)

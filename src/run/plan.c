@@ -7,6 +7,8 @@
 
 #include <unistd.h>
 
+#define LARGEST_CACHE (64 * MIB)
+
 /* Appends to one of the plan's lists of pointers. */
 static void *add_item(Plan *plan, void *list, int *count, size_t bytes)
 {
@@ -126,6 +128,11 @@ static void tell_of(const Plan *plan, const Source *source)
         log_warning(plan->log, "%s: %s", source->label, source->warning);
 }
 
+static int64_t largest_cache(const Plan *plan)
+{
+    return plan->host_budget ? least(plan->host_budget / 8, LARGEST_CACHE) : LARGEST_CACHE;
+}
+
 static Band *find_array(Recipe *recipe, const char *key, const char *name, ReadOptions options)
 {
     Plan *plan = recipe->planner;
@@ -141,6 +148,11 @@ static Band *find_array(Recipe *recipe, const char *key, const char *name, ReadO
         return NULL;
     }
     tell_of(plan, source);
+    if (source->chunk_bytes > 0) {
+        int64_t chunks = grid_count(source->chunk, array_rect(&source->info));
+        source->cache_bytes =
+            clamp(largest_cache(plan) / source->chunk_bytes, 1, greatest(chunks, 1)) * source->chunk_bytes;
+    }
     band = add_array(plan, &source->info, STORE_INPUT);
     if (band)
         band->source = source;
@@ -161,10 +173,14 @@ static Band *add_operand(Plan *plan, const Recipe *recipe, int index)
         if (is_same_operand(&recipe->operands[i], operand))
             return recipe->task.inputs[i];
     Band *band = operand->band;
-    bool sequential = band_is_sequential(band);
-    if (sequential || (band->store == STORE_INPUT && !recipe->task.streams && operand->type == band->info.type)) {
+    bool sequential = band_is_sequential(band), decoded = band->store == STORE_INPUT && band->source->chunk_bytes > 0;
+    bool streams = recipe->task.streams || operand->type != band->info.type;
+    bool awkward = decoded && source_cache_needed(band->source, band_owned(band, 0)) > largest_cache(plan) / 2 &&
+                   !(recipe->task.follows_chunks && operand->type == band->info.type);
+    if (sequential || awkward || (band->store == STORE_INPUT && !streams)) {
         band = add_move(plan, band, add_array(plan, &band->info, STORE_DEVICE));
-        if (band && !sequential)
+        /* Scratch is quicker to read again than a file that must be decoded. */
+        if (band && !sequential && !decoded)
             offer_stand_in(plan, band, operand->band);
     }
     return add_conversion(plan, band, operand->type);
@@ -189,12 +205,24 @@ static bool add_png(Plan *plan, Band *band, Output *output)
         return section_refuse(section, "output", "%s cannot hold [%s], which is %s; write HDF5", output->label,
                               section->name, array_shape_label(info).text);
     Task task = {.inputs = {add_conversion(plan, band, fits ? info->type : info->png->type)}, .input_count = 1};
-    return chore_save_png(&task, &output->region, PNG_FAST_LEVEL, plan->outputs.job, plan->arena) &&
+    return chore_save_png(&task, &output->region,
+                          section_entry(section, "compress") ? output->dataset.level : PNG_FAST_LEVEL,
+                          plan->outputs.job, plan->arena) &&
            add_task(plan, &task);
 }
 
-static void add_dataset(Plan *plan, Band *band, const Output *output)
+static void add_dataset(Plan *plan, Band *band, Output *output)
 {
+    /* HDF5 has no chunks for a single number or an empty array. */
+    if (band->info.layout == LAYOUT_SCALAR || array_bytes(&band->info) == 0)
+        output->dataset.level = 0;
+    if (output->dataset.level > 0) {
+        Task task = {.inputs = {band}, .input_count = 1};
+        output->dataset.chunk = hdf5_choose_chunk(&band->info);
+        if (chore_save_chunks(&task, &output->dataset, plan->arena))
+            add_task(plan, &task);
+        return;
+    }
     Band *file = add_move(plan, band, add_array(plan, &band->info, STORE_OUTPUT));
     if (!file)
         return;
@@ -205,11 +233,14 @@ static void add_dataset(Plan *plan, Band *band, const Output *output)
 static bool add_outputs(Plan *plan, PlannedStep *step)
 {
     const Entry *entry = section_entry(step->section, "output");
+    int level = (int)section_integer(step->section, "compress", 0, 9);
     for (int i = 0; entry && i < entry->item_count; i++) {
         Output *output = outputs_add(&plan->outputs, entry->items[i], step->section->name, entry->origin);
         if (!output)
             return false;
         output->dataset.info = step->info;
+        output->dataset.level = level;
+        output->dataset.label = output->label;
         if (output->file->format == FORMAT_PNG)
             add_png(plan, step->result, output);
         else
@@ -217,6 +248,13 @@ static bool add_outputs(Plan *plan, PlannedStep *step)
         step->used = true;
     }
     return error_ok(plan->arena->error);
+}
+
+static bool add_own_task(Plan *plan, const Task *task)
+{
+    bool added = add_task(plan, task);
+    current_step(plan)->task = added ? plan->tasks[plan->task_count - 1] : NULL;
+    return added;
 }
 
 static bool add_step(Plan *plan, PlannedStep *step)
@@ -239,11 +277,11 @@ static bool add_step(Plan *plan, PlannedStep *step)
             if (!key->required && section_entry(section, key->name))
                 return section_refuse(section, key->name, "[%s] has no result, so it takes no %s", section->name,
                                       key->name);
-        return add_task(plan, task);
+        return add_own_task(plan, task);
     }
     task->result = add_array(plan, &recipe.result, STORE_DEVICE);
     task->spare = recipe.wants_spare ? add_array(plan, &recipe.result, STORE_DEVICE) : NULL;
-    if (!add_task(plan, task))
+    if (!add_own_task(plan, task))
         return false;
     Band *made = recipe.unstacks ? add_unstacking(plan, task->result) : task->result;
     step->result = add_conversion(plan, made, recipe.has_dtype ? recipe.dtype : recipe.result.type);

@@ -20,6 +20,7 @@ typedef struct PlannedStep {
     Outcome outcome;
     ArrayInfo info; /* of its result, or else of its first input */
     Band *result;
+    const Task *task; /* its op's own */
     bool used;
     int first_task, end_task;
 } PlannedStep;
@@ -28,6 +29,7 @@ typedef struct Plan {
     Arena *arena;
     const Log *log;
     int ranks;
+    int64_t host_budget; /* as the job gives it, or 0 */
 
     PlannedStep *steps;
     int step_count;
@@ -44,7 +46,7 @@ typedef struct Plan {
     int64_t peak[STORE_SCRATCH + 1];
 } Plan;
 
-/* Checks every step, input header and output place. `arena`, `log` and `ranks` are set beforehand. Not collective. */
+/* Checks every step, input header and output place. The first four fields are set beforehand. Not collective. */
 bool plan_build(Plan *plan, const Job *job);
 
 /* Gives each array a store and each task its tiles. A pure function of the plan and the budget. */

@@ -44,11 +44,11 @@ static json_t *describe_step(const PlannedStep *step, Arena *arena)
         json_array_append_new(outputs, printable(entry->items[i], arena));
     const double *seconds = outcome->seconds;
     json_t *object = json_pack(
-        "{ss ss ss ss* so ss ss so sI s{sf sf sf sf}}", "name", step->section->name, "op", step->op->syntax.name,
+        "{ss ss ss ss* so ss ss so sI s{sf sf sf sf sf}}", "name", step->section->name, "op", step->op->syntax.name,
         "method", outcome->method ? outcome->method : "auto", "reason", outcome->reason, "shape", shape, "dtype",
         type_name(step->info.type), "layout", layout_name(step->info.layout), "outputs", outputs, "clipped",
         (json_int_t)outcome->clipped, "seconds", "read", seconds[PHASE_READ], "exchange", seconds[PHASE_EXCHANGE],
-        "compute", seconds[PHASE_COMPUTE], "write", seconds[PHASE_WRITE]);
+        "compute", seconds[PHASE_COMPUTE], "write", seconds[PHASE_WRITE], "total", seconds[PHASE_TOTAL]);
     if (outcome->kernel)
         json_object_set_new(object, "kernel", json_string(outcome->kernel));
     if (outcome->verified)
@@ -99,7 +99,7 @@ bool report_write(const Report *report, const char *path, Arena *arena)
     const char *lines = arena_format(arena, "%s\n", text);
     free(text);
     Draft draft;
-    if (draft_check(&draft, path, arena) && draft_begin(&draft, false)) {
+    if (draft_check(&draft, path, arena) && draft_begin(&draft)) {
         int fd = open(draft.path, O_WRONLY | O_CLOEXEC),
             code = fd < 0 ? errno : file_write(fd, lines, (int64_t)strlen(lines), 0);
         int closing = fd < 0 ? 0 : file_close_durably(fd);
@@ -118,15 +118,18 @@ void report_print(const Report *report, const Log *log)
     int width = (int)strlen("step");
     for (int i = 0; i < report->steps_done; i++)
         width = (int)greatest(width, (int64_t)strlen(plan->steps[i].section->name));
-    log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8s %8s %8s %8s", width, "step", "op", "method", "shape", "dtype",
-               "read", "exchange", "compute", "write");
+    log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8s %8s %8s %8s %8s  %s", width, "step", "op", "method", "shape",
+               "dtype", "read", "exchange", "compute", "write", "total", "rate");
     for (int i = 0; i < report->steps_done; i++) {
         const PlannedStep *step = &plan->steps[i];
         const double *seconds = step->outcome.seconds;
-        log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8.4f %8.4f %8.4f %8.4f", width, step->section->name,
+        Work work = task_work(step->task);
+        work.amount *= step->outcome.iterations > 0 ? task_share_done(step->task) : 1;
+        log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8.4f %8.4f %8.4f %8.4f %8.4f  %s", width, step->section->name,
                    step->op->syntax.name, step->outcome.method ? step->outcome.method : "-",
                    array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
-                   seconds[PHASE_EXCHANGE], seconds[PHASE_COMPUTE], seconds[PHASE_WRITE]);
+                   seconds[PHASE_EXCHANGE], seconds[PHASE_COMPUTE], seconds[PHASE_WRITE], seconds[PHASE_TOTAL],
+                   text_rate(work.amount / seconds[PHASE_TOTAL], work.unit).text);
     }
     for (const PlannedStep *step = plan->steps; step < plan->steps + report->steps_done; step++)
         if (step->outcome.has_change && !step->outcome.unconverged)

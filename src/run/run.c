@@ -1,8 +1,10 @@
 /* A job from its file to its report. */
 #include "run/run.h"
 
+#include "io/file.h"
 #include "run/execute.h"
 #include "run/load.h"
+#include "run/preview.h"
 #include "run/report.h"
 
 #include <stdlib.h>
@@ -32,7 +34,7 @@ static bool choose_scratch(const Settings *settings, const Plan *plan, Context *
     const char *temporary = getenv("TMPDIR");
     context->scratch_folder = settings->scratch ? settings->scratch : temporary && *temporary ? temporary : "/var/tmp";
     int fd = settings->scratch || plan->peak[STORE_SCRATCH] > 0
-                 ? file_open_scratch(context->scratch_folder, 0, context->error)
+                 ? file_open_scratch(context->scratch_folder, 0, &(bool){false}, context->error)
                  : -1;
     if (fd >= 0)
         close(fd);
@@ -59,7 +61,7 @@ static const char *check_report(const Settings *settings, const Flags *flags, co
     arena_release(&arena);
     if (!good)
         error_set(plan->arena->error, STATUS_REFUSED, "%s", error.message);
-    return good ? settings->report : NULL;
+    return good && !flags->plan ? settings->report : NULL;
 }
 
 static void write_report(const Report *report, const char *path, const Log *log, Error *job_error)
@@ -87,33 +89,50 @@ static void check_convergence(const Plan *plan, Error *error)
                           : "it holds NaN or Inf");
 }
 
+/* Opens the machine, and fits the plan to it. */
+static bool settle(Plan *plan, Machine *machine, const Settings *settings, Context *context)
+{
+    if (machine_open(machine, settings, context->team, context->log, context->error)) {
+        context->most_threads = machine->most_threads;
+        context->tensor = machine->tensor;
+        context->verify = settings->verify;
+        load_libraries(plan, &machine->device);
+        if (error_ok(context->error) && plan_place(plan, context, machine->budget))
+            choose_scratch(settings, plan, context);
+    }
+    error_as_refusal(context->error);
+    return team_agree(context->team, context->error);
+}
+
 bool run_job(const Flags *flags, const Team *team, const Log *log, Arena *arena)
 {
     double start = clock_now();
     Error *error = arena->error;
     Job job = {0};
     Settings settings = {.report = flags_setting(flags, "report")};
-    Plan plan = {.arena = arena, .log = log, .ranks = team->size};
+    Plan plan = {.arena = arena, .log = log, .ranks = flags->ranks ? flags->ranks : team->size};
     Machine machine = {0};
     Context context = {.team = team, .log = log, .error = error, .device = &machine.device};
     Report report = {.error = error, .plan = &plan};
 
-    if (load_job(&job, flags, team, arena) && settings_read(&settings, &job.settings))
+    /* The GPU starts while inputs are opened and outputs laid out. */
+    if (load_job(&job, flags, team, arena))
+        settings_read(&settings, &job.settings);
+    if (team_agree(team, error)) {
+        machine_start(&machine, &settings, team);
+        plan.host_budget = settings.host_bytes;
         plan_build(&plan, &job);
-    const char *report_path = check_report(&settings, flags, &plan, team);
-    if (team_agree(team, error) && check_same_inputs(&plan, team) &&
-        machine_open(&machine, &settings, team, log, error)) {
-        report.machine = &machine;
-        context.most_threads = machine.most_threads;
-        context.tensor = machine.tensor;
-        context.verify = settings.verify;
-        load_libraries(&plan, &machine.device);
-        if (plan_place(&plan, &context, machine.budget))
-            choose_scratch(&settings, &plan, &context);
     }
+    const char *report_path = check_report(&settings, flags, &plan, team);
+    bool checked = team_agree(team, error) && check_same_inputs(&plan, team);
     error_as_refusal(error);
-    bool done = team_agree(team, error) && execute_plan(&plan, &context, &report.steps_done);
-
+    bool settled = checked && (flags->plan || outputs_begin(&plan.outputs, team, machine.node.size == team->size)) &&
+                   settle(&plan, &machine, &settings, &context);
+    report.machine = machine.device.backend ? &machine : NULL;
+    if (settled && flags->plan)
+        preview_print(&plan, &machine, &(Log){.speaks = log->speaks});
+    bool done = settled && !flags->plan && execute_plan(&plan, &context, &report.steps_done);
+    outputs_end(&plan.outputs);
     report.seconds = clock_now() - start;
     team_slowest(team, &report.seconds, 1);
     if (done) {
@@ -131,9 +150,11 @@ bool run_devices(const Flags *flags, const Team *team, const Log *log, Arena *ar
     Job job;
     Settings settings;
     Machine machine = {0};
-    if (load_job(&job, flags, team, arena) && settings_read(&settings, &job.settings) &&
-        machine_open(&machine, &settings, team, log, arena->error))
-        machine_print(&machine, team, &(Log){.speaks = log->speaks}, arena->error);
+    if (load_job(&job, flags, team, arena) && settings_read(&settings, &job.settings)) {
+        machine_start(&machine, &settings, team);
+        if (machine_open(&machine, &settings, team, log, arena->error))
+            machine_print(&machine, team, &(Log){.speaks = log->speaks}, arena->error);
+    }
     machine_close(&machine);
     error_as_refusal(arena->error);
     return error_ok(arena->error);

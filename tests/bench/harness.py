@@ -32,10 +32,10 @@ class Case:
         return "cuda" if self.name.startswith("gpu") else "cpu"
 
 
-def median_seconds(timed):
-    """The median of what `timed` returns, after a warm-up. Slow work is repeated less."""
+def median_seconds(timed, enough=1):
+    """The median of what `timed` returns, after a warm-up. Repeats stop early once they have taken `enough` seconds."""
     times = [timed(), timed()][1:]
-    while len(times) < REPEATS and (len(times) < 2 or sum(times) < 1):
+    while len(times) < REPEATS and (len(times) < 2 or sum(times) < enough):
         times.append(timed())
     return statistics.median(times)
 

@@ -1,8 +1,10 @@
 #include "faults.h"
 
 #include "core/array.h"
+#include "io/chunk_codec.h"
 #include "run/machine.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 static const Backend *real;
@@ -85,6 +87,15 @@ static void generate(Device *device, const Pattern *pattern, const View *to, uin
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
 __typeof__(machine_open) __real_machine_open, __wrap_machine_open;
+
+__typeof__(chunk_inflate) __real_chunk_inflate, __wrap_chunk_inflate;
+
+bool __wrap_chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_length)
+{
+    if (getenv("FAULT_TRACE"))
+        fputs("inflating\n", stderr);
+    return __real_chunk_inflate(to, bytes, from, stored_length);
+}
 
 bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)
 {

@@ -4,6 +4,7 @@
  *   FAULT_KERNEL  this kernel adds FAULT_BY to the element at FAULT_ROW and FAULT_COLUMN of what it writes, on the
  *                 rank FAULT_RANK. Negative places count from the end.
  *   FAULT_TENSOR  the CPU claims to have tensor cores, and imitates them
+ *   FAULT_TRACE   each chunk that is inflated prints a line
  */
 #ifndef TESTS_FAULTS_H
 #define TESTS_FAULTS_H

@@ -69,7 +69,9 @@ class Driver:
         return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), *WRAPPER, self.program, *map(str, arguments)]
 
     def environment(self, extra=None):
-        return {**os.environ, **ENVIRONMENT, **self.variables, **(extra or {})}
+        # Launchers that share a session folder race to remove it.
+        own = {"OMPI_MCA_orte_tmpdir_base": str(self.folder.parent)}
+        return {**os.environ, **ENVIRONMENT, **own, **self.variables, **(extra or {})}
 
     def call(self, *arguments, ranks=None, status=0, env=None, timeout=240, **options):
         done = subprocess.run(

@@ -61,3 +61,10 @@ def test_other_filters_pass_alpha_through(gpubatch):
     for name, result in got.items():
         assert (plain[name][..., 3] != pixels[..., 3]).any()
         assert_same_bits(result, np.dstack([plain[name][..., :3], pixels[..., 3]]), name)
+
+
+def test_a_fill_of_nan_stays_at_the_edge(gpubatch):
+    save(gpubatch, np.full((9, 9, 4), 200, "uint8"))
+    step = {"op": "mean", "input": "in.png", "boundary": "constant", "fill": "nan", "dtype": "float32"}
+    want = np.pad(np.full((7, 7, 4), 200, "float32"), [(1, 1), (1, 1), (0, 0)], constant_values=np.nan)
+    assert_same_bits(gpubatch.compute({"s": step})["s"], want)

@@ -226,3 +226,13 @@ def test_sobel_neither_overflows_nor_underflows_on_the_way(gpubatch):
 def test_refusals(gpubatch, keys, words):
     gpubatch.save(a=np.ones((5, 5)))
     assert words in gpubatch.refuse({"s": {**keys, "input": "in.h5", "output": "out.h5"}})
+
+
+def test_empty_arrays(gpubatch):
+    gpubatch.save(rows=np.ones((0, 7), "float32"), columns=np.ones((7, 0), "float32"))
+    steps = {
+        f"{op}_{name}": {"op": op, "input": f"in.h5:/{name}", **keys}
+        for op, keys in [("mean", {"size": 101}), ("laplace", {"iterations": 9}), ("median", {}), ("transpose", {})]
+        for name in ("rows", "columns")
+    }
+    assert [result.size for result in gpubatch.compute(steps, "--verify", ranks=2).values()] == [0] * 8

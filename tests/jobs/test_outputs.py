@@ -124,3 +124,13 @@ def test_a_file_that_another_program_is_writing_is_left_alone(gpubatch):
         fcntl.flock(held, fcntl.LOCK_EX)
         assert "open for writing in another program" in gpubatch.refuse(ramp_job("in.h5"))
         assert "open for writing in another program" in gpubatch.refuse({"c": {"op": "copy", "input": "in.h5"}})
+
+
+@pytest.mark.parametrize("where", ["/", "/group"])
+def test_a_lone_attribute_is_kept_when_every_dataset_is_replaced(gpubatch, where):
+    gpubatch.run(ramp_job("out.h5:/group/ramp"))
+    with h5py.File(gpubatch.folder / "out.h5", "r+") as file:
+        file[where].attrs["note"] = "mine"
+    gpubatch.run(ramp_job("out.h5:/group/ramp"))
+    with h5py.File(gpubatch.folder / "out.h5") as file:
+        assert file[where].attrs["note"] == "mine"

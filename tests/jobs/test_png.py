@@ -35,7 +35,7 @@ def test_a_large_png_is_the_same_file_from_any_ranks(gpubatch):
     ).astype("uint8")
     files = {"photo": pngs.encode(image)}
     _, alone = copy_through(gpubatch, files)
-    arrays, shared = copy_through(gpubatch, files, "--device-memory=64K", "--host-memory=1M", "--scratch=.", ranks=4)
+    arrays, shared = copy_through(gpubatch, files, "--device-memory=64K", "--host-memory=2M", "--scratch=.", ranks=4)
     assert alone == shared
     assert len(alone["photo"]) < len(files["photo"])
     assert_same_bits(arrays["photo"], image)

@@ -37,8 +37,10 @@ def with_outlier(pairs):
 
 def test_shapes_transposes_ranks_and_panels_give_the_same_bits(tensor):
     pairs = with_outlier(factors([(1, 5, 1), (3, 7, 5), (131, 67, 259), (200, 4500, 70), (20, 17_000, 9)]))
+    checked = dict(pairs)
+    pairs["vanishing"] = tuple(factor * np.float32(1e-25) for factor in pairs["p3_float32"])
     want = multiply(tensor, pairs, keys=TENSOR)
-    check_products(want, pairs)
+    check_products(want, checked)
     assert set(kernels(tensor).values()) == {"split", "widened", "float64"}
     for left, right, ranks, flags in [
         (1, 0, 3, []),

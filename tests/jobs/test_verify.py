@@ -73,3 +73,12 @@ def test_a_wrong_element_of_a_formula(faulty):
     steps = {"x": {"op": "generate", "rows": 9, "columns": 9}, "y": {"op": "eval", "formula": "exp(x) - log(x + 2)"}}
     run = faulty.run(steps, "--verify", "-q", env=plant("evaluate", 1e-4, 0, rank=0), status=3)
     assert "[y]: verify found" in run.errors[0]
+
+
+def test_nan_and_inf_neither_raise_an_alarm_nor_hide_a_fault(faulty):
+    a, b = (random_array(np.random.default_rng(seed), (64, 64), "float32") for seed in (1, 2))
+    a[[1, 2, 3, 4, 5, 40, 41]] *= np.float32(2e37)
+    faulty.save(a=a, b=b, bias=np.where(np.arange(64) == 7, -np.inf, np.where(np.arange(64) == 9, np.nan, 1)))
+    step = {"op": "matmul", "a": "in.h5:/a", "b": "in.h5:/b", "c": "in.h5:/bias"}
+    faulty.run({"s": step}, "--verify", ranks=3)
+    assert "at [30, 20]" in caught(faulty, step, plant("product", 1, 8, 20))

@@ -1,0 +1,20 @@
+/* Telling how far a step is: a bar on a terminal, and a line now and then in a log. Not collective. */
+#ifndef RUN_PROGRESS_H
+#define RUN_PROGRESS_H
+
+#include "ops/task.h"
+
+typedef struct Progress {
+    bool speaks, on_terminal;
+    double interval;    /* between lines or redrawings */
+    double start, next; /* of the task, and when to speak again */
+    bool drawn;
+} Progress;
+
+Progress progress_create(const Log *log);
+void progress_begin(Progress *progress);
+void progress_update(Progress *progress, const Task *task);
+/* Takes the bar away, so that other text can follow. */
+void progress_end(Progress *progress);
+
+#endif

@@ -1,0 +1,177 @@
+"""Whole commands beside the Python scripts that they replace, and their memory beside the plan's figures."""
+
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import h5py
+import numpy as np
+import reference
+from checks import assert_same_bits, assert_within
+from harness import Case, Result, median_seconds
+from memory import PEAK, in_bytes, peak_host_bytes
+
+SIDE = 16384
+BUDGETS = ["--device-memory=256M", "--host-memory=256M"]
+JOBS = {
+    "matmul": {"s": {"op": "matmul", "a": "big.h5:/a", "b": "big.h5:/b", "output": "out.h5"}},
+    "mean": {"s": {"op": "mean", "input": "big.h5:/a", "output": "out.h5"}},
+}
+
+
+def command_seconds(bench, job, *flags):
+    bench.driver.write_job(job)
+    command = [
+        "mpirun",
+        "--bind-to",
+        "none",
+        "-np",
+        "1",
+        bench.driver.program,
+        f"--backend={bench.backend}",
+        "-q",
+        *flags,
+        "job.ini",
+    ]
+
+    def timed():
+        for path in bench.folder.glob("out.*"):
+            path.unlink()
+        start = time.perf_counter()
+        subprocess.run(command, cwd=bench.folder, env=bench.driver.environment(), check=True)
+        return time.perf_counter() - start
+
+    return median_seconds(timed, enough=2)
+
+
+def script_result(bench, seconds, peer, name):
+    """Runs a function of scripts.py, which prints its time after the imports. Of two quick runs the faster counts."""
+    runs = []
+    while len(runs) < 2 and sum(whole for whole, _ in runs) < 5:
+        start = time.perf_counter()
+        command = [sys.executable, Path(__file__).with_name("scripts.py"), name]
+        done = subprocess.run(command, cwd=bench.folder, capture_output=True, check=True)
+        runs.append((time.perf_counter() - start, float(done.stdout)))
+        size = sum(path.stat().st_size for path in bench.folder.glob("peer.*"))
+        for path in bench.folder.glob("peer.*"):
+            path.unlink()
+    whole, working = min(runs)
+    ours = sum(path.stat().st_size for path in bench.folder.glob("out.*"))
+    return Result(
+        seconds, peer, whole, f"{1e3 * working:.0f} ms after imports; our output is {ours / size:.3f} of its size"
+    )
+
+
+def save_inputs(bench):
+    if not (bench.folder / "big.h5").exists():
+        bench.driver.save("big.h5", **{name: bench.random((SIDE, SIDE), "float32", i) for i, name in enumerate("ab")})
+
+
+def checked_seconds(bench, op, *flags):
+    if (op, *flags) not in bench.times:
+        save_inputs(bench)
+        bench.times[(op, *flags)] = command_seconds(bench, JOBS[op], *flags)
+        with h5py.File(bench.folder / "big.h5") as given, h5py.File(bench.folder / "out.h5") as made:
+            a = given["a"][-9:]
+            if op == "mean":
+                assert_within(made["s"][-8:], reference.mean(a, (3, 3))[1:], 1e-6)
+            else:
+                b = given["b"][:, -64:]
+                assert_within(made["s"][-9:, -64:], a.astype("float64") @ b, 2**-18 * (np.abs(a) @ np.abs(b)))
+    return bench.times[(op, *flags)]
+
+
+def beside_cupy(op):
+    return lambda bench: script_result(bench, checked_seconds(bench, op), "h5py + CuPy", op)
+
+
+def with_budgets(op):
+    return lambda bench: Result(checked_seconds(bench, op, *BUDGETS), "no budget", checked_seconds(bench, op))
+
+
+def blur_png(bench):
+    import cv2
+
+    coarse = cv2.resize(bench.random((256, 256, 3), "uint8"), (8192, 8192), interpolation=cv2.INTER_CUBIC)
+    photo = cv2.add(coarse, bench.random(coarse.shape, "uint8") // 32)
+    cv2.imwrite(str(bench.folder / "in.png"), photo)
+    seconds = command_seconds(bench, {"s": {"op": "mean", "input": "in.png", "size": 15, "output": "out.png"}})
+    assert_same_bits(
+        cv2.imread(str(bench.folder / "out.png")), cv2.blur(photo, (15, 15), borderType=cv2.BORDER_REFLECT)
+    )
+    return script_result(bench, seconds, "OpenCV", "blur")
+
+
+def compress(bench):
+    save_inputs(bench)
+    step = {"op": "copy", "input": "big.h5:/a", "rows": f":{SIDE // 2}", "compress": 4, "output": "out.h5"}
+    seconds = command_seconds(bench, {"s": step})
+    with h5py.File(bench.folder / "big.h5") as given, h5py.File(bench.folder / "out.h5") as made:
+        assert_same_bits(made["s"][-99:], given["a"][SIDE // 2 - 99 : SIDE // 2])
+    return script_result(bench, seconds, "h5py", "compress")
+
+
+def peaks(bench, job, *flags):
+    """The host and device bytes of one rank at their highest. The GPU's are polled from outside."""
+    free, done = bench.gpu.cupy.cuda.runtime.memGetInfo, threading.Event()
+    seen = [free()[0]]
+
+    def watch():
+        while not done.wait(0.002):
+            seen.append(free()[0])
+
+    watcher = threading.Thread(target=watch)
+    watcher.start()
+    try:
+        host = peak_host_bytes(bench.driver, job, "cuda", *flags)
+    finally:
+        done.set()
+        watcher.join()
+    return np.array([host, seen[0] - min(seen)])
+
+
+def beyond_empty(bench, job, *flags):
+    if "empty" not in bench.times:
+        bench.times["empty"] = peaks(bench, {"s": {"op": "generate", "rows": 1, "columns": 1, "output": "out.h5"}})
+    return peaks(bench, job, *flags) - bench.times["empty"]
+
+
+def memory(op, *flags):
+    def measure(bench):
+        save_inputs(bench)
+        figures = PEAK.search(bench.driver.run(JOBS[op], "--plan", *flags, backend="cuda").out)
+        planned = np.array([in_bytes(figures[store]) for store in ("host", "device")])
+        used = beyond_empty(bench, JOBS[op], *flags)
+        note = "used {:.0f} of {:.0f} MiB planned on the host, {:.0f} of {:.0f} on the GPU".format(
+            *np.ravel([used, planned], "F") / 2**20
+        )
+        assert (used <= planned).all(), note
+        worst = np.argmin(used / planned)
+        return Result(planned[worst] / 2**20 / 1e3, "MiB used", used[worst] / 2**20 / 1e3, note)
+
+    return measure
+
+
+def ten_times_the_data(bench):
+    seconds, used = [], []
+    for rows in (SIDE // 4, 10 * SIDE // 4):
+        bench.driver.run({"a": {"op": "generate", "rows": rows, "columns": SIDE, "output": "in.h5"}}, backend="cuda")
+        job = {"s": {"op": "mean", "input": "in.h5", "output": "out.h5"}}
+        seconds.append(command_seconds(bench, job, *BUDGETS))
+        used.append(beyond_empty(bench, job, *BUDGETS) / 2**20)
+    note = "host {:.0f} then {:.0f} MiB, GPU {:.0f} then {:.0f}".format(*np.ravel(used, "F"))
+    assert (used[1] <= used[0] + 4).all(), note
+    return Result(seconds[1], "12 x a tenth", 12 * seconds[0], note)
+
+
+def cases():
+    for op in JOBS:
+        yield Case(f"gpu job {op}", 3, beside_cupy(op))
+        yield Case(f"gpu job {op}, budgets of 256M", 0.5, with_budgets(op))
+        yield Case(f"gpu job {op}, memory", 0.8, memory(op))
+        yield Case(f"gpu job {op}, memory within 256M", 0.8, memory(op, *BUDGETS))
+    yield Case("gpu job mean 15 on a PNG", 2, blur_png)
+    yield Case("gpu job compress 4", 8, compress)
+    yield Case("gpu job ten times the data", 1, ten_times_the_data)

@@ -1,0 +1,47 @@
+"""What a user would write instead of a job. Each prints the seconds that it took after its imports."""
+
+import sys
+import time
+
+
+def matmul():
+    import cupy
+    import h5py
+
+    yield
+    with h5py.File("big.h5") as given, h5py.File("peer.h5", "w") as made:
+        made["s"] = (cupy.asarray(given["a"][()]) @ cupy.asarray(given["b"][()])).get()
+
+
+def mean():
+    import cupy
+    import h5py
+    from cupyx.scipy import ndimage
+
+    yield
+    with h5py.File("big.h5") as given, h5py.File("peer.h5", "w") as made:
+        made["s"] = ndimage.uniform_filter(cupy.asarray(given["a"][()]), 3).get()
+
+
+def blur():
+    import cv2
+
+    yield
+    cv2.imwrite("peer.png", cv2.blur(cv2.imread("in.png"), (15, 15), borderType=cv2.BORDER_REFLECT))
+
+
+def compress():
+    import h5py
+
+    yield
+    with h5py.File("big.h5") as given, h5py.File("peer.h5", "w") as made:
+        half = given["a"][: len(given["a"]) // 2]
+        made.create_dataset("s", data=half, shuffle=True, compression="gzip", compression_opts=4)
+
+
+if __name__ == "__main__":
+    script = globals()[sys.argv[1]]()
+    next(script)
+    start = time.perf_counter()
+    next(script, None)
+    print(time.perf_counter() - start)
