@@ -71,6 +71,8 @@ static SweepCost measure(const Sweep *sweep, int rank, Lane *lanes)
             lane_count(&lanes[OUTPUT_LANE], sweep->output, tile.output);
         before = tile;
     }
+    if (sweep->one_output_buffer)
+        lanes[OUTPUT_LANE].uses = least(lanes[OUTPUT_LANE].uses, 1);
     for (int i = 0; i <= OUTPUT_LANE; i++)
         cost.buffer_bytes += lane_bytes(&lanes[i]);
     return cost;
@@ -145,7 +147,7 @@ static View compute(Sweep *sweep, Context *context)
     DEVICE_CALL(context->device, timer_stop);
     if (!buffered || tile->unfinished)
         return (View){0};
-    lane->uses++;
+    lane->uses += !sweep->one_output_buffer;
     return output;
 }
 
@@ -184,13 +186,15 @@ bool sweep_advance(Sweep *sweep, Context *context)
     View computed = compute(sweep, context);
     store(sweep, context, &sweep->finished);
     sweep->finished = computed;
-    if (++sweep->cursor < sweep->tile_count) {
+    bool more = ++sweep->cursor < sweep->tile_count;
+    if (more)
         fetch(sweep, context, sweep->cursor);
-        return true;
+    if (!more || (sweep->one_output_buffer && !rect_is_empty(computed.rect))) {
+        DEVICE_CALL(context->device, join);
+        store(sweep, context, &computed);
+        sweep->finished = (View){0};
     }
-    DEVICE_CALL(context->device, join);
-    store(sweep, context, &sweep->finished);
-    return false;
+    return more;
 }
 
 double sweep_share_done(const Sweep *sweep)

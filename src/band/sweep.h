@@ -28,8 +28,9 @@ typedef struct Sweep {
     const Band *inputs[MAX_INPUTS];
     bool shared[MAX_INPUTS]; /* all ranks read the same rectangles of this input */
     int input_count;
-    const Band *output; /* may be NULL */
-    int64_t tile_count; /* the same on all ranks */
+    const Band *output;     /* may be NULL */
+    bool one_output_buffer; /* storing a tile holds up the next, which is worth it where tiles take long */
+    int64_t tile_count;     /* the same on all ranks */
 
     /* Fills in the rectangles of tile->index for any rank. A pure function. */
     void (*locate)(const void *op, int rank, Tile *tile);

@@ -65,32 +65,36 @@ static int write_mapped(char *to, Share share, int64_t page)
     return 0;
 }
 
-/* Returns 0 or an errno value. */
-static int move_runs(const Region *region, const View *view, const Runs *runs, int threads, bool writing)
+typedef enum Way { WAY_READ, WAY_WRITE, WAY_MAP } Way;
+
+/* Moves the shares [first, end). Returns 0 or an errno value. */
+static int move_shares(const Region *region, const View *view, const Runs *runs, int64_t first, int64_t end,
+                       int threads, Way way)
 {
-    int64_t page = sysconf(_SC_PAGESIZE), start = runs->first / page * page, shares = runs->count * runs->shares;
-    bool maps = writing && region->maps && threads > 1 && shares > 2 && runs->bytes >= SHORTEST_MAPPED_RUN;
+    Share last = share_at(runs, view, end - 1);
+    int64_t page = sysconf(_SC_PAGESIZE), start = share_at(runs, view, first).offset / page * page,
+            span = last.offset + last.bytes - start;
     char *mapping =
-        maps ? mmap(NULL, runs->end - start, PROT_READ | PROT_WRITE, MAP_SHARED, region->fd, start) : MAP_FAILED;
+        way == WAY_MAP ? mmap(NULL, span, PROT_READ | PROT_WRITE, MAP_SHARED, region->fd, start) : MAP_FAILED;
     int code = 0;
-#pragma omp parallel for num_threads(threads) if (shares > 2) reduction(max : code)
-    for (int64_t i = 0; i < shares; i++) {
+#pragma omp parallel for num_threads(threads) if (end - first > 2) reduction(max : code)
+    for (int64_t i = first; i < end; i++) {
         Share share = share_at(runs, view, i);
         if (code > 0) /* a thread starts with the least int */
             continue;
         code = mapping != MAP_FAILED ? write_mapped(mapping + (share.offset - start), share, page)
-               : writing             ? file_write(region->fd, share.data, share.bytes, share.offset)
-                                     : file_read(region->fd, share.data, share.bytes, share.offset);
+               : way == WAY_READ     ? file_read(region->fd, share.data, share.bytes, share.offset)
+                                     : file_write(region->fd, share.data, share.bytes, share.offset);
     }
     if (mapping != MAP_FAILED)
-        munmap(mapping, runs->end - start);
+        munmap(mapping, span);
     return code;
 }
 
 bool region_read(const Region *region, const View *to, int threads, Error *error)
 {
     Runs runs = runs_of(region, to);
-    int code = move_runs(region, to, &runs, threads, false);
+    int code = move_shares(region, to, &runs, 0, runs.count * runs.shares, threads, WAY_READ);
     /* What follows is most likely next, and the disk can fetch it meanwhile. */
     if (runs.count == 1 && runs.bytes > SHARE_BYTES)
         posix_fadvise(region->fd, runs.end, runs.bytes, POSIX_FADV_WILLNEED);
@@ -100,7 +104,14 @@ bool region_read(const Region *region, const View *to, int threads, Error *error
 bool region_write(const Region *region, const View *from, int threads, Error *error)
 {
     Runs runs = runs_of(region, from);
-    int code = move_runs(region, from, &runs, threads, true);
+    /* Mapped pages count as the process's memory, so no more is mapped at a time than the view holds. */
+    int64_t shares = runs.count * runs.shares, windows = divide_up(runs.end - runs.first, runs.count * runs.bytes);
+    bool maps = region->maps && threads > 1 && shares > 2 * windows && runs.bytes >= SHORTEST_MAPPED_RUN;
+    int64_t each = maps ? divide_up(shares, windows) : shares;
+    int code = 0;
+    for (int64_t first = 0; first < shares && code == 0; first += each)
+        code =
+            move_shares(region, from, &runs, first, least(first + each, shares), threads, maps ? WAY_MAP : WAY_WRITE);
     /* Pages that are only partly written yet would go out twice. A failure shows in the closing fsync. */
     if (region->flushes && runs.bytes >= 4 * SHORTEST_MAPPED_RUN)
         sync_file_range(region->fd, runs.first, runs.end - runs.first, SYNC_FILE_RANGE_WRITE);

@@ -18,7 +18,7 @@ typedef struct Region {
     bool flushes; /* it must end up on disk, so writing out starts at once */
 } Region;
 
-/* The view is dense host memory, and lies inside the region. */
+/* The view is dense host memory, and lies inside the region. It is not empty. */
 bool region_read(const Region *region, const View *to, int threads, Error *error);
 bool region_write(const Region *region, const View *from, int threads, Error *error);
 

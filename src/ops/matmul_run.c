@@ -139,6 +139,7 @@ static const Sweep *set_up_sweep(Task *task)
 {
     const Route *route = ((const Matmul *)task->state)->taken;
     Sweep *sweep = task_sweep(task, strips_count(&route->strips) * route->panels, locate, compute);
+    sweep->one_output_buffer = route->panels > 1;
     sweep->shared[INPUT_B] = true;
     if (task->input_count > INPUT_C)
         sweep->shared[INPUT_C] = broadcast_is_shared(&task->inputs[INPUT_C]->info, &task->result->info);

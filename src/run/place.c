@@ -12,7 +12,7 @@
 #define LARGEST_SLOT (8 * MIB)
 #define SMALLEST_SLOT (4 * KIB)
 #define DEVICE_OVERHEAD (16 * MIB)
-#define GPU_HOST_OVERHEAD (8 * MIB)
+#define GPU_HOST_OVERHEAD (1280 * KIB)
 #define CPU_OVERHEAD (4 * MIB)
 #define CPU_THREAD_OVERHEAD (640 * KIB)
 /* A task that is squeezed below this runs slowly, so arrays give way first. */
@@ -100,20 +100,24 @@ static int64_t smallest_limit(const Task *task)
     return greatest(256, largest >> 12);
 }
 
+static bool fits_at(const Placer *placer, Task *task, int64_t limit)
+{
+    fit_at(placer->plan, task, limit);
+    return fits(placer, 1, device_need(task), task->host_bytes);
+}
+
 static bool fit_task(Placer *placer, Task *task)
 {
     int64_t comfortable = placer->insist ? 0 : least(COMFORTABLE_LIMIT, placer->budget.device / 32);
     int64_t lowest = greatest(comfortable, smallest_limit(task));
-    for (int64_t limit = INT64_C(1) << 56;;) {
-        fit_at(placer->plan, task, limit);
-        if (fits(placer, 1, device_need(task), task->host_bytes))
-            return true;
-        if (limit == lowest)
-            break;
-        limit = greatest(lowest, least(limit, greatest(device_need(task), task->host_bytes)) * 3 / 4);
+    for (int64_t limit = INT64_C(1) << 56; !fits_at(placer, task, limit);) {
+        if (limit == lowest) {
+            placer->stuck = task;
+            return false;
+        }
+        limit = greatest(lowest, least(limit, greatest(device_need(task), task->host_bytes)) * 7 / 8);
     }
-    placer->stuck = task;
-    return false;
+    return true;
 }
 
 static void record_peaks(const Placer *placer, Task *task)

@@ -34,10 +34,18 @@ static void print_launches(const Task *task, const Machine *machine, const Log *
                    task->uses_blas ? "cuBLAS" : "copies");
 }
 
+/* Rounded up, since it is an upper bound. */
+static Label at_most(int64_t bytes)
+{
+    Label label = {""};
+    text_append(label.text, sizeof label.text, "%.1f MiB", ceil(10.0 * (double)bytes / MIB) / 10);
+    return bytes < MIB ? text_bytes(bytes) : label;
+}
+
 static void print_peaks(const char *title, const int64_t peaks[STORE_SCRATCH + 1], const Log *log)
 {
-    log_result(log, "%s device %s, host %s, scratch %s", title, text_bytes(peaks[STORE_DEVICE]).text,
-               text_bytes(peaks[STORE_HOST]).text, text_bytes(peaks[STORE_SCRATCH]).text);
+    log_result(log, "%s device %s, host %s, scratch %s", title, at_most(peaks[STORE_DEVICE]).text,
+               at_most(peaks[STORE_HOST]).text, at_most(peaks[STORE_SCRATCH]).text);
 }
 
 static void print_step(const Plan *plan, const PlannedStep *step, const Machine *machine, const Log *log)
