@@ -81,7 +81,7 @@ SUFFIXES = .cu .tidy
 	$(AM_V_GEN)$(NVCC) $(nvcc_flags) $(NVCCFLAGS) -MMD -MP -MF $(@:.o=.d) -c -o $@ $<
 CLEANFILES = cuda/*.o cuda/*.d
 
-EXTRA_DIST = $(cuda_sources) $(cuda_headers) README.md quickstart pyproject.toml data doc jobs tests/bench tests/jobs
+EXTRA_DIST = $(cuda_sources) $(cuda_headers) README.md quickstart pyproject.toml data doc jobs tests/bench tests/fuzz tests/jobs
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
@@ -112,9 +112,29 @@ check-large: $(bin_PROGRAMS)
 bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
+# The same seed and number of runs try the same inputs. For a longer search: make fuzz FUZZ_FLAGS=-max_total_time=600
+FUZZ_CC = clang
+FUZZ_FLAGS = -seed=1 -runs=100000
+fuzz_targets = tests/fuzz/array_name.c tests/fuzz/formula.c tests/fuzz/job_file.c tests/fuzz/weights.c
+fuzz_parsers = src/core/arena.c src/core/error.c src/core/text.c src/io/file.c src/io/name.c \
+    $(filter src/job/%.c,$(libgpubatch_a_SOURCES))
+
+fuzz: $(fuzz_targets:tests/fuzz/%.c=fuzz-%)
+
+fuzz-%:
+	@rm -rf fuzzers/$*.found && $(MKDIR_P) fuzzers/$*.found
+	$(AM_V_GEN)$(FUZZ_CC) -std=c11 -O1 -g -D_GNU_SOURCE -I$(srcdir)/src -fsanitize=fuzzer,address,undefined \
+	    -fno-sanitize-recover=all -o fuzzers/$* $(addprefix $(srcdir)/,tests/fuzz/$*.c $(fuzz_parsers)) -lm
+	fuzzers/$* -timeout=10 -verbosity=0 -print_final_stats=1 -artifact_prefix=fuzzers/$*- $(FUZZ_FLAGS) \
+	    fuzzers/$*.found $(srcdir)/tests/fuzz/seeds/$*
+
+clean-local:
+	rm -rf fuzzers
+
 CLANG_FORMAT = clang-format
 CLANG_TIDY = clang-tidy
-c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sources) $(tests_unit_unit_SOURCES)
+c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sources) $(tests_unit_unit_SOURCES) \
+    $(fuzz_targets) tests/fuzz/fuzz.h
 
 lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_sources) $(cuda_headers) tests/bench/peers.cpp
@@ -124,4 +144,4 @@ lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 .c.tidy:
 	$(AM_V_GEN)$(CLANG_TIDY) --quiet $< -- -std=c11 -fopenmp -I. $(AM_CPPFLAGS) -DINSTRUCTION_SET=portable
 
-.PHONY: check-large bench lint
+.PHONY: check-large bench fuzz lint
