@@ -27,24 +27,24 @@ libgpubatch_a_SOURCES = \
     src/core/text.h src/core/view.c src/core/view.h src/cpu/backend.c src/cpu/cblas.c src/cpu/cblas.h \
     src/cpu/kernels.h src/dist/node.c src/dist/node.h src/dist/team.c src/dist/team.h src/io/chunk_codec.c \
     src/io/chunk_codec.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h src/io/hdf5_base.c \
-    src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h src/io/hdf5_input.h src/io/hdf5_read.c \
-    src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c src/io/hdf5_write.c src/io/hdf5_write.h \
-    src/io/library.h src/io/name.c src/io/name.h src/io/png_read.c src/io/png_write.c src/io/png_write.h \
-    src/io/region.c src/io/region.h src/io/source.c src/io/source.h src/job/encoding.c src/job/encoding.h \
-    src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h src/job/section.c \
-    src/job/section.h src/job/value.c src/job/value.h src/job/weights.c src/job/weights.h src/ops/broadcast.c \
-    src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c src/ops/colormaps.c \
-    src/ops/colormaps.h src/ops/compare.c src/ops/copy.c src/ops/derivatives.c src/ops/differ.c src/ops/differ.h \
-    src/ops/eval.c src/ops/filter.c src/ops/filter.h src/ops/filter_pass.c src/ops/filter_run.c \
+    src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h src/io/hdf5_input.h src/io/hdf5_list.c \
+    src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c src/io/hdf5_write.c \
+    src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h src/io/png_read.c src/io/png_write.c \
+    src/io/png_write.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h src/job/encoding.c \
+    src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h \
+    src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c src/job/weights.h \
+    src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
+    src/ops/colormaps.c src/ops/colormaps.h src/ops/compare.c src/ops/copy.c src/ops/derivatives.c src/ops/differ.c \
+    src/ops/differ.h src/ops/eval.c src/ops/filter.c src/ops/filter.h src/ops/filter_pass.c src/ops/filter_run.c \
     src/ops/filter_verify.c src/ops/filter_weights.c src/ops/gaussian.c src/ops/generate.c src/ops/matmul.c \
     src/ops/matmul.h src/ops/matmul_guard.c src/ops/matmul_route.c src/ops/matmul_run.c src/ops/matmul_verify.c \
     src/ops/matvec.c src/ops/matvec.h src/ops/mean.c src/ops/op.c src/ops/op.h src/ops/percentiles.c \
     src/ops/percentiles.h src/ops/rank_filters.c src/ops/render.c src/ops/sample.c src/ops/sample.h src/ops/stencil.c \
     src/ops/table.c src/ops/task.c src/ops/task.h src/ops/transpose.c src/run/execute.c src/run/execute.h \
-    src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h src/run/load.c src/run/load.h src/run/machine.c \
-    src/run/machine.h src/run/outputs.c src/run/outputs.h src/run/place.c src/run/plan.c src/run/plan.h \
-    src/run/preview.c src/run/preview.h src/run/progress.c src/run/progress.h src/run/report.c src/run/report.h \
-    src/run/run.c src/run/run.h src/run/settings.c src/run/settings.h
+    src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h src/run/list.c src/run/list.h src/run/load.c \
+    src/run/load.h src/run/machine.c src/run/machine.h src/run/outputs.c src/run/outputs.h src/run/place.c \
+    src/run/plan.c src/run/plan.h src/run/preview.c src/run/preview.h src/run/progress.c src/run/progress.h \
+    src/run/report.c src/run/report.h src/run/run.c src/run/run.h src/run/settings.c src/run/settings.h
 
 # The CPU kernels, once for each instruction set.
 cpu_kernel_sources = \
@@ -86,8 +86,9 @@ dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 check_PROGRAMS = gpubatch-faulty
-gpubatch_faulty_SOURCES = src/main.c tests/faults/backend.c tests/faults/faults.h tests/faults/tensor.c
-gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate
+gpubatch_faulty_SOURCES = src/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/faults.h tests/faults/tensor.c
+gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate \
+    -Wl,--wrap=calloc,--wrap=fallocate,--wrap=fsync,--wrap=madvise,--wrap=rename
 gpubatch_faulty_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
 
 if CMOCKA

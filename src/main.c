@@ -1,6 +1,7 @@
 #include "config.h"
 #include "io/library.h"
 #include "run/help.h"
+#include "run/list.h"
 #include "run/run.h"
 
 #include <signal.h>
@@ -17,6 +18,11 @@ static void obey(const Flags *flags, const Team *team, Arena *arena)
         break;
     case COMMAND_DEVICES:
         run_devices(flags, team, &log, arena);
+        break;
+    case COMMAND_LIST:
+        if (team->rank == 0)
+            list_print(flags->argument, &loud, arena);
+        team_agree(team, arena->error);
         break;
     case COMMAND_RUN:
         run_job(flags, team, &log, arena);

@@ -64,6 +64,13 @@ void text_make_printable(char *text)
     }
 }
 
+void text_make_one_line(char *text)
+{
+    text_make_printable(text);
+    while ((text = strchr(text, '\n')))
+        *text = '?';
+}
+
 enum { LONGEST_WORD = 40 };
 
 /* Insertions, deletions, replacements and swaps of neighbours each cost one. */

@@ -21,6 +21,8 @@ bool text_ends_with(const char *text, const char *ending);
 
 /* Replaces control characters other than newline, and bytes that are not UTF-8, with '?'. */
 void text_make_printable(char *text);
+/* And newlines too, for names that come out of a file. */
+void text_make_one_line(char *text);
 
 /* Finds the known word nearest to a mistyped one. Start with {.word = typed}. */
 typedef struct Guess {

@@ -17,10 +17,11 @@ typedef struct Hdf5Input {
 
 static const char *describe_arrays(const char **paths, int count, Arena *arena)
 {
-    const char *text = count ? "it holds " : "it holds no array of numbers";
+    char *text = arena_format(arena, count ? "it holds " : "it holds no array of numbers");
     for (int i = 0; i < least(count, MOST_LISTED); i++)
-        text = arena_format(arena, "%s%s%s", text, i ? ", " : "", paths[i]);
-    return count > MOST_LISTED ? arena_format(arena, "%s and %d more", text, count - MOST_LISTED) : text;
+        text = arena_format(arena, "%s%s%.120s", text, i ? ", " : "", paths[i]);
+    text_make_one_line(text);
+    return count > MOST_LISTED ? arena_format(arena, "%s and %d more, which gpubatch --list shows", text, count - MOST_LISTED) : text;
 }
 
 static bool refuse_missing(const Source *source, hid_t file, Error *error)
@@ -53,6 +54,8 @@ static bool open_dataset(Source *source, Hdf5Input *input, Error *error)
         return hdf5_fail(error, "%s is damaged or unfinished", path);
     if (!source->name.dataset) {
         int count = hdf5_list_arrays(input->file, &paths, source->arena);
+        if (count == 0)
+            return error_set(error, STATUS_FAILED, "%s holds no array of numbers; see gpubatch --list", path);
         if (count != 1)
             return error_set(error, STATUS_FAILED, "name a dataset of %s, as in %s:/name; %s", path, path,
                              describe_arrays(paths, count, source->arena));

@@ -63,6 +63,9 @@ void source_close(Source *source);
 /* `to` is dense host memory of the source's type. */
 bool source_read(Source *source, const View *to, int threads, Error *error);
 
+/* Every dataset of an HDF5 file, readable or not. Any other file has none, and probing it says why. */
+int source_list_datasets(const char *path, const char ***datasets, Arena *arena);
+
 /* The cache with which reading `rect` in strips decodes each chunk once. */
 int64_t source_cache_needed(const Source *source, Rect rect);
 /* The host memory for reads of up to `read_bytes`. */

@@ -12,6 +12,7 @@ const Key FLAG_KEYS[] = {
     {"plan", NULL, NULL, "check the job and show its bands, methods, launches and memory; write nothing", false},
     {"ranks", "N", NULL, "with --plan, plan for this many ranks", false},
     {"devices", NULL, NULL, "show each rank's host, GPU and cores", false},
+    {"list", "FILE", NULL, "show the arrays in a file, as a job would read them", false},
     {"quiet", NULL, NULL, "print only warnings and errors", false},
     {"help", NULL, NULL, "show this page; with an op's name, its keys and a job that uses it", false},
     {"version", NULL, NULL, "show the version", false},
@@ -72,7 +73,7 @@ static bool set_ranks(Flags *flags, const char *text, Error *error)
 static bool apply_own(Flags *flags, const char *name, const char *value, Arena *arena)
 {
     static const char *const COMMANDS[] = {
-        [COMMAND_HELP] = "help", [COMMAND_VERSION] = "version", [COMMAND_DEVICES] = "devices"};
+        [COMMAND_HELP] = "help", [COMMAND_VERSION] = "version", [COMMAND_DEVICES] = "devices", [COMMAND_LIST] = "list"};
     if (strcmp(name, "set") == 0)
         return add_set(flags, value, arena);
     if (strcmp(name, "ranks") == 0)

@@ -4,7 +4,7 @@
 
 #include "job/job.h"
 
-typedef enum Command { COMMAND_RUN, COMMAND_HELP, COMMAND_VERSION, COMMAND_DEVICES } Command;
+typedef enum Command { COMMAND_RUN, COMMAND_HELP, COMMAND_VERSION, COMMAND_DEVICES, COMMAND_LIST } Command;
 
 typedef struct Flags {
     Command command;

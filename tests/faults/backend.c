@@ -19,6 +19,8 @@ static double setting(const char *name)
 
 static void spoil(Device *device, const char *kernel, const View *output)
 {
+    if (fault_strikes("kernel"))
+        error_set(device->error, STATUS_FAILED, "the device failed in %s", kernel);
     const char *chosen = getenv("FAULT_KERNEL");
     if (!chosen || strcmp(chosen, kernel) != 0 || own_rank != (int)setting("FAULT_RANK"))
         return;
@@ -37,6 +39,20 @@ static void spoil(Device *device, const char *kernel, const View *output)
     element_store(pixel, output->type, 0, element_load(pixel, output->type, 0) + setting("FAULT_BY"));
     real->copy(device, &there, &here);
     real->finish(device);
+}
+
+/* The back end's own failure and message: no machine has this much. */
+static void *allocate(Device *device, int64_t bytes, bool staging)
+{
+    return real->allocate(device, fault_strikes("allocate device") ? INT64_C(1) << 60 : bytes, staging);
+}
+
+static void copy(Device *device, const View *to, const View *from)
+{
+    if (fault_strikes("copy"))
+        error_set(device->error, STATUS_FAILED, "the device failed in a copy");
+    else
+        real->copy(device, to, from);
 }
 
 static void product(Device *device, const Product *p)
@@ -104,6 +120,8 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     own_rank = team->rank;
     real = machine->device.backend;
     faulty = *real;
+    faulty.allocate = allocate;
+    faulty.copy = copy;
     faulty.product = product;
     faulty.filter = filter;
     faulty.evaluate = evaluate;

@@ -1,15 +1,23 @@
 /*
- * gpubatch-faulty is gpubatch with a back end that misbehaves as the environment says:
+ * gpubatch-faulty is gpubatch with a back end and a system that misbehave as the environment says:
  *
  *   FAULT_KERNEL  this kernel adds FAULT_BY to the element at FAULT_ROW and FAULT_COLUMN of what it writes, on the
  *                 rank FAULT_RANK. Negative places count from the end.
  *   FAULT_TENSOR  the CPU claims to have tensor cores, and imitates them
  *   FAULT_TRACE   each chunk that is inflated prints a line
+ *   FAULT_LOCKS   every flock fails with this errno value
+ *   FAULT_CALL    call number FAULT_AT (from 1) of this kind, on the rank FAULT_RANK, prints "planted" and suffers
+ *                 FAULT_EFFECT. The kinds are the names given to fault_strikes.
+ *   FAULT_EFFECT  an errno value to fail with (a full disk stays full); "kill"; or "wait", which makes the file
+ *                 ../waiting and goes on once that is removed
  */
 #ifndef TESTS_FAULTS_H
 #define TESTS_FAULTS_H
 
 #include "core/backend.h"
+
+/* Whether this call must fail. If so, errno is set. */
+bool fault_strikes(const char *call);
 
 void imitate_survey(Device *device, const Survey *survey);
 void imitate_tensor_product(const Product *product);
