@@ -1,9 +1,12 @@
 #include "io/draft.h"
 
+#include "core/text.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -63,6 +66,8 @@ static bool take_lock(Draft *draft, const char *path)
     Error *error = draft->arena->error;
     for (;;) {
         int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
+        if (fd < 0 && errno == EACCES && access(path, F_OK) == 0) /* another user's */
+            fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
         if (fd < 0)
             return error_set_system(error, errno, "cannot write %s", draft->label);
         bool held = flock(fd, LOCK_EX | LOCK_NB) == 0;
@@ -82,14 +87,33 @@ static bool take_lock(Draft *draft, const char *path)
     }
 }
 
-/* With the lock held, any other draft of this target is a dead job's. */
-static void remove_leftovers(const char *folder, const char *prefix)
+/* "host-process-": the start of a draft's own part of its name. */
+static Label maker_label(void)
+{
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    Label label = {""};
+    text_append(label.text, sizeof label.text, "%08lx-%ld-", crc32_z(0, (const Bytef *)host, strlen(host)),
+                (long)getpid());
+    return label;
+}
+
+static bool maker_is_dead(const char *maker)
+{
+    enum { HOST_LENGTH = 9 };
+    long process = strncmp(maker, maker_label().text, HOST_LENGTH) == 0 ? strtol(maker + HOST_LENGTH, NULL, 10) : 0;
+    return process > 0 && kill((pid_t)process, 0) != 0 && errno == ESRCH;
+}
+
+/* With the lock held, any other draft of this target is a dead job's. Without, only this host's can be told. */
+static void remove_leftovers(const char *folder, const char *prefix, bool locked)
 {
     DIR *listing = opendir(folder);
     if (!listing)
         return;
     for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
-        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0)
+        if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
+            (locked || maker_is_dead(entry->d_name + strlen(prefix))))
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
 }
@@ -145,16 +169,19 @@ bool draft_begin(Draft *draft)
     /* A long name is cut to leave room for the rest; the checksum keeps such names apart. */
     const char *stem =
         arena_format(arena, ".%.100s.gpubatch-%08lx", leaf, crc32_z(0, (const Bytef *)leaf, strlen(leaf)));
-    if (take_lock(draft, arena_format(arena, "%s/%s.lock", folder, stem)))
-        remove_leftovers(folder, arena_format(arena, "%s.tmp", stem));
+    const char *lock_path = arena_format(arena, "%s/%s.lock", folder, stem),
+               *prefix = arena_format(arena, "%s.tmp", stem);
+    bool locked = error_ok(arena->error) && take_lock(draft, lock_path);
+    draft->turn_path = locked ? NULL : arena_format(arena, "%s/%s.turn", folder, stem);
     if (!error_ok(arena->error))
         return false;
+    remove_leftovers(folder, prefix, locked);
 
     draft->replaces = stat(draft->target, &draft->before) == 0;
     uint32_t unique = (uint32_t)getpid();
     if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) < 0)
         errno = 0;
-    const char *path = arena_format(arena, "%s/%s.tmp%08" PRIx32, folder, stem, unique);
+    const char *path = arena_format(arena, "%s/%s%s%08" PRIx32, folder, prefix, maker_label().text, unique);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, draft->replaces ? 0600 : 0666);
     if (fd < 0)
         return error_set_system(arena->error, errno, "cannot write %s", draft->label);
@@ -176,10 +203,25 @@ bool draft_is_current(const Draft *draft)
                      "%s was changed by another program while the job ran, so it is left alone", draft->label);
 }
 
+/* Making a folder is atomic on every file system. A turn takes two calls, so one that lasts is a dead job's. */
+static void take_turn(const char *path)
+{
+    enum { PAUSE_MICROSECONDS = 10000, PATIENCE = 500 };
+    for (int i = 0; i < PATIENCE && mkdir(path, 0777) != 0 && errno == EEXIST; i++)
+        usleep(PAUSE_MICROSECONDS);
+}
+
 bool draft_publish(Draft *draft)
 {
-    if (rename(draft->path, draft->target) != 0)
-        return error_set_system(draft->arena->error, errno, "cannot put %s in place", draft->label);
+    if (draft->turn_path)
+        take_turn(draft->turn_path);
+    bool renamed = draft_is_current(draft) &&
+                   (rename(draft->path, draft->target) == 0 ||
+                    error_set_system(draft->arena->error, errno, "cannot put %s in place", draft->label));
+    if (draft->turn_path)
+        rmdir(draft->turn_path);
+    if (!renamed)
+        return false;
     draft->path = NULL;
     const char *folder = draft->target;
     for (int level = 0; level <= draft->made_folders; level++) {

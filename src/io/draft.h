@@ -17,6 +17,7 @@ typedef struct Draft {
     const char *path; /* of the hidden file, while there is one */
     const char *lock_path;
     int lock_fd;
+    const char *turn_path; /* stands in for the lock, around the rename, where there are no locks */
     int made_folders;
 } Draft;
 

@@ -37,6 +37,12 @@ int file_write(int fd, const void *data, int64_t bytes, int64_t offset)
 
 int file_reserve(int fd, int64_t offset, int64_t bytes)
 {
+    /* A request that must fail would first take all the room there is, from everyone. */
+    struct statfs system;
+    struct stat file;
+    if (fstatfs(fd, &system) == 0 && fstat(fd, &file) == 0 && system.f_blocks > 0 &&
+        (double)bytes > (double)system.f_bfree * (double)system.f_bsize + 512 * (double)file.st_blocks)
+        return ENOSPC;
     /* Not posix_fallocate: where the call is missing, that writes to every block. */
     while (bytes > 0 && fallocate(fd, 0, offset, bytes) != 0)
         if (errno != EINTR)

@@ -5,9 +5,18 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+
+enum { MOST_OPEN_FILES = 65536 };
 
 void io_start(void)
 {
+    /* Every output file stays open, with its lock, until the job ends. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0 && files.rlim_cur < MOST_OPEN_FILES) {
+        files.rlim_cur = files.rlim_max < MOST_OPEN_FILES ? files.rlim_max : MOST_OPEN_FILES;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
     /* Cluster file systems refuse the library's locks. Ours are taken where they can be had. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     /* After a failed close, the library's own clean-up at exit can crash. */

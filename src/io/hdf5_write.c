@@ -179,10 +179,15 @@ bool hdf5_lay_out(const char *path, const char *label, DatasetPlan *const *datas
     for (int i = 0; i < count && error_ok(error); i++)
         if (H5Lexists(file, datasets[i]->name, H5P_DEFAULT) > 0 && H5Ldelete(file, datasets[i]->name, H5P_DEFAULT) < 0)
             hdf5_fail(error, "cannot replace %s:%s", label, datasets[i]->name);
+    /* A long job with many outputs would otherwise make a file that grows with the square of its length. */
+    bool once = (int64_t)strlen(job) * (count - 1) > MIB;
+    char pointer[256] = "";
+    text_append(pointer, sizeof pointer, "# recorded with %s", count > 0 ? datasets[0]->name : "");
+    text_make_printable(pointer);
     for (int i = 0; i < count && error_ok(error); i++) {
         datasets[i]->path = path;
         datasets[i]->label = label;
-        create_dataset(file, label, datasets[i], job, error);
+        create_dataset(file, label, datasets[i], once && i > 0 ? pointer : job, error);
     }
     if (file >= 0 && H5Fclose(file) < 0)
         hdf5_fail(error, "cannot write %s", label);

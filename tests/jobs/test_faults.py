@@ -1,0 +1,226 @@
+"""Each fault ends the job soon, with one message, and leaves the folder as it was. tests/faults plants them."""
+
+import ctypes
+import errno
+import os
+import subprocess
+import time
+from contextlib import contextmanager
+
+import h5py
+import numpy as np
+import pngs
+import pytest
+from checks import assert_all_same, random_array
+from driver import BACKEND, PROGRAM, WRAPPER, Driver, Run, job_text
+
+SECONDS = 240 if WRAPPER else 10
+IMAGE = random_array(np.random.default_rng(0), (900, 700), "uint16")
+OUTPUTS = {
+    "plain": {"output": "out.h5"},
+    "compressed": {"output": "out.h5", "compress": 1},
+    "png": {"output": "out.png"},
+}
+SPILLING = ["--host-memory=600K", "--scratch=."]
+CLEAN = ["in.h5", "job.ini", "out.h5", "out.png"]
+
+
+@pytest.fixture
+def site(tmp_path):
+    """The faulty program, in a folder with an input and with earlier outputs."""
+    (tmp_path / "site").mkdir()
+    driver = Driver(tmp_path / "site", f"{PROGRAM}-faulty")
+    driver.save(a=IMAGE)
+    driver.save("out.h5", soft=[1.0], kept=[2.0])
+    (driver.folder / "out.png").write_bytes(pngs.encode(IMAGE[:2, :2]))
+    return driver
+
+
+def blur(kind="plain", source="in.h5"):
+    return {"soft": {"op": "mean", "input": source, "iterations": 2, **OUTPUTS[kind]}}
+
+
+def fault(call, effect, rank=0, at=1):
+    return {"FAULT_CALL": call, "FAULT_EFFECT": str(effect), "FAULT_RANK": str(rank), "FAULT_AT": str(at)}
+
+
+def fail(site, job, *flags, status=1, backend="cpu", **options):
+    site.write_job(job)
+    before = site.files()
+    run = site.run(job, "--quiet", *flags, ranks=3, status=status, backend=backend, timeout=SECONDS, **options)
+    assert site.files() == before
+    assert len(run.errors) == 1, run.err
+    return run.errors[0]
+
+
+@pytest.mark.parametrize(
+    ("kind", "call", "rank", "at"),
+    [
+        ("plain", "write", 0, 1),  # the library's own
+        ("plain", "reserve", 0, 1),
+        ("plain", "write", 2, 2),
+        ("plain", "flush", 1, 1),  # as on NFS, where a write only fills the cache
+        ("plain", "rename", 0, 1),
+        ("compressed", "write", 0, 1),
+        ("compressed", "write", 0, 8),
+        ("png", "write", 0, 1),
+        ("png", "write", 2, 1),
+    ],
+)
+def test_a_full_disk(site, kind, call, rank, at):
+    message = fail(site, blur(kind), "--threads=1", env=fault(call, errno.ENOSPC, rank, at))
+    assert OUTPUTS[kind]["output"] in message
+    assert "No space left on device" in message
+
+
+@pytest.mark.parametrize("call", ["reserve scratch", "write scratch"])
+def test_a_full_scratch_disk(site, call):
+    message = fail(site, blur(), "--threads=1", *SPILLING, env=fault(call, errno.ENOSPC, 2, 2))
+    assert "scratch file" in message
+    assert "No space left on device" in message
+
+
+def test_an_output_larger_than_the_disk_takes_no_room_first(site):
+    rows = os.statvfs(site.folder).f_bfree * os.statvfs(site.folder).f_bsize // 2**20 + 2**14
+    job = {"a": {"op": "generate", "rows": rows, "columns": 2**18, "output": "new.h5"}}
+    assert "new.h5" in fail(site, job, env=fault("reserve", "kill"))
+
+
+def obey_permissions():
+    """Root gives up CAP_DAC_OVERRIDE, by PR_CAPBSET_DROP. For other users this does nothing."""
+    ctypes.CDLL(None).prctl(24, 1, 0, 0, 0)
+
+
+@pytest.mark.parametrize("place", ["closed/out.h5", "closed/new/out.png", "out.h5", "scratch"])
+def test_a_place_that_cannot_be_written(site, place):
+    (site.folder / "closed").mkdir(0o555)
+    (site.folder / "out.h5").chmod(0o444)
+    if subprocess.run(["test", "-w", site.folder / "closed"], preexec_fn=obey_permissions).returncode == 0:
+        pytest.skip("this user may write anywhere")
+    job = {"c": {"op": "copy", "input": "in.h5", "output": "new.h5" if place == "scratch" else place}}
+    flags = ["--scratch=closed"] if place == "scratch" else []
+    message = fail(site, job, *flags, status=2, preexec_fn=obey_permissions)
+    assert place in message
+    assert "Permission denied" in message
+
+
+@pytest.mark.parametrize("storage", [{"compression": "gzip"}, {"fletcher32": True}])
+def test_damage_in_the_last_ranks_rows(site, storage):
+    with h5py.File(site.folder / "in.h5", "w") as file:
+        last = file.create_dataset("a", data=IMAGE, chunks=(50, 700), **storage).id.get_chunk_info(17)
+    with (site.folder / "in.h5").open("r+b") as raw:
+        raw.seek(last.byte_offset + last.size // 2)
+        raw.write(b"damage")
+    message = fail(site, blur())
+    assert "in.h5:/a" in message
+    assert "damaged" in message
+
+
+@pytest.mark.parametrize("user_block", [0, 4096])
+def test_an_input_that_lacks_its_last_byte(site, user_block):
+    with h5py.File(site.folder / "in.h5", "w", userblock_size=user_block) as file:
+        file["a"] = IMAGE.astype(">u2")
+    os.truncate(site.folder / "in.h5", (site.folder / "in.h5").stat().st_size - 1)
+    assert "in.h5 is damaged or unfinished" in fail(site, blur(), status=2)
+
+
+@pytest.mark.parametrize(
+    ("job", "call", "rank", "at", "words"),
+    [
+        (blur(), "allocate device", 1, 1, "out of"),
+        (blur("png"), "allocate device", 2, 5, "out of"),
+        (blur("png"), "allocate", 1, 1, "out of host memory"),
+        (blur("compressed"), "allocate", 2, 1, "out of host memory"),
+        (blur(), "kernel", 1, 2, "the device failed in filter"),
+        (blur(), "copy", 2, 2, "the device failed in a copy"),
+        (
+            {"p": {"op": "matmul", "a": "in.h5", "b": "in.h5", "transpose_b": "yes", "output": "out.h5"}},
+            "kernel",
+            2,
+            2,
+            "the device failed",
+        ),
+    ],
+)
+def test_memory_or_the_device_fails_on_one_rank(site, job, call, rank, at, words):
+    assert words in fail(site, job, backend=BACKEND, env=fault(call, errno.ENOMEM, rank, at))
+
+
+@pytest.mark.parametrize(("kind", "rank", "locks"), [("plain", 2, 0), ("png", 1, 0), ("compressed", 0, errno.ENOLCK)])
+def test_the_next_run_clears_up_after_a_killed_rank(site, kind, rank, locks):
+    site.write_job(blur(kind))
+    before, system = site.files(), {"FAULT_LOCKS": str(locks)}
+    killing = fault("write", "kill", rank, {"plain": 2, "png": 1, "compressed": 8}[kind]) | system
+    run = site.run(blur(kind), "--threads=1", ranks=3, backend="cpu", status=None, timeout=SECONDS, env=killing)
+    assert run.status != 0
+    assert {name: data for name, data in site.files().items() if name[0] != "."} == before
+    assert rank != 0 or site.files() != before
+    site.run(blur(kind), ranks=3, backend="cpu", env=system)
+    assert sorted(site.files()) == CLEAN
+    assert site.files() != before
+
+
+@contextmanager
+def held_up(site, job, *flags, env):
+    """Starts a job that waits at its planted fault until the block ends. The Run is filled in after that."""
+    (site.folder.parent / "held.ini").write_text(job_text(job))
+    command = site.command(["--backend=cpu", "--quiet", "--threads=1", *flags, "../held.ini"], 3)
+    sign, run = site.folder.parent / "waiting", Run(None, "", "")
+    with subprocess.Popen(command, cwd=site.folder, env=site.environment(env), stderr=subprocess.PIPE) as process:
+        try:
+            while not sign.exists():
+                assert process.poll() is None
+                time.sleep(0.01)
+            yield run
+        finally:
+            sign.unlink(missing_ok=True)
+            run.err = process.communicate(timeout=SECONDS)[1].decode()
+            run.status = process.returncode
+
+
+def constant(name):
+    return {name: {"op": "generate", "rows": 3, "columns": 1, "pattern": "constant", "value": 5, "output": "out.h5"}}
+
+
+def test_a_second_job_on_one_file_is_refused(site):
+    with held_up(site, constant("first"), env=fault("write", "wait", 2)) as first:
+        assert "another job is writing out.h5" in fail(site, constant("second"), status=2)
+    assert first.status == 0
+    assert sorted(site.load()) == ["first", "kept", "soft"]
+    assert sorted(site.files()) == CLEAN
+
+
+@pytest.mark.parametrize("locks", [errno.ENOLCK, 524])
+def test_without_locks_the_job_that_ends_second_fails(site, locks):
+    system = {"FAULT_LOCKS": str(locks)}
+    with held_up(site, constant("slow"), env=fault("write", "wait", 2) | system) as slow:
+        site.run({"quick": {"op": "copy", "input": "in.h5", "output": "out.h5"}}, ranks=3, backend="cpu", env=system)
+    assert (slow.status, len(slow.errors)) == (1, 1)
+    assert "out.h5 was changed by another program" in slow.err
+    assert_all_same(site.load(), {"kept": np.array([2.0]), "soft": np.array([1.0]), "quick": IMAGE})
+    assert sorted(site.files()) == CLEAN
+
+
+def test_without_locks_two_jobs_that_end_together_take_turns(site):
+    system = {"FAULT_LOCKS": str(errno.ENOLCK)}
+    site.write_job(constant("second"))
+    command = site.command(["--backend=cpu", "--quiet", "job.ini"], None)
+    with held_up(site, constant("first"), env=fault("rename", "wait") | system) as first:
+        # This fault has no effect but to say that the job is about to publish.
+        env = site.environment(fault("flush", 0) | system)
+        second = subprocess.Popen(command, cwd=site.folder, env=env, stderr=subprocess.PIPE)
+        assert second.stderr.readline() == b"planted\n"
+        time.sleep(0.3)
+    assert b"was changed by another program" in second.communicate(timeout=SECONDS)[1]
+    assert (first.status, second.returncode) == (0, 1)
+    assert sorted(site.load()) == ["first", "kept", "soft"]
+    assert sorted(site.files()) == CLEAN
+
+
+def test_an_input_that_is_cut_short_while_it_is_read(site):
+    site.save(a=IMAGE.astype(">u2"))
+    job = {"c": {"op": "copy", "input": "in.h5", "output": "out.h5"}}
+    with held_up(site, job, *SPILLING, "--device-memory=64K", env=fault("write", "wait", 2)) as run:
+        os.truncate(site.folder / "in.h5", IMAGE.nbytes - 10_000)
+    assert (run.status, run.errors) == (1, ["gpubatch: [c]: in.h5 changed while the job was running"])
+    assert sorted(site.load()) == ["kept", "soft"]
