@@ -28,12 +28,12 @@ libgpubatch_a_SOURCES = \
     src/cpu/kernels.h src/dist/node.c src/dist/node.h src/dist/team.c src/dist/team.h src/io/chunk_codec.c \
     src/io/chunk_codec.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h src/io/hdf5_base.c \
     src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h src/io/hdf5_input.h src/io/hdf5_list.c \
-    src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c src/io/hdf5_write.c \
-    src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h src/io/png_read.c src/io/png_write.c \
-    src/io/png_write.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h src/job/encoding.c \
-    src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h \
-    src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c src/job/weights.h \
-    src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
+    src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c src/io/hdf5_virtual.c \
+    src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h src/io/png_read.c \
+    src/io/png_write.c src/io/png_write.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h \
+    src/job/encoding.c src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h \
+    src/job/job.c src/job/job.h src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c \
+    src/job/weights.h src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
     src/ops/colormaps.c src/ops/colormaps.h src/ops/compare.c src/ops/copy.c src/ops/derivatives.c src/ops/differ.c \
     src/ops/differ.h src/ops/eval.c src/ops/filter.c src/ops/filter.h src/ops/filter_pass.c src/ops/filter_run.c \
     src/ops/filter_verify.c src/ops/filter_weights.c src/ops/gaussian.c src/ops/generate.c src/ops/matmul.c \

@@ -7,6 +7,7 @@
 /* How the stored dimensions map to ours. */
 typedef struct StoredShape {
     int count;
+    int inner; /* this many of the last belong to the type, which is an array */
     int64_t lengths[MAX_DIMENSIONS];
     Axis axes[MAX_DIMENSIONS];
     bool permuted;
@@ -36,6 +37,8 @@ typedef struct Decoder {
     int missing_count;
 } Decoder;
 
+/* The type of one number, which the caller drops. */
+hid_t hdf5_number_type(hid_t dataset);
 /* Fills in the source's type. */
 bool decoder_create(Decoder *decoder, Source *source, hid_t dataset, Error *error);
 /* Whether `memory_type` is already the source's type and the values need no work. */
@@ -44,6 +47,10 @@ bool decoder_run(const Decoder *decoder, const Source *source, const void *store
                  int threads, Error *error);
 
 /* Refuses missing filters and missing files behind a dataset, and warns of parts that were never written. */
-bool hdf5_check_storage(Source *source, hid_t dataset, Error *error);
+bool hdf5_check_storage(Source *source, hid_t dataset, int depth, Error *error);
+/* The same for each source of a virtual dataset, `depth` below the named one. Returns how many elements have none. */
+int64_t hdf5_check_virtual(Source *source, hid_t dataset, hid_t creation, int depth, Error *error);
+/* The path of a file under one of the library's prefixes, which may start with ${ORIGIN}. */
+const char *hdf5_under_prefix(const char *prefix, const char *name, hid_t dataset, Arena *arena);
 
 #endif

@@ -1,5 +1,5 @@
 /* What an HDF5 file holds, links into other files included. */
-#include "io/hdf5_base.h"
+#include "io/hdf5_input.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -14,7 +14,7 @@ typedef struct Listing {
 
 static bool holds_numbers(hid_t dataset)
 {
-    hid_t type = H5Dget_type(dataset);
+    hid_t type = hdf5_number_type(dataset);
     H5T_class_t kind = H5Tget_class(type);
     hdf5_drop(type);
     return kind == H5T_INTEGER || kind == H5T_FLOAT || kind == H5T_ENUM || kind == H5T_BITFIELD;

@@ -21,7 +21,9 @@ static const char *describe_arrays(const char **paths, int count, Arena *arena)
     for (int i = 0; i < least(count, MOST_LISTED); i++)
         text = arena_format(arena, "%s%s%.120s", text, i ? ", " : "", paths[i]);
     text_make_one_line(text);
-    return count > MOST_LISTED ? arena_format(arena, "%s and %d more, which gpubatch --list shows", text, count - MOST_LISTED) : text;
+    return count > MOST_LISTED
+               ? arena_format(arena, "%s and %d more, which gpubatch --list shows", text, count - MOST_LISTED)
+               : text;
 }
 
 static bool refuse_missing(const Source *source, hid_t file, Error *error)
@@ -89,17 +91,28 @@ static bool find_region(const Source *source, Hdf5Input *input, Error *error)
     return true;
 }
 
+/* The numbers in one element of the dataset. */
+static int64_t cell_length(const StoredShape *shape)
+{
+    int64_t length = 1;
+    for (int i = shape->count - shape->inner; i < shape->count; i++)
+        length *= shape->lengths[i];
+    return length;
+}
+
 static bool hdf5_input_open(Source *source, Error *error)
 {
     Hdf5Input *input = source->state = host_allocate(sizeof *input, error);
     if (!input || !open_dataset(source, input, error) ||
         !decoder_create(&input->decoder, source, input->dataset, error) ||
         !hdf5_read_shape(&input->shape, source, input->dataset, error) ||
-        !hdf5_check_storage(source, input->dataset, error))
+        !hdf5_check_storage(source, input->dataset, 0, error))
         return false;
     chunks_open(&input->chunks, source, input->dataset, &input->shape);
     int64_t widening = divide_up((int64_t)H5Tget_size(input->decoder.memory_type), type_size(source->info.type));
     source->copies = input->shape.permuted + (decoder_is_identity(&input->decoder) ? 0 : widening);
+    source->fixed_bytes =
+        input->shape.inner ? cell_length(&input->shape) * (int64_t)H5Tget_size(input->decoder.memory_type) : 0;
     return find_region(source, input, error);
 }
 
@@ -137,6 +150,55 @@ static bool inflate_stored(const Source *source, const View *view, void *out, in
     return good;
 }
 
+/* Reads whole elements, whatever the slab says of the dimensions inside them. */
+static bool read_slab(const Source *source, const Slab *slab, void *out, Error *error)
+{
+    const Hdf5Input *input = source->state;
+    int outer = input->shape.count - input->shape.inner;
+    hsize_t start[MAX_DIMENSIONS], count[MAX_DIMENSIONS], elements = 1;
+    for (int i = 0; i < MAX_DIMENSIONS; i++) {
+        start[i] = slab->first[i];
+        count[i] = i < outer ? slab->count[i] : input->shape.lengths[i];
+        elements *= i < outer ? count[i] : 1;
+    }
+    hid_t number = input->decoder.memory_type;
+    hid_t type = input->shape.inner ? H5Tarray_create2(number, input->shape.inner, count + outer) : H5Tcopy(number);
+    /* A dataset can ask for no filling, and the library then leaves memory as it was where nothing is stored. */
+    if (*source->warning)
+        memset(out, 0, elements * H5Tget_size(type));
+    hid_t stored = H5Dget_space(input->dataset), memory = H5Screate_simple(outer, count, NULL);
+    bool good = (outer == 0 || H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
+                H5Dread(input->dataset, type, memory, stored, H5P_DEFAULT, out) >= 0;
+    if (!good)
+        hdf5_fail(error, "cannot read %s, which may be damaged", source->label);
+    hdf5_drop(memory);
+    hdf5_drop(stored);
+    hdf5_drop(type);
+    return good;
+}
+
+/* The library cannot select inside an element, so each is read whole, and `wanted` of its numbers are kept. */
+static bool read_parts_of_cells(const Source *source, const Slab *slab, int64_t total, int64_t wanted, char *out,
+                                Error *error)
+{
+    const Hdf5Input *input = source->state;
+    const StoredShape *shape = &input->shape;
+    int64_t size = (int64_t)H5Tget_size(input->decoder.memory_type);
+    char *cell = host_allocate(cell_length(shape) * size, error);
+    for (int64_t index = 0; index < total && error_ok(error); index++) {
+        Slab one = {.count = {1, 1, 1, 1}};
+        int64_t rest = index, offset = 0;
+        for (int i = shape->count - 1; i >= 0; rest /= slab->count[i--])
+            one.first[i] = slab->first[i] + rest % slab->count[i];
+        for (int i = shape->count - shape->inner; i < shape->count; i++)
+            offset = offset * shape->lengths[i] + one.first[i];
+        if (index % wanted != 0 || read_slab(source, &one, cell, error))
+            memcpy(out + index * size, cell + offset * size, size);
+    }
+    free(cell);
+    return error_ok(error);
+}
+
 /* Reads the view's rectangle in the stored order of dimensions, and in the decoder's memory type. */
 static bool read_stored(const Source *source, const View *view, void *out, int threads, Error *error)
 {
@@ -144,20 +206,12 @@ static bool read_stored(const Source *source, const View *view, void *out, int t
     if (inflates(input))
         return inflate_stored(source, view, out, threads, error);
     Slab slab = stored_slab(source, view->rect);
-    hsize_t start[MAX_DIMENSIONS], count[MAX_DIMENSIONS];
-    for (int i = 0; i < MAX_DIMENSIONS; i++) {
-        start[i] = slab.first[i];
-        count[i] = slab.count[i];
-    }
-    hid_t stored = H5Dget_space(input->dataset), memory = H5Screate_simple(input->shape.count, count, NULL);
-    bool good =
-        (input->shape.count == 0 || H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
-        H5Dread(input->dataset, input->decoder.memory_type, memory, stored, H5P_DEFAULT, out) >= 0;
-    if (!good)
-        hdf5_fail(error, "cannot read %s, which may be damaged", source->label);
-    hdf5_drop(memory);
-    hdf5_drop(stored);
-    return good;
+    int64_t wanted = 1;
+    for (int i = input->shape.count - input->shape.inner; i < input->shape.count; i++)
+        wanted *= slab.count[i];
+    return wanted == cell_length(&input->shape)
+               ? read_slab(source, &slab, out, error)
+               : read_parts_of_cells(source, &slab, rect_pixels(view->rect) * view->channels, wanted, out, error);
 }
 
 static void permute(const StoredShape *shape, const char *stored, const View *to, int threads)

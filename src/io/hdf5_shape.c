@@ -1,17 +1,40 @@
 /* What a dataset's dimensions mean, by the conventions of the programs that write them. */
 #include "io/hdf5_input.h"
 
-static bool read_lengths(StoredShape *shape, const Source *source, hid_t dataset, Error *error)
+/* MATLAB stores an empty array as the list of its lengths. Returns how many those are, or -1. */
+static int read_matlab_empty(hid_t dataset, hssize_t count, hsize_t *lengths)
 {
-    hid_t space = H5Dget_space(dataset);
-    hsize_t lengths[H5S_MAX_RANK];
+    uint64_t listed[H5S_MAX_RANK];
+    bool empty = false;
+    if (count > H5S_MAX_RANK || H5Dread(dataset, H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, listed) < 0)
+        return -1;
+    for (int i = 0; i < count; i++) {
+        lengths[count - 1 - i] = listed[i];
+        empty |= listed[i] == 0;
+    }
+    return empty ? (int)count : -1;
+}
+
+static bool read_lengths(StoredShape *shape, Source *source, hid_t dataset, Error *error)
+{
+    hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
+    hsize_t lengths[2 * H5S_MAX_RANK] = {0};
     shape->count = H5Sget_simple_extent_dims(space, lengths, NULL);
-    bool empty = H5Sget_simple_extent_type(space) == H5S_NULL || hdf5_has_attribute(dataset, "MATLAB_empty");
+    bool empty = H5Sget_simple_extent_type(space) == H5S_NULL;
+    if (hdf5_has_attribute(dataset, "MATLAB_empty") && !source->options.raw) {
+        shape->count = read_matlab_empty(dataset, H5Sget_simple_extent_npoints(space), lengths);
+        source->note[0] = '\0'; /* it is about the lengths' type */
+    } else if (shape->count >= 0 && H5Tget_class(type) == H5T_ARRAY) {
+        shape->inner = H5Tget_array_dims2(type, lengths + shape->count);
+        shape->count += shape->inner;
+    }
+    hdf5_drop(type);
     hdf5_drop(space);
     if (shape->count < 0)
         return error_set(error, STATUS_FAILED, "cannot read the shape of %s", source->label);
     if (empty)
-        return error_set(error, STATUS_FAILED, "%s holds no values", source->label);
+        return error_set(error, STATUS_FAILED, "%s holds no values, not even a shape; name another dataset",
+                         source->label);
     if (shape->count > MAX_DIMENSIONS)
         return error_set(error, STATUS_FAILED,
                          "%s has %d dimensions and at most %d can be read; reshape it or save a slice", source->label,
@@ -67,6 +90,9 @@ bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, Error *e
         source_note(source, "transposed into MATLAB's order, as MATLAB shows it");
     else if (planar)
         source_note(source, "its colour planes are transposed into channels");
+
+    if (strcmp(hdf5_text_attribute(dataset, "IMAGE_SUBCLASS").text, "IMAGE_INDEXED") == 0)
+        source_note(source, "its values are palette indices, and are read as they are");
 
     Axis shown[MAX_DIMENSIONS];
     layout_axes(info->layout, shown);

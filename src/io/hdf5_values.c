@@ -132,9 +132,19 @@ static bool read_packing(Decoder *decoder, Source *source, hid_t dataset, hid_t 
     return true;
 }
 
-bool decoder_create(Decoder *decoder, Source *source, hid_t dataset, Error *error)
+hid_t hdf5_number_type(hid_t dataset)
 {
     hid_t type = H5Dget_type(dataset);
+    if (H5Tget_class(type) != H5T_ARRAY)
+        return type;
+    hid_t number = H5Tget_super(type);
+    hdf5_drop(type);
+    return number;
+}
+
+bool decoder_create(Decoder *decoder, Source *source, hid_t dataset, Error *error)
+{
+    hid_t type = hdf5_number_type(dataset);
     bool good = choose_encoding(decoder, source, dataset, type, error);
     source->info.type = decoder->plain_type;
     good = good && (source->options.raw || read_packing(decoder, source, dataset, type, error));

@@ -41,13 +41,25 @@ static const Reader *choose_reader(const Source *source, const struct stat *now,
     return NULL;
 }
 
+static void refuse_unopened(const Source *source, int code, Error *error)
+{
+    const char *path = source->name.path, *hint = "";
+    char *shown = arena_format(source->arena, "%s", path);
+    text_make_printable(shown);
+    if (code == ENOENT && strcmp(shown, path) != 0)
+        hint = "; the name is not printable UTF-8, so save the job as UTF-8";
+    else if (code == ENOENT && strchr(path, '\\'))
+        hint = "; write folders with /, not \\";
+    error_set(error, STATUS_FAILED, "cannot open %s: %s%s", path, strerror(code), hint);
+}
+
 bool source_open(Source *source, Error *error)
 {
     struct stat now;
     source->fd = open(source->name.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     const Reader *reader = NULL;
     if (source->fd < 0 || fstat(source->fd, &now) != 0)
-        error_set_system(error, errno, "cannot open %s", source->name.path);
+        refuse_unopened(source, errno, error);
     else
         reader = choose_reader(source, &now, error);
     if (reader) {
@@ -55,6 +67,7 @@ bool source_open(Source *source, Error *error)
         source->seen = now;
         source->id = (StoredId){.file = now};
         source->label = source->name.path;
+        source->part_count = 0;
         source->note[0] = source->warning[0] = '\0';
         if (reader->open(source, error))
             return true;
@@ -84,7 +97,12 @@ void source_close(Source *source)
 
 bool source_read(Source *source, const View *to, int threads, Error *error)
 {
-    return error_ok(error) && source->reader->read(source, to, threads, error);
+    if (!error_ok(error) || !source->reader->read(source, to, threads, error))
+        return false;
+    /* HDF5 reads zeros past the end of a file that is cut short while it is open. */
+    struct stat now;
+    return (fstat(source->fd, &now) == 0 && file_unchanged(&now, &source->seen)) ||
+           error_set(error, STATUS_FAILED, "%s changed while the job was running", source->name.path);
 }
 
 int64_t source_cache_needed(const Source *source, Rect rect)

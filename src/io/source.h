@@ -38,6 +38,8 @@ struct Source {
     const char *label; /* the name in full, for messages */
     ArrayInfo info;
     StoredId id;
+    StoredId *parts; /* the datasets behind a virtual one */
+    int part_count;
     char note[512];    /* how it is read, where that is not plain */
     char warning[256]; /* data that is not really there */
     struct stat seen;  /* the named file, when it was probed */

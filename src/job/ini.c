@@ -53,8 +53,9 @@ Section *ini_add_section(Ini *ini, const char *name, const char *origin)
     else if (earlier)
         error_set(error, STATUS_REFUSED, "%s: the section [%s] is repeated; it first stands at %s", origin, name,
                   earlier->origin);
-    else if (ini->section_count == MAX_SECTIONS)
-        error_set(error, STATUS_REFUSED, "%s: a job holds at most %d sections", origin, MAX_SECTIONS);
+    else if (ini->section_count >= MAX_STEPS && !text_same(name, "job") &&
+             ini->section_count == MAX_STEPS + (ini_find(ini, "job") != NULL))
+        error_set(error, STATUS_REFUSED, "%s: a job holds at most %d steps", origin, MAX_STEPS);
     Section *sections = arena_grow(ini->arena, ini->sections, ini->section_count, sizeof *sections);
     if (!error_ok(error))
         return NULL;

@@ -86,14 +86,15 @@ static bool check_output(const Output *output, Source *const *sources, int sourc
         return true;
     if (output->dataset.name && !hdf5_check_place(draft->label, output->dataset.name, &replaced, arena))
         return false;
-    for (int i = 0; i < source_count; i++) {
-        const StoredId *id = &sources[i]->id;
-        bool same_object = !output->dataset.name || memcmp(id->object, replaced.object, sizeof id->object) == 0;
-        if (same_object && file_same(&id->file, &replaced.file))
-            return error_set(arena->error, STATUS_REFUSED,
-                             "the output %s would replace the input %s; give it another name", output->label,
-                             sources[i]->label);
-    }
+    for (int i = 0; i < source_count; i++)
+        for (int part = -1; part < sources[i]->part_count; part++) {
+            const StoredId *id = part < 0 ? &sources[i]->id : &sources[i]->parts[part];
+            bool same_object = !output->dataset.name || memcmp(id->object, replaced.object, sizeof id->object) == 0;
+            if (same_object && file_same(&id->file, &replaced.file))
+                return error_set(arena->error, STATUS_REFUSED,
+                                 "the output %s would replace %sthe input %s; give it another name", output->label,
+                                 part < 0 ? "" : "a source of ", sources[i]->label);
+        }
     return true;
 }
 

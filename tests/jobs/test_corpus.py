@@ -1,10 +1,12 @@
 """Files made by other programs. GPUBATCH_CORPUS names their folder, which holds png/ and hdf5/."""
 
 import os
+import re
 from pathlib import Path
 
 import h5py
 import numpy as np
+import pngs
 import pytest
 import reference
 from checks import assert_all_same, assert_same_bits, assert_within
@@ -29,3 +31,82 @@ def test_a_photograph_and_the_weights_of_a_network(gpubatch, ranks):
         a, b = (file[layer][()] for layer in layers)
     assert_within(got["product"], a.astype("float64") @ b, reference.product_bound(a, b, "float32"))
     assert_all_same(got, gpubatch.compute(steps, backend="cpu"))
+
+
+def colour_chunks(data):
+    return [chunk for chunk in pngs.chunks(data) if chunk[0] in (b"gAMA", b"cHRM", b"sRGB", b"iCCP", b"cICP")]
+
+
+def test_every_png(gpubatch):
+    paths = {f"p{i}": path for i, path in enumerate(sorted(CORPUS.glob("png/*.png")))}
+    assert paths
+    want = {name: pngs.decode(path.read_bytes()) for name, path in paths.items()}
+    steps = {name: {"op": "copy", "input": path} for name, path in paths.items()}
+    assert_all_same(gpubatch.compute(steps, ranks=1, backend="cpu"), want, paths)
+    (gpubatch.folder / "out.h5").unlink()
+    gpubatch.run({name: {**steps[name], "output": f"out.h5, {name}.png"} for name in steps}, ranks=3, backend="cpu")
+    assert_all_same(gpubatch.load(), want, paths)
+    for name, path in paths.items():
+        written = (gpubatch.folder / f"{name}.png").read_bytes()
+        assert colour_chunks(written) == colour_chunks(path.read_bytes()), path
+        assert_same_bits(pngs.decode(written), want[name], path)
+
+
+def links_below(group, prefix=""):
+    """Yields each path that is not a group, with its dataset, or None if that cannot be opened."""
+    for name in group:
+        try:
+            item = group[name]
+        except (KeyError, OSError):
+            item = None
+        if isinstance(item, h5py.Group):
+            yield from links_below(item, f"{prefix}/{name}")
+        elif not isinstance(item, h5py.Datatype):
+            yield f"{prefix}/{name}", item
+
+
+def expect(dataset):
+    """The values that h5py reads, as the manual says that they are meant; or a pattern for the refusal."""
+    if dataset is None:
+        return "target is missing; restore|such as complex; save"
+    stored, creation = dataset.id.get_type(), dataset.id.get_create_plist()
+    number = stored.get_super() if stored.get_class() == h5py.h5t.ARRAY else stored
+    if number.get_class() == h5py.h5t.STRING or dataset.attrs.get("MATLAB_class") == b"char":
+        return "holds text; save"
+    if number.get_class() not in (h5py.h5t.INTEGER, h5py.h5t.FLOAT, h5py.h5t.ENUM):
+        return "(complex values|not plain numbers); save"
+    if any(creation.get_filter(i)[0] > h5py.h5z.FILTER_SCALEOFFSET for i in range(creation.get_nfilters())):
+        return "is not installed; set HDF5_PLUGIN_PATH"
+    if dataset.external:
+        return "is missing or too short; restore"
+    if stored.get_class() == h5py.h5t.FLOAT and stored.get_size() > 8:  # NumPy has no type for some of these
+        values = np.empty(dataset.shape)
+        dataset.id.read(h5py.h5s.ALL, h5py.h5s.ALL, values)
+        return values
+    values = np.asarray(dataset[()])
+    if "MATLAB_class" in dataset.attrs:
+        return np.zeros(values) if "MATLAB_empty" in dataset.attrs else values.T
+    if "_FillValue" in dataset.attrs:
+        values = np.where(values == dataset.attrs["_FillValue"], np.nan, values)
+    return values
+
+
+def test_every_dataset_of_every_hdf5_file(gpubatch):
+    arrays = {}
+    for path in sorted((CORPUS / "hdf5").iterdir()):
+        listed = dict(line.split("  ", 1) for line in gpubatch.call("--list", path).out.splitlines())
+        with h5py.File(path, "r") as file:
+            for name, dataset in links_below(file):
+                if dataset is not None and b"not a netCDF variable" in dataset.attrs.get("NAME", b""):
+                    continue
+                want = expect(dataset)
+                if isinstance(want, str):
+                    assert re.search(want, listed[name]), f"{path}:{name}"
+                else:
+                    arrays[f"{path}:{name}"] = want
+    assert arrays
+    steps = {f"d{i}": {"op": "copy", "input": name} for i, name in enumerate(arrays)}
+    for ranks in (1, 3):
+        got = gpubatch.compute(steps, ranks=ranks, backend="cpu")
+        for step, (name, want) in zip(steps, arrays.items(), strict=True):
+            assert_same_bits(np.asarray(got[step], "float64"), want.astype("float64"), name)

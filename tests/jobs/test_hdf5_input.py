@@ -1,3 +1,6 @@
+import subprocess
+from pathlib import Path
+
 import h5py
 import numpy as np
 import pytest
@@ -26,6 +29,10 @@ def test_every_kind_of_storage(gpubatch):
         file.create_dataset("chunked", data=MATRIX, chunks=(5, 4))
         file.create_dataset("deflated", data=MATRIX, chunks=(7, 17), compression="gzip", shuffle=True)
         file.create_dataset("summed", data=MATRIX, chunks=(2, 9), compression="gzip", fletcher32=True)
+        compact = h5py.h5p.create(h5py.h5p.DATASET_CREATE)
+        compact.set_layout(h5py.h5d.COMPACT)
+        file.create_dataset("compact", data=MATRIX, dcpl=compact)
+        file.create_dataset("raw", data=MATRIX, external=[(gpubatch.folder / "raw.bin", 7, MATRIX.nbytes)])
         file["soft"] = h5py.SoftLink("/plain")
         file["external"] = h5py.ExternalLink("other.h5", "/a")
         layout = h5py.VirtualLayout(MATRIX.shape, "float32")
@@ -33,6 +40,28 @@ def test_every_kind_of_storage(gpubatch):
         file.create_virtual_dataset("virtual", layout)
         names = list(file)
     assert_all_same(copy_all(gpubatch, names), dict.fromkeys(names, MATRIX))
+
+
+def test_a_filter_from_a_plug_in(gpubatch):
+    source = Path(__file__).with_name("inverting_filter.c")
+    subprocess.run(["gcc", "-shared", "-fPIC", "-o", gpubatch.folder / "libinvert.so", source], check=True)
+    with create(gpubatch) as file:
+        a = file.create_dataset(
+            "a", MATRIX.shape, "f4", chunks=MATRIX.shape, compression=300, allow_unknown_filter=True
+        )
+        a.id.write_direct_chunk((0, 0), (~MATRIX.view("uint8")).tobytes())
+    assert "needs the HDF5 filter (300)" in gpubatch.refuse(copy_job())
+    gpubatch.run(copy_job(), ranks=3, backend="cpu", env={"HDF5_PLUGIN_PATH": str(gpubatch.folder)})
+    assert_same_bits(gpubatch.load()["c"], MATRIX)
+
+
+def test_elements_that_are_arrays_add_their_dimensions(gpubatch):
+    cube = random_array(np.random.default_rng(2), (5, 7, 3), "int16")
+    with create(gpubatch) as file:
+        for name, outer in {"pixels": 2, "frames": 1}.items():
+            file.create_dataset(name, cube.shape[:outer], np.dtype((">i2", cube.shape[outer:])))[...] = cube
+    steps = {name: {"op": "copy", "input": f"in.h5:/{name}", "columns": "2:6"} for name in ("pixels", "frames")}
+    assert_all_same(gpubatch.compute(steps, ranks=3, backend="cpu"), dict.fromkeys(steps, cube[:, 2:6]))
 
 
 def test_other_types_widen_without_loss(gpubatch):
@@ -65,8 +94,7 @@ def test_a_value_that_would_lose_bits_is_an_error(gpubatch, last):
 def test_three_dimensions(gpubatch):
     cube = random_array(np.random.default_rng(1), (3, 6, 4), "uint8")
     with create(gpubatch) as file:
-        file["guessed"] = file["planes"] = cube
-        del file["planes"]
+        file["guessed"] = cube
         file["planes"] = cube
         file["planes"].attrs.update(CLASS=np.bytes_("IMAGE"), INTERLACE_MODE=np.bytes_("INTERLACE_PLANE"))
     steps = {
@@ -85,10 +113,11 @@ def test_matlab_arrays_are_read_as_matlab_shows_them(gpubatch):
     with create(gpubatch, userblock_size=512) as file:
         for name, array in {"A": np.array([[1.0, 2], [3, 4]]), "B": np.array([[0.0, 1], [0, 0]]), "cube": cube}.items():
             file.create_dataset(name, data=array.T).attrs["MATLAB_class"] = np.bytes_("double")
+        file.create_dataset("none", data=np.array([0, 3], "uint64")).attrs.update(MATLAB_class="double", MATLAB_empty=1)
     run = gpubatch.run({"p": {"op": "matmul", "a": "in.h5:/A", "b": "in.h5:/B", "output": "out.h5"}}, ranks=2)
     assert gpubatch.load()["p"].tolist() == [[0, 1], [0, 3]]
     assert "in.h5:/A: transposed into MATLAB's order" in run.err
-    assert_same_bits(copy_all(gpubatch, ["cube"])["cube"], cube)
+    assert_all_same(copy_all(gpubatch, ["cube", "none"]), {"cube": cube, "none": np.zeros((0, 3))})
     assert copy_all(gpubatch, ["A"], raw="yes")["A"].tolist() == [[1, 3], [2, 4]]
 
 
@@ -101,15 +130,6 @@ def test_packed_values_are_unpacked(gpubatch):
     want = {"a": np.array([60, np.nan], "float32"), "b": np.array([np.nan, 2], "float32")}
     assert_all_same(copy_all(gpubatch, "ab"), want)
     assert_same_bits(copy_all(gpubatch, "a", raw="yes")["a"], np.array([100, -32767], "int16"))
-
-
-def test_data_that_was_never_written_is_pointed_out(gpubatch):
-    with create(gpubatch, userblock_size=512) as file:
-        file.create_dataset("a", (4, 4), "float32", fillvalue=7)
-        file.create_dataset("b", (4, 4), "float32", chunks=(2, 2))[0, 0] = 1
-    assert "warning: in.h5:/a: its values were never written" in gpubatch.run(copy_job(), "--quiet").err
-    assert_same_bits(gpubatch.load()["c"], np.full((4, 4), 7, "float32"))
-    assert "3 of its 4 chunks were never written" in gpubatch.run(copy_job("in.h5:/b"), "--quiet").err
 
 
 @pytest.mark.parametrize(

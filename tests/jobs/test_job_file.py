@@ -98,6 +98,19 @@ def test_mistakes_are_refused_with_their_line(gpubatch, old, new, message):
     assert message in gpubatch.refuse(CLEAN.replace(old, new))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_paths_with_spaces_and_accents(gpubatch, encoding):
+    gpubatch.save("mes données.h5", **{"été 1": [1.5, 2]})
+    job = "[c]\nop = copy\ninput = mes données.h5:/été 1\noutput = my results/größe.h5\n"
+    gpubatch.run(job.encode(encoding), backend="cpu")
+    assert gpubatch.load("my results/größe.h5")["c"].tolist() == [1.5, 2]
+
+
+def test_paths_from_windows_name_their_fault(gpubatch):
+    assert "save the job as UTF-8" in gpubatch.refuse("[c]\nop = copy\ninput = données.h5".encode("cp1252"))
+    assert "write folders with /" in gpubatch.refuse("[c]\nop = copy\ninput = data\\a.png")
+
+
 def test_a_refusal_is_printed_once(gpubatch):
     message = gpubatch.refuse(CLEAN.replace("weights", "weight"), ranks=4)
     assert message == "gpubatch: job.ini:10: unknown key 'weight' in [soft]; did you mean 'weights'?"

@@ -1,10 +1,12 @@
+import itertools
 import struct
+import zlib
 
 import numpy as np
 import pngs
 import pytest
 import reference
-from checks import assert_same_bits, random_array
+from checks import assert_all_same, assert_same_bits, random_array
 from PIL import Image
 
 
@@ -57,6 +59,31 @@ def test_palettes_and_transparency(gpubatch):
     assert_same_bits(arrays["palette"], palette[indices])
     assert_same_bits(arrays["clear"], np.dstack([palette[indices], np.array([0, 128, 255], "uint8")[indices]]))
     assert_same_bits(arrays["keyed"], np.dstack([indices, np.where(indices == 2, 0, 255).astype("uint8")]))
+
+
+def test_few_bits_and_interlacing(gpubatch):
+    rng = np.random.default_rng(4)
+    palette = random_array(rng, (16, 3), "uint8")
+    files, want = {}, {}
+    for depth, interlaced in itertools.product([1, 2, 4], [False, True]):
+        samples, name = rng.integers(0, 2**depth, (11, 13), "uint8"), f"{depth}_{interlaced}"
+        colours = pngs.chunk(b"PLTE", palette[: 2**depth].tobytes())
+        files[f"grey{name}"] = pngs.encode(samples, b"", None, depth, interlaced)
+        files[f"palette{name}"] = pngs.encode(samples, colours, 3, depth, interlaced)
+        want |= {f"grey{name}": samples * (255 // (2**depth - 1)), f"palette{name}": palette[samples]}
+    for channels in range(2, 5):
+        want[f"deep{channels}"] = random_array(rng, (9, channels, channels), "uint16")
+        files[f"deep{channels}"] = pngs.encode(want[f"deep{channels}"], interlaced=True)
+    assert_all_same(copy_through(gpubatch, files, ranks=3, backend="cpu")[0], want)
+    assert "2-bit grey is widened" in gpubatch.run({"c": {"op": "copy", "input": "grey2_True.png"}}, backend="cpu").err
+
+
+def test_sixteen_bits_have_the_high_byte_first(gpubatch):
+    header = pngs.chunk(b"IHDR", struct.pack(">IIBBBBB", 2, 2, 16, 2, 0, 0, 0))
+    pixels = pngs.chunk(b"IDAT", zlib.compress(bytes([0, *range(1, 13), 0, *range(13, 25)])))
+    files = {"a": pngs.SIGNATURE + header + pixels + pngs.chunk(b"IEND", b"")}
+    arrays, written = copy_through(gpubatch, files, backend="cpu")
+    assert arrays["a"].ravel().tolist() == pngs.decode(written["a"]).ravel().tolist() == list(range(258, 6000, 514))
 
 
 def test_gamma_is_carried_over_and_not_applied(gpubatch):
