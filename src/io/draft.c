@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -203,6 +204,15 @@ bool draft_is_current(const Draft *draft)
                      "%s was changed by another program while the job ran, so it is left alone", draft->label);
 }
 
+/* Level 0 is the target's own. It takes no memory, since a job must not fail for that once files are in place. */
+static const char *folder_above(const Draft *draft, int level, char folder[PATH_MAX])
+{
+    snprintf(folder, PATH_MAX, "%s", draft->target);
+    for (char *slash; level >= 0 && (slash = strrchr(folder, '/')); level--)
+        slash[slash == folder] = '\0';
+    return folder;
+}
+
 /* Making a folder is atomic on every file system. A turn takes two calls, so one that lasts is a dead job's. */
 static void take_turn(const char *path)
 {
@@ -223,10 +233,10 @@ bool draft_publish(Draft *draft)
     if (!renamed)
         return false;
     draft->path = NULL;
-    const char *folder = draft->target;
+    char folder[PATH_MAX];
     for (int level = 0; level <= draft->made_folders; level++) {
-        folder = path_folder(folder, draft->arena);
-        int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC), code = fd < 0 ? 0 : file_close_durably(fd);
+        int fd = open(folder_above(draft, level, folder), O_RDONLY | O_DIRECTORY | O_CLOEXEC),
+            code = fd < 0 ? 0 : file_close_durably(fd);
         if (code != 0)
             return error_set_system(draft->arena->error, code, "cannot flush the folder of %s", draft->label);
     }
@@ -247,8 +257,8 @@ void draft_end(Draft *draft)
 
 void draft_remove_folders(Draft *draft)
 {
-    for (const char *folder = draft->target; draft->made_folders > 0; draft->made_folders--) {
-        folder = path_folder(folder, draft->arena);
-        rmdir(folder);
-    }
+    char folder[PATH_MAX];
+    for (int level = 0; level < draft->made_folders; level++)
+        rmdir(folder_above(draft, level, folder));
+    draft->made_folders = 0;
 }

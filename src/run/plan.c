@@ -99,10 +99,7 @@ static Band *add_unstacking(Plan *plan, Band *from)
 static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const char *name)
 {
     const Section *section = recipe->section;
-    Guess guess = {.word = name};
     for (PlannedStep *step = plan->steps; step->section; step++) {
-        if (step < current_step(plan))
-            guess_consider(&guess, step->section->name);
         if (!text_same(step->section->name, name))
             continue;
         step->used = true;
@@ -111,9 +108,13 @@ static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const 
                            step < current_step(plan) ? "has no result" : "has not run by then; steps run in order");
         return step->result;
     }
-    if (access(name, F_OK) != 0)
-        section_refuse(section, key, "'%.80s' in [%s] is neither an earlier step nor a file%s", name, section->name,
-                       guess_hint(&guess).text);
+    if (access(name, F_OK) == 0)
+        return NULL;
+    Guess guess = {.word = name};
+    for (const PlannedStep *step = plan->steps; step < current_step(plan); step++)
+        guess_consider(&guess, step->section->name);
+    section_refuse(section, key, "'%.80s' in [%s] is neither an earlier step nor a file%s", name, section->name,
+                   guess_hint(&guess).text);
     return NULL;
 }
 

@@ -96,7 +96,7 @@ int __wrap_fsync(int fd)
 
 int __wrap_madvise(void *start, size_t bytes, int advice)
 {
-    return fault_strikes("map") ? -1 : __real_madvise(start, bytes, advice);
+    return advice != MADV_HUGEPAGE && fault_strikes("map") ? -1 : __real_madvise(start, bytes, advice);
 }
 
 int __wrap_rename(const char *from, const char *to)

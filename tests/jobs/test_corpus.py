@@ -74,7 +74,7 @@ def expect(dataset):
     if number.get_class() == h5py.h5t.STRING or dataset.attrs.get("MATLAB_class") == b"char":
         return "holds text; save"
     if number.get_class() not in (h5py.h5t.INTEGER, h5py.h5t.FLOAT, h5py.h5t.ENUM):
-        return "(complex values|not plain numbers); save"
+        return "(complex values|not plain numbers|such as complex); save"
     if any(creation.get_filter(i)[0] > h5py.h5z.FILTER_SCALEOFFSET for i in range(creation.get_nfilters())):
         return "is not installed; set HDF5_PLUGIN_PATH"
     if dataset.external:

@@ -2,7 +2,10 @@
 
 import ctypes
 import errno
+import itertools
 import os
+import shlex
+import shutil
 import subprocess
 import time
 from contextlib import contextmanager
@@ -80,8 +83,19 @@ def test_a_full_scratch_disk(site, call):
     assert "No space left on device" in message
 
 
+def test_a_full_disk_behind_a_mapping(site):
+    if subprocess.getoutput(f"stat -f -c %T {shlex.quote(str(site.folder))}") not in ("tmpfs", "ext2/ext3", "xfs"):
+        pytest.skip("files are not mapped on this file system")
+    site.save(a=np.ones((3000, 1000)))
+    job = {"c": {"op": "copy", "input": "in.h5", "output": "out.h5"}}
+    assert "No space left on device" in fail(site, job, "--threads=2", env=fault("map", errno.EFAULT, 2))
+
+
 def test_an_output_larger_than_the_disk_takes_no_room_first(site):
-    rows = os.statvfs(site.folder).f_bfree * os.statvfs(site.folder).f_bsize // 2**20 + 2**14
+    disk = shutil.disk_usage(site.folder)
+    if not 0 < disk.total < 2**46:
+        pytest.skip("this file system reports no real size")
+    rows = disk.total // 2**20 + 2**10
     job = {"a": {"op": "generate", "rows": rows, "columns": 2**18, "output": "new.h5"}}
     assert "new.h5" in fail(site, job, env=fault("reserve", "kill"))
 
@@ -143,7 +157,28 @@ def test_an_input_that_lacks_its_last_byte(site, user_block):
     ],
 )
 def test_memory_or_the_device_fails_on_one_rank(site, job, call, rank, at, words):
+    at = at if BACKEND == "cpu" else 1  # a GPU may need fewer calls
     assert words in fail(site, job, backend=BACKEND, env=fault(call, errno.ENOMEM, rank, at))
+
+
+def test_each_small_allocation_may_fail(site):
+    """Every seventh from the start, and then each of the last ones, when files are being put in place."""
+    site.write_job({"c": {"op": "copy", "input": "out.png", "output": "new/new.png, out.h5"}})
+    before, old = site.files(), (site.folder / "out.h5").read_bytes()
+
+    def strikes(at):
+        run = site.call("--backend=cpu", "-q", "job.ini", status=None, env=fault("allocate small", errno.ENOMEM, 0, at))
+        if "planted" in run.err:
+            assert (run.status in (1, 2), len(run.errors), site.files()) == (True, 1, before), at
+            assert "memory" in run.errors[0]
+            return True
+        assert run.status == 0
+        shutil.rmtree(site.folder / "new")
+        (site.folder / "out.h5").write_bytes(old)
+        return False
+
+    end = next(at for at in itertools.count(1, 7) if not strikes(at))
+    assert sum(strikes(at) for at in range(end - 9, end)) >= 3
 
 
 @pytest.mark.parametrize(("kind", "rank", "locks"), [("plain", 2, 0), ("png", 1, 0), ("compressed", 0, errno.ENOLCK)])
