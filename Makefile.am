@@ -113,6 +113,18 @@ check-large: $(bin_PROGRAMS)
 bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
+# A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
+SANITIZED_TESTS = absent_data compression faults hdf5_input job_file limits list png
+sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+check-sanitized:
+	@$(MKDIR_P) sanitized
+	test -f sanitized/Makefile || (cd sanitized && $(abs_srcdir)/configure -q --without-cuda CFLAGS='$(sanitizer_flags)')
+	$(MAKE) -C sanitized gpubatch gpubatch-faulty
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:exitcode=99 UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
+	    GPUBATCH=$(abs_builddir)/sanitized/gpubatch PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest \
+	    $(SANITIZED_TESTS:%=$(srcdir)/tests/jobs/test_%.py) -k 'not longest' $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
+
 # The same seed and number of runs try the same inputs. For a longer search: make fuzz FUZZ_FLAGS=-max_total_time=600
 FUZZ_CC = clang
 FUZZ_FLAGS = -seed=1 -runs=100000
@@ -130,7 +142,7 @@ fuzz-%:
 	    fuzzers/$*.found $(srcdir)/tests/fuzz/seeds/$*
 
 clean-local:
-	rm -rf fuzzers
+	rm -rf fuzzers sanitized
 
 CLANG_FORMAT = clang-format
 CLANG_TIDY = clang-tidy
@@ -145,4 +157,4 @@ lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 .c.tidy:
 	$(AM_V_GEN)$(CLANG_TIDY) --quiet $< -- -std=c11 -fopenmp -I. $(AM_CPPFLAGS) -DINSTRUCTION_SET=portable
 
-.PHONY: check-large bench fuzz lint
+.PHONY: check-large check-sanitized bench fuzz lint
