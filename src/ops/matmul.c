@@ -122,7 +122,8 @@ static bool prepare(Recipe *recipe)
     recipe->unstacks = layout_has_frames(result.layout) && (a.vector || b.vector);
     matmul->alpha = section_number(section, "alpha");
     matmul->asked = section_word(section, "method");
-    recipe->task.work = (Work){2 * (double)rect_pixels(array_rect(&result)) * (double)matmul->k, "FLOP"};
+    recipe->task.work =
+        (Work){2 * (double)matmul->frames * (double)matmul->m * (double)matmul->n * (double)matmul->k, "FLOP"};
     recipe->task.uses_blas = matmul->asked == MATMUL_BLAS;
     matmul->block = recipe_block(recipe, matmul->asked == MATMUL_NAIVE);
     return read_addend(recipe, matmul, &result) && recipe_yield(recipe, &result, type);
