@@ -17,34 +17,40 @@ gpubatch_DEPENDENCIES = $(cuda_objects) $(noinst_LIBRARIES)
 
 noinst_LIBRARIES = libgpubatch.a libportable.a
 libgpubatch_a_SOURCES = \
-    src/band/band.c src/band/band.h src/band/chunk_store.c src/band/chunk_store.h src/band/context.h \
-    src/band/gather.c src/band/gather.h src/band/png_store.c src/band/png_store.h src/band/ring.c src/band/ring.h \
-    src/band/sweep.c src/band/sweep.h src/core/alpha.h src/core/arena.c src/core/arena.h src/core/array.c \
-    src/core/array.h src/core/backend.h src/core/boundary.h src/core/difference.h src/core/element.h src/core/error.c \
-    src/core/error.h src/core/filter.h src/core/filter_point.h src/core/formula.h src/core/log.c src/core/log.h \
-    src/core/order.h src/core/pattern.h src/core/picture.h src/core/pool.c src/core/pool.h src/core/product.h \
-    src/core/rect.c src/core/rect.h src/core/shared.h src/core/spread.h src/core/survey.h src/core/text.c \
-    src/core/text.h src/core/view.c src/core/view.h src/cpu/backend.c src/cpu/cblas.c src/cpu/cblas.h \
-    src/cpu/kernels.h src/dist/node.c src/dist/node.h src/dist/team.c src/dist/team.h src/io/chunk_codec.c \
-    src/io/chunk_codec.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h src/io/hdf5_base.c \
-    src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h src/io/hdf5_input.h src/io/hdf5_list.c \
-    src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c src/io/hdf5_virtual.c \
-    src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h src/io/png_read.c \
-    src/io/png_write.c src/io/png_write.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h \
-    src/job/encoding.c src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h \
-    src/job/job.c src/job/job.h src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c \
-    src/job/weights.h src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
+    src/band/band.c src/band/band.h src/band/chunk_store.c src/band/chunk_store.h src/band/context.h src/band/gather.c \
+    src/band/gather.h src/band/png_store.c src/band/png_store.h src/band/ring.c src/band/ring.h src/band/sweep.c \
+    src/band/sweep.h src/core/alpha.h src/core/arena.c src/core/arena.h src/core/array.c src/core/array.h \
+    src/core/backend.h src/core/boundary.h src/core/difference.h src/core/element.h src/core/error.c src/core/error.h \
+    src/core/filter.h src/core/filter_point.h src/core/formula.h src/core/log.c src/core/log.h src/core/order.h \
+    src/core/pattern.h src/core/picture.h src/core/pool.c src/core/pool.h src/core/product.h src/core/rect.c \
+    src/core/rect.h src/core/shared.h src/core/spread.h src/core/survey.h src/core/text.c src/core/text.h \
+    src/core/view.c src/core/view.h src/cpu/backend.c src/cpu/cblas.c src/cpu/cblas.h src/cpu/kernels.h \
+    src/dist/desk.c src/dist/desk.h src/dist/node.c src/dist/node.h src/dist/team.c src/dist/team.h \
+    src/io/chunk_codec.c src/io/chunk_codec.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h \
+    src/io/hdf5_base.c src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h src/io/hdf5_input.h \
+    src/io/hdf5_list.c src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c \
+    src/io/hdf5_virtual.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h \
+    src/io/png_chunks.h src/io/png_read.c src/io/png_whole.c src/io/png_whole.h src/io/png_write.c src/io/png_write.h \
+    src/io/record.c src/io/record.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h src/job/encoding.c \
+    src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h \
+    src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c src/job/weights.h \
+    src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
     src/ops/colormaps.c src/ops/colormaps.h src/ops/compare.c src/ops/copy.c src/ops/derivatives.c src/ops/differ.c \
     src/ops/differ.h src/ops/eval.c src/ops/filter.c src/ops/filter.h src/ops/filter_pass.c src/ops/filter_run.c \
     src/ops/filter_verify.c src/ops/filter_weights.c src/ops/gaussian.c src/ops/generate.c src/ops/matmul.c \
-    src/ops/matmul.h src/ops/matmul_guard.c src/ops/matmul_route.c src/ops/matmul_run.c src/ops/matmul_verify.c \
-    src/ops/matvec.c src/ops/matvec.h src/ops/mean.c src/ops/op.c src/ops/op.h src/ops/percentiles.c \
-    src/ops/percentiles.h src/ops/rank_filters.c src/ops/render.c src/ops/sample.c src/ops/sample.h src/ops/stencil.c \
-    src/ops/table.c src/ops/task.c src/ops/task.h src/ops/transpose.c src/run/execute.c src/run/execute.h \
-    src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h src/run/list.c src/run/list.h src/run/load.c \
-    src/run/load.h src/run/machine.c src/run/machine.h src/run/outputs.c src/run/outputs.h src/run/place.c \
-    src/run/plan.c src/run/plan.h src/run/preview.c src/run/preview.h src/run/progress.c src/run/progress.h \
-    src/run/report.c src/run/report.h src/run/run.c src/run/run.h src/run/settings.c src/run/settings.h
+    src/ops/matmul.h src/ops/matmul_guard.c src/ops/matmul_rounds.c src/ops/matmul_route.c src/ops/matmul_run.c \
+    src/ops/matmul_verify.c src/ops/matvec.c src/ops/matvec.h src/ops/mean.c src/ops/op.c src/ops/op.h \
+    src/ops/percentiles.c src/ops/percentiles.h src/ops/rank_filters.c src/ops/render.c src/ops/sample.c \
+    src/ops/sample.h src/ops/stencil.c src/ops/table.c src/ops/task.c src/ops/task.h src/ops/transpose.c \
+    src/run/batch.c src/run/batch.h src/run/batch_dealer.c src/run/batch_dealer.h src/run/batch_items.c \
+    src/run/batch_items.h src/run/batch_worker.c src/run/batch_worker.h src/run/checkpoint.c src/run/checkpoint.h \
+    src/run/execute.c src/run/execute.h src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h \
+    src/run/invocation.c src/run/invocation.h src/run/launch.c src/run/launch.h src/run/list.c src/run/list.h \
+    src/run/load.c src/run/load.h src/run/machine.c src/run/machine.h src/run/outputs.c src/run/outputs.h \
+    src/run/place.c src/run/plan.c src/run/plan.h src/run/preview.c src/run/preview.h src/run/progress.c \
+    src/run/progress.h src/run/report.c src/run/report.h src/run/run.c src/run/run.h src/run/settings.c \
+    src/run/settings.h src/run/stages.c src/run/stages.h src/run/stamp.c src/run/stamp.h src/run/state.c \
+    src/run/state.h src/run/stop.c src/run/stop.h
 
 # The CPU kernels, once for each instruction set.
 cpu_kernel_sources = \
@@ -87,7 +93,7 @@ dist-hook:
 
 check_PROGRAMS = gpubatch-faulty
 gpubatch_faulty_SOURCES = src/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/faults.h tests/faults/tensor.c
-gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate \
+gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate,--wrap=io_start \
     -Wl,--wrap=calloc,--wrap=fallocate,--wrap=fsync,--wrap=madvise,--wrap=rename
 gpubatch_faulty_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
 

@@ -6,6 +6,7 @@ extern "C" {
 }
 
 #include <cuda_runtime.h>
+#include <pthread.h>
 #include <type_traits>
 
 enum Queue { QUEUE_COMPUTE, QUEUE_TRANSFER, QUEUE_COUNT };
@@ -39,6 +40,9 @@ inline cudaStream_t cuda_queue(Device *device, Queue queue)
 // Shared memory that a block may have without asking, on every GPU.
 constexpr int PLAIN_SHARED_BYTES = 48 * 1024;
 
+// A kernel's limit on shared memory is the process's, so another thread must not lower it just before a launch.
+inline pthread_mutex_t shared_limit_mutex = PTHREAD_MUTEX_INITIALIZER;
+
 // Grids have one dimension, since the others end at 65535.
 template <class... Parameters, class... Arguments>
 void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 threads, int shared_bytes,
@@ -51,10 +55,15 @@ void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 
     if (Label *note = device->rehearsal)
         return text_append(note->text, sizeof note->text, "%s %lld x %u", *note->text ? "," : "", (long long)blocks,
                            threads.x * threads.y);
-    if (shared_bytes > PLAIN_SHARED_BYTES)
+    bool large = shared_bytes > PLAIN_SHARED_BYTES;
+    if (large) {
+        pthread_mutex_lock(&shared_limit_mutex);
         cuda_check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
                    "asking for shared memory");
+    }
     kernel<<<unsigned(blocks), threads, shared_bytes, cuda_queue(device, QUEUE_COMPUTE)>>>(arguments...);
+    if (large)
+        pthread_mutex_unlock(&shared_limit_mutex);
     cuda_check(device, cudaGetLastError(), "launching a kernel");
 }
 

@@ -3,6 +3,7 @@
 #include "run/help.h"
 #include "run/list.h"
 #include "run/run.h"
+#include "run/stop.h"
 
 #include <signal.h>
 
@@ -34,7 +35,10 @@ int main(int argc, char **argv)
 {
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like any other */
     io_start();
+    stop_listen();
     Team team = team_start(&argc, &argv);
+    if (team.rank == 0)
+        stop_speak();
     Error error = {0};
     Arena arena = {.error = &error};
     Flags flags;
@@ -42,7 +46,8 @@ int main(int argc, char **argv)
     if (team_agree(&team, &error))
         obey(&flags, &team, &arena);
     log_error(&(Log){.speaks = team.rank == 0}, &error);
+    stop_settle(error.status);
     arena_release(&arena);
     team_stop(&team);
-    return (int)error.status;
+    return stop_exit_status(error.status);
 }

@@ -138,3 +138,21 @@ void band_write(const Band *band, Context *context, const View *from)
             drain_slot(band, context, &slots[(i - 1) % 2]);
     }
 }
+
+void band_copy(const Band *to, const Band *from, Context *context)
+{
+    Rect owned = band_owned(to, context->team->rank);
+    Grid grid = ring_grid(&context->ring, owned, array_pixel_bytes(&to->info));
+    DEVICE_CALL(context->device, finish);
+    for (int64_t i = 0; i < grid_count(grid, owned) && error_ok(context->error); i++) {
+        Slot slot = ring_take(&context->ring, to->info.type, to->info.channels, grid_piece(grid, owned, i));
+        band_fill_slot(from, context, &slot);
+        if (to->store == STORE_DEVICE) {
+            View held = view_part(&to->view, slot.view.rect);
+            ring_send(&context->ring, &slot, &held);
+        } else {
+            drain_slot(to, context, &slot);
+        }
+    }
+    DEVICE_CALL(context->device, finish);
+}

@@ -18,6 +18,8 @@ typedef struct Context {
     int most_threads; /* of any rank */
     bool tensor;      /* every rank's device has the tensor kernels */
     bool verify;
+    bool one_node;        /* holds all the ranks */
+    double pause_seconds; /* how long work may go on in a state that cannot be saved; 0 without checkpoints */
     const char *scratch_folder;
 
     Pool pool;

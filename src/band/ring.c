@@ -2,7 +2,11 @@
 
 void ring_open(Ring *ring, Device *device, int64_t slot_bytes)
 {
-    *ring = (Ring){.device = device, .slot_bytes = slot_bytes};
+    ring->slot_bytes = slot_bytes;
+    if (ring->memory && slot_bytes <= ring->capacity)
+        return;
+    ring_close(ring);
+    *ring = (Ring){.device = device, .slot_bytes = slot_bytes, .capacity = slot_bytes};
     if (error_ok(device->error))
         ring->memory = device->backend->allocate(device, RING_SLOTS * slot_bytes, true);
 }
@@ -10,7 +14,7 @@ void ring_open(Ring *ring, Device *device, int64_t slot_bytes)
 void ring_close(Ring *ring)
 {
     if (ring->memory)
-        ring->device->backend->release(ring->device, ring->memory, RING_SLOTS * ring->slot_bytes, true);
+        ring->device->backend->release(ring->device, ring->memory, RING_SLOTS * ring->capacity, true);
     ring->memory = NULL;
 }
 

@@ -13,6 +13,7 @@ typedef struct Ring {
     Device *device;
     char *memory;
     int64_t slot_bytes; /* the same on all ranks */
+    int64_t capacity;   /* of a slot */
     int next;
 } Ring;
 
@@ -21,6 +22,7 @@ typedef struct Slot {
     View view; /* dense */
 } Slot;
 
+/* The ring is zeroed at first. Opening it again keeps its memory, if that is enough. */
 void ring_open(Ring *ring, Device *device, int64_t slot_bytes);
 void ring_close(Ring *ring);
 

@@ -53,6 +53,19 @@ void *arena_grow(Arena *arena, void *items, int count, size_t item_bytes)
     return larger && count ? memcpy(larger, items, count * item_bytes) : larger;
 }
 
+const char **arena_unpack(Arena *arena, const char *packed, size_t length, int64_t *count)
+{
+    int64_t found = 0;
+    for (size_t at = 0; at < length; at++)
+        found += !packed[at];
+    const char **list = arena_allocate(arena, (found + 1) * sizeof *list);
+    for (int64_t i = 0; list && i < found; packed += strlen(packed) + 1)
+        list[i++] = packed;
+    if (count)
+        *count = list ? found : 0;
+    return list;
+}
+
 void arena_release(Arena *arena)
 {
     while (arena->last) {

@@ -19,6 +19,9 @@ char *arena_format(Arena *arena, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Returns `items`, or a larger copy, with room for one more than `count`. NULL on failure. */
 void *arena_grow(Arena *arena, void *items, int count, size_t item_bytes);
 
+/* Lists the strings that lie one after another in `packed`, and then NULL. `count` may be NULL. NULL on failure. */
+const char **arena_unpack(Arena *arena, const char *packed, size_t length, int64_t *count);
+
 void arena_release(Arena *arena);
 
 /* Zeroed memory that the caller frees. NULL if the error is set, before or by this call. */

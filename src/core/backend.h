@@ -32,7 +32,8 @@ typedef struct Backend {
 
     /* How many devices this process can see. If none, `why` says why. */
     int (*count)(Error *why);
-    /* Does the slow part of opening, from any thread. It may be NULL, and leaves failures for `open` to find. */
+    /* Does the slow part of opening, and lets this thread use the device. It may be NULL, and leaves failures for
+     * `open` to find. */
     void (*warm_up)(int ordinal);
     /* Fills in the device's info and state. */
     void (*open)(Device *device, int ordinal);

@@ -11,6 +11,7 @@ typedef enum Status {
     STATUS_REFUSED = 2,
     STATUS_DIFFERENT = 3,
     STATUS_UNCONVERGED = 4, /* set only after the outputs are written */
+    STATUS_STOPPED = 75,    /* on request, with the work so far saved */
 } Status;
 
 typedef struct Error {

@@ -6,10 +6,13 @@
 #include <stdio.h>
 #include <time.h>
 
-PRINTF_LIKE(3, 0) static void print_line(FILE *stream, const char *prefix, const char *format, va_list arguments)
+PRINTF_LIKE(4, 0)
+static void print_line(FILE *stream, const char *prefix, const char *subject, const char *format, va_list arguments)
 {
-    char line[4096];
-    vsnprintf(line, sizeof line, format, arguments);
+    char line[4096] = "";
+    if (subject)
+        text_append(line, sizeof line, "%s: ", subject);
+    vsnprintf(line + strlen(line), sizeof line - strlen(line), format, arguments);
     text_make_printable(line);
     fprintf(stream, "%s%s\n", prefix, line);
     fflush(stream);
@@ -20,7 +23,7 @@ void log_result(const Log *log, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     if (log->speaks && !log->quiet)
-        print_line(stdout, "", format, arguments);
+        print_line(stdout, "", NULL, format, arguments);
     va_end(arguments);
 }
 
@@ -29,7 +32,7 @@ void log_note(const Log *log, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     if (log->speaks && !log->quiet)
-        print_line(stderr, "gpubatch: ", format, arguments);
+        print_line(stderr, "gpubatch: ", log->subject, format, arguments);
     va_end(arguments);
 }
 
@@ -38,7 +41,7 @@ void log_warning(const Log *log, const char *format, ...)
     va_list arguments;
     va_start(arguments, format);
     if (log->speaks)
-        print_line(stderr, "gpubatch: warning: ", format, arguments);
+        print_line(stderr, "gpubatch: warning: ", log->subject, format, arguments);
     va_end(arguments);
 }
 

@@ -6,6 +6,7 @@
 
 typedef struct Log {
     bool speaks, quiet;
+    const char *subject; /* what notes and warnings are about, or NULL */
 } Log;
 
 /* Standard output; silent when quiet. */

@@ -2,6 +2,7 @@
 
 #include "core/text.h"
 
+#include <glob.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdio.h>
@@ -83,6 +84,29 @@ static double node_free_bytes(void)
     return fmin(bytes, environment_number("SLURM_MEM_PER_CPU") * environment_number("SLURM_CPUS_ON_NODE") * MIB);
 }
 
+/* Hardware threads of one core count as one. */
+static bool share_core(int first, int second)
+{
+    char paths[2][96] = {"", ""}, siblings[2][64];
+    text_append(paths[0], sizeof paths[0], "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", first);
+    text_append(paths[1], sizeof paths[1], "/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", second);
+    return first == second ||
+           (read_line(paths[0], "", siblings[0], sizeof siblings[0]) &&
+            read_line(paths[1], "", siblings[1], sizeof siblings[1]) && strcmp(siblings[0], siblings[1]) == 0);
+}
+
+/* Outside Slurm, every GPU with a device file counts as the job's. */
+static int count_gpus(void)
+{
+    double granted = environment_number("SLURM_GPUS_ON_NODE");
+    if (getenv("SLURM_JOB_ID"))
+        return granted < INT_MAX ? (int)granted : 0;
+    glob_t found = {0};
+    int count = glob("/dev/nvidia[0-9]*", GLOB_NOSORT, NULL, &found) == 0 ? (int)found.gl_pathc : 0;
+    globfree(&found);
+    return count;
+}
+
 static void survey_cores(Node *node, const Team *neighbours)
 {
     cpu_set_t mask;
@@ -96,7 +120,7 @@ static void survey_cores(Node *node, const Team *neighbours)
         users[core] = CPU_ISSET(core, &mask) != 0;
     team_reduce(neighbours, REDUCE_SUM, users, CPU_SETSIZE);
 
-    int count = 0, used = 0;
+    int count = 0, used = 0, first = 0;
     for (int core = 0; core < CPU_SETSIZE; core++) {
         used += users[core] > 0;
         if (!CPU_ISSET(core, &mask))
@@ -105,6 +129,8 @@ static void survey_cores(Node *node, const Team *neighbours)
             text_append(node->core_list, sizeof node->core_list, "%s%d", count ? "," : "", core);
         else if (core + 1 == CPU_SETSIZE || !CPU_ISSET(core + 1, &mask))
             text_append(node->core_list, sizeof node->core_list, "-%d", core);
+        first = count ? first : core;
+        node->on_one_core = !count || (node->on_one_core && share_core(first, core));
         mine[count++] = users[core];
     }
     double quota = cgroup_limit("/sys/fs/cgroup", "0::", "cpu.max");
@@ -116,7 +142,7 @@ static void survey_cores(Node *node, const Team *neighbours)
 Node node_survey(const Team *team)
 {
     Team neighbours = team_on_node(team);
-    Node node = {.rank = neighbours.rank, .size = neighbours.size};
+    Node node = {.rank = neighbours.rank, .size = neighbours.size, .gpus = count_gpus()};
     gethostname(node.host, sizeof node.host - 1);
     survey_cores(&node, &neighbours);
     node.free_bytes = (int64_t)(node_free_bytes() / node.size);

@@ -10,6 +10,8 @@ typedef struct Node {
     int rank, size;     /* among the ranks on this node */
     int threads;        /* its share of the cores that it may run on */
     int idle_cores;     /* cores of the node that no rank may run on */
+    bool on_one_core;   /* it may run on one core only, though perhaps on several of its threads */
+    int gpus;           /* that the job has on the node, whether or not this rank sees them; 0 if unknown */
     int64_t free_bytes; /* its share of the memory, within cgroup and Slurm limits */
 } Node;
 

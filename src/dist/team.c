@@ -34,7 +34,7 @@ Team team_start(int *argc, char ***argv)
         setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
     }
     int provided = 0;
-    MPI_Init_thread(argc, argv, MPI_THREAD_FUNNELED, &provided);
+    MPI_Init_thread(argc, argv, MPI_THREAD_SERIALIZED, &provided);
     return team_of(MPI_COMM_WORLD);
 }
 
@@ -50,6 +50,20 @@ Team team_on_node(const Team *team)
     MPI_Comm node;
     MPI_Comm_split_type(communicator(team), MPI_COMM_TYPE_SHARED, team->rank, MPI_INFO_NULL, &node);
     return team_of(node);
+}
+
+Team team_split(const Team *team, int size)
+{
+    MPI_Comm group;
+    MPI_Comm_split(communicator(team), team->rank / size, team->rank, &group);
+    return team_of(group);
+}
+
+bool team_is_on_one_node(const Team *team)
+{
+    Team neighbours = team_on_node(team);
+    team_release(&neighbours);
+    return neighbours.size == team->size;
 }
 
 void team_release(Team *team)
@@ -68,13 +82,28 @@ bool team_agree(const Team *team, Error *error)
 
 void team_broadcast(const Team *team, int root, void *data, int64_t bytes)
 {
-    for (int64_t done = 0; done < bytes; done += LARGEST_COUNT)
+    for (int64_t done = 0; done < bytes && team->size > 1; done += LARGEST_COUNT)
         MPI_Bcast((char *)data + done, (int)least(bytes - done, LARGEST_COUNT), MPI_BYTE, root, communicator(team));
+}
+
+char *team_share(const Team *team, char *bytes, size_t *length, Arena *arena)
+{
+    team_broadcast(team, 0, length, sizeof *length);
+    if (team->rank != 0)
+        bytes = arena_allocate(arena, *length + 1);
+    if (!team_agree(team, arena->error))
+        return NULL;
+    team_broadcast(team, 0, bytes, (int64_t)*length);
+    return bytes;
 }
 
 void team_gather(const Team *team, const void *mine, void *all, int bytes)
 {
-    MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, communicator(team));
+    if (team->size == 1)
+        memcpy(all, mine, bytes);
+    else
+
+        MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, communicator(team));
 }
 
 void team_reduce(const Team *team, Reduction reduction, int64_t *values, int64_t count)
@@ -100,14 +129,16 @@ void team_add(const Team *team, double *values, int64_t count)
 
 void team_slowest(const Team *team, double *seconds, int count)
 {
-    MPI_Allreduce(MPI_IN_PLACE, seconds, count, MPI_DOUBLE, MPI_MAX, communicator(team));
+    if (team->size > 1)
+        MPI_Allreduce(MPI_IN_PLACE, seconds, count, MPI_DOUBLE, MPI_MAX, communicator(team));
 }
 
 void team_exchange(const Team *team, int to, const void *sent, int sent_bytes, int from, void *received,
                    int received_bytes)
 {
-    MPI_Sendrecv(sent, sent_bytes, MPI_BYTE, to == NO_RANK ? MPI_PROC_NULL : to, 0, received, received_bytes, MPI_BYTE,
-                 from == NO_RANK ? MPI_PROC_NULL : from, 0, communicator(team), MPI_STATUS_IGNORE);
+    if (to != NO_RANK || from != NO_RANK)
+        MPI_Sendrecv(sent, sent_bytes, MPI_BYTE, to == NO_RANK ? MPI_PROC_NULL : to, 0, received, received_bytes,
+                     MPI_BYTE, from == NO_RANK ? MPI_PROC_NULL : from, 0, communicator(team), MPI_STATUS_IGNORE);
 }
 
 void team_pass(const Team *team, int from, int to, void *data, int bytes)

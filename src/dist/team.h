@@ -1,11 +1,12 @@
 /*
  * The ranks that work on one job. Everything here is collective unless it says otherwise, works whether or not
- * an error is set, and is called by the main thread alone. A failure inside MPI itself ends all ranks.
+ * an error is set, and is called by one thread at a time. A team of one passes its messages without MPI, so any
+ * number of threads may use one. A failure inside MPI itself ends all ranks.
  */
 #ifndef DIST_TEAM_H
 #define DIST_TEAM_H
 
-#include "core/error.h"
+#include "core/arena.h"
 #include "core/rect.h"
 
 enum { NO_RANK = -1 };
@@ -23,12 +24,17 @@ void team_stop(const Team *team);
 
 /* The ranks of `team` on this rank's node. */
 Team team_on_node(const Team *team);
+/* This rank's group, when the team is cut into groups of `size` and perhaps a smaller last one. */
+Team team_split(const Team *team, int size);
 void team_release(Team *team);
+bool team_is_on_one_node(const Team *team);
 
 /* Gives every rank the error of the lowest rank that has one. Returns whether there is none. */
 bool team_agree(const Team *team, Error *error);
 
 void team_broadcast(const Team *team, int root, void *data, int64_t bytes);
+/* Returns rank 0's bytes on every rank, the copies in the arena and followed by a zero. NULL on any rank's failure. */
+char *team_share(const Team *team, char *bytes, size_t *length, Arena *arena);
 /* `all` receives `bytes` from each rank, in rank order. */
 void team_gather(const Team *team, const void *mine, void *all, int bytes);
 void team_reduce(const Team *team, Reduction reduction, int64_t *values, int64_t count);

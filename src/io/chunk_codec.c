@@ -64,6 +64,11 @@ bool chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_byt
     return good;
 }
 
+uint32_t chunk_checksum(const void *data, int64_t bytes)
+{
+    return libdeflate_crc32(0, data, bytes);
+}
+
 #else
 
 int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level)
@@ -76,6 +81,11 @@ bool chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_byt
 {
     uLongf length = bytes;
     return uncompress((Bytef *)to, &length, (const Bytef *)from, stored_bytes) == Z_OK && (int64_t)length == bytes;
+}
+
+uint32_t chunk_checksum(const void *data, int64_t bytes)
+{
+    return (uint32_t)crc32_z(0, data, bytes);
 }
 
 #endif

@@ -1,4 +1,4 @@
-/* HDF5's shuffle and deflate filters, outside the library so that threads can run them. All of this is thread-safe. */
+/* Shuffle and deflate for the chunks of HDF5 and PNG, outside their libraries. All of this is thread-safe. */
 #ifndef IO_CHUNK_CODEC_H
 #define IO_CHUNK_CODEC_H
 
@@ -16,5 +16,7 @@ int64_t chunk_deflate_capacity(int64_t bytes);
 int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level);
 /* Whether the stream was whole, with the right checksum, and held exactly `bytes`. */
 bool chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_bytes);
+/* CRC-32. */
+uint32_t chunk_checksum(const void *data, int64_t bytes);
 
 #endif

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,6 +17,34 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 #include <zlib.h>
+
+enum { FOLDER_ATTEMPTS = 16 };
+
+static pthread_mutex_t begun_mutex = PTHREAD_MUTEX_INITIALIZER;
+static Draft *begun;
+
+static void enlist(Draft *draft)
+{
+    pthread_mutex_lock(&begun_mutex);
+    draft->next = begun;
+    draft->link = &begun;
+    if (begun)
+        begun->link = &draft->next;
+    begun = draft;
+    pthread_mutex_unlock(&begun_mutex);
+}
+
+static void delist(Draft *draft)
+{
+    pthread_mutex_lock(&begun_mutex);
+    if (draft->link) {
+        *draft->link = draft->next;
+        if (draft->next)
+            draft->next->link = draft->link;
+    }
+    draft->link = NULL;
+    pthread_mutex_unlock(&begun_mutex);
+}
 
 /* The nearest folder above `path` that exists; `missing` counts those between. */
 static const char *existing_folder(const char *path, int *missing, Arena *arena)
@@ -50,25 +79,38 @@ static bool make_folders(Draft *draft)
     int missing = 0;
     const char *known = existing_folder(draft->target, &missing, draft->arena);
     const char *slash = draft->target + strlen(known);
+    draft->made_folders = (int)greatest(draft->made_folders, missing);
     for (; missing > 0 && (slash = strchr(slash + 1, '/')); missing--) {
         const char *folder = arena_text(draft->arena, draft->target, (size_t)(slash - draft->target));
-        if (mkdir(folder, 0777) != 0 && errno != EEXIST) {
-            draft->made_folders = 0;
+        if (mkdir(folder, 0777) != 0 && errno != EEXIST && errno != ENOENT)
             return error_set_system(draft->arena->error, errno, "cannot make the folder %s", folder);
-        }
-        draft->made_folders++;
     }
     return true;
 }
 
+/* Another job that ends may remove the file, or the empty folders that it made, at any moment. */
+static int open_lock(Draft *draft, const char *path, bool *existed)
+{
+    for (int attempt = 0; attempt < FOLDER_ATTEMPTS && make_folders(draft); attempt++) {
+        int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+        if (fd < 0 && errno == EEXIST) {
+            *existed = true;
+            fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
+            if (fd < 0 && errno == EACCES) /* another user's */
+                fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+        }
+        if (fd >= 0 || errno != ENOENT)
+            return fd;
+    }
+    return -1;
+}
+
 /* Returns whether the lock is held. It is not, without an error, where the file system has no locks. */
-static bool take_lock(Draft *draft, const char *path)
+static bool take_lock(Draft *draft, const char *path, bool *existed)
 {
     Error *error = draft->arena->error;
     for (;;) {
-        int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0666);
-        if (fd < 0 && errno == EACCES && access(path, F_OK) == 0) /* another user's */
-            fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
+        int fd = open_lock(draft, path, existed);
         if (fd < 0)
             return error_set_system(error, errno, "cannot write %s", draft->label);
         bool held = flock(fd, LOCK_EX | LOCK_NB) == 0;
@@ -164,19 +206,20 @@ bool draft_take_over(const Draft *draft, bool copy)
 bool draft_begin(Draft *draft)
 {
     Arena *arena = draft->arena;
-    if (!make_folders(draft))
-        return false;
+    enlist(draft);
     const char *folder = path_folder(draft->target, arena), *leaf = path_leaf(draft->target);
     /* A long name is cut to leave room for the rest; the checksum keeps such names apart. */
     const char *stem =
         arena_format(arena, ".%.100s.gpubatch-%08lx", leaf, crc32_z(0, (const Bytef *)leaf, strlen(leaf)));
     const char *lock_path = arena_format(arena, "%s/%s.lock", folder, stem),
                *prefix = arena_format(arena, "%s.tmp", stem);
-    bool locked = error_ok(arena->error) && take_lock(draft, lock_path);
+    bool existed = false, locked = error_ok(arena->error) && take_lock(draft, lock_path, &existed);
     draft->turn_path = locked ? NULL : arena_format(arena, "%s/%s.turn", folder, stem);
     if (!error_ok(arena->error))
         return false;
-    remove_leftovers(folder, prefix, locked);
+    /* A dead job leaves its lock behind too. Listing the folder for each of its many files would be slow. */
+    if (existed)
+        remove_leftovers(folder, prefix, locked);
 
     draft->replaces = stat(draft->target, &draft->before) == 0;
     uint32_t unique = (uint32_t)getpid();
@@ -252,7 +295,9 @@ void draft_end(Draft *draft)
         unlink(draft->lock_path);
         close(draft->lock_fd);
     }
-    draft->path = draft->lock_path = NULL;
+    draft->path = NULL;
+    draft->lock_path = NULL;
+    delist(draft);
 }
 
 void draft_remove_folders(Draft *draft)
@@ -261,4 +306,18 @@ void draft_remove_folders(Draft *draft)
     for (int level = 0; level < draft->made_folders; level++)
         rmdir(folder_above(draft, level, folder));
     draft->made_folders = 0;
+}
+
+void draft_abandon_all(void)
+{
+    pthread_mutex_lock(&begun_mutex); /* for good, so that no draft begins or is freed */
+    for (Draft *draft = begun; draft; draft = draft->next) {
+        const char *path = draft->path, *lock_path = draft->lock_path;
+        if (path)
+            unlink(path);
+        if (lock_path)
+            unlink(lock_path);
+    }
+    for (Draft *draft = begun; draft; draft = draft->next)
+        draft_remove_folders(draft);
 }

@@ -14,11 +14,12 @@ typedef struct Draft {
     struct stat before;
     Arena *arena;
 
-    const char *path; /* of the hidden file, while there is one */
-    const char *lock_path;
+    const char *_Atomic path; /* of the hidden file, while there is one */
+    const char *_Atomic lock_path;
     int lock_fd;
     const char *turn_path; /* stands in for the lock, around the rename, where there are no locks */
     int made_folders;
+    struct Draft *next, **link; /* in the list of drafts that have begun; it must not move meanwhile */
 } Draft;
 
 /* Finds the target and checks that it can be written. Changes nothing on disk. */
@@ -35,5 +36,7 @@ bool draft_publish(Draft *draft);
 void draft_end(Draft *draft);
 /* After that, removes the folders that were made for a file that was never published, if they are empty. */
 void draft_remove_folders(Draft *draft);
+/* Removes every draft of the process, which must exit next. Any thread may call it. */
+void draft_abandon_all(void);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include "io/library.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -21,7 +22,23 @@ void io_start(void)
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
     /* After a failed close, the library's own clean-up at exit can crash. */
     H5dont_atexit();
-    H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+}
+
+static pthread_mutex_t library_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+bool hdf5_take_turn(void)
+{
+    static _Thread_local bool silenced; /* a thread-safe build prints each thread's errors until told not to */
+    pthread_mutex_lock(&library_mutex);
+    if (!silenced)
+        H5Eset_auto2(H5E_DEFAULT, NULL, NULL);
+    return silenced = true;
+}
+
+void hdf5_end_turn(const bool *turn)
+{
+    (void)turn;
+    pthread_mutex_unlock(&library_mutex);
 }
 
 static herr_t keep_deepest(unsigned depth, const H5E_error2_t *entry, void *data)

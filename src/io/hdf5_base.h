@@ -1,4 +1,4 @@
-/* What the HDF5 reader and writer share. The library is not thread-safe; only the main thread calls it. */
+/* What the HDF5 reader and writer share. */
 #ifndef IO_HDF5_BASE_H
 #define IO_HDF5_BASE_H
 
@@ -9,6 +9,18 @@
 /* Attributes of the datasets that gpubatch writes. */
 #define ATTRIBUTE_LAYOUT "gpubatch_layout"
 #define ATTRIBUTE_ALPHA "gpubatch_alpha"
+#define ATTRIBUTE_STAMP "gpubatch_stamp"
+/* And of a checkpoint's root: its format version, and its state. */
+#define ATTRIBUTE_CHECKPOINT "gpubatch_checkpoint"
+#define ATTRIBUTE_STATE "gpubatch_state"
+
+/*
+ * The library need not be thread-safe, so threads take turns. Each function that the rest of the program calls starts
+ * with HDF5_TURN, which holds to the end of its block. Turns do not nest.
+ */
+#define HDF5_TURN __attribute__((cleanup(hdf5_end_turn), unused)) bool turn = hdf5_take_turn()
+bool hdf5_take_turn(void);
+void hdf5_end_turn(const bool *turn);
 
 /* Sets the error to the text, followed by the library's own reason for its last failure. Returns false. */
 bool hdf5_fail(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);

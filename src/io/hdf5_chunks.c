@@ -176,9 +176,11 @@ static bool load_batch(Chunks *chunks, const Source *source, const Slab *slab, P
     }
     chunks->found = first;
     chunks->oldest = (first + count) % chunks->capacity;
+    hdf5_end_turn(NULL);
 #pragma omp parallel for num_threads(threads) if (count > 1) schedule(dynamic) reduction(+ : damaged)
     for (int i = 0; i < count; i++)
         damaged += !decode(chunks, &chunks->cache[(first + i) % chunks->capacity], stored_bytes(chunks, i));
+    hdf5_take_turn();
     return !damaged ||
            error_set(error, STATUS_FAILED, "%s is damaged: a compressed chunk does not inflate", source->label);
 }

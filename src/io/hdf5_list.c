@@ -74,6 +74,7 @@ int hdf5_list_arrays(hid_t file, const char ***paths, Arena *arena)
 
 int source_list_datasets(const char *path, const char ***datasets, Arena *arena)
 {
+    HDF5_TURN;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return 0;

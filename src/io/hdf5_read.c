@@ -102,6 +102,7 @@ static int64_t cell_length(const StoredShape *shape)
 
 static bool hdf5_input_open(Source *source, Error *error)
 {
+    HDF5_TURN;
     Hdf5Input *input = source->state = host_allocate(sizeof *input, error);
     if (!input || !open_dataset(source, input, error) ||
         !decoder_create(&input->decoder, source, input->dataset, error) ||
@@ -239,6 +240,7 @@ static bool hdf5_input_read(Source *source, const View *to, int threads, Error *
     const Hdf5Input *input = source->state;
     if (input->direct)
         return region_read(&input->region, to, threads, error);
+    HDF5_TURN;
     int64_t count = rect_pixels(to->rect) * to->channels;
     bool decodes = !decoder_is_identity(&input->decoder), permutes = input->shape.permuted;
     char *decoded = permutes ? host_allocate(count * type_size(to->type), error) : to->data;
@@ -256,6 +258,7 @@ static bool hdf5_input_read(Source *source, const View *to, int threads, Error *
 
 static void hdf5_input_close(Source *source)
 {
+    HDF5_TURN;
     Hdf5Input *input = source->state;
     chunks_close(&input->chunks);
     hdf5_drop(input->decoder.memory_type);

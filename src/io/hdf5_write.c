@@ -30,6 +30,7 @@ static bool check_part(hid_t file, const char *label, const char *part, bool las
 
 bool hdf5_check_place(const char *path, const char *dataset, StoredId *replaced, Arena *arena)
 {
+    HDF5_TURN;
     *replaced = (StoredId){0};
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
@@ -74,6 +75,7 @@ static herr_t stop_at_other(hid_t file, const char *name, const H5L_info_t *link
 
 bool hdf5_holds_only(const char *path, DatasetPlan *const *datasets, int count)
 {
+    HDF5_TURN;
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT), creation = H5Fget_create_plist(file);
     hsize_t user_block = 1;
     H5Pget_userblock(creation, &user_block);
@@ -93,19 +95,30 @@ static bool write_attribute(hid_t dataset, const char *name, hid_t type, const v
     return good;
 }
 
-static bool write_record(hid_t dataset, const ArrayInfo *info, const char *job)
+static bool write_text(hid_t object, const char *name, const char *value)
 {
     hid_t text = H5Tcopy(H5T_C_S1);
     H5Tset_size(text, H5T_VARIABLE);
     H5Tset_cset(text, H5T_CSET_UTF8);
-    const char *layout = layout_name(info->layout), *version = PACKAGE_VERSION;
-    bool good = write_attribute(dataset, "gpubatch_format", H5T_NATIVE_INT, &(int){OUTPUT_FORMAT_VERSION}) &&
-                write_attribute(dataset, ATTRIBUTE_LAYOUT, text, (const void *)&layout) &&
-                write_attribute(dataset, ATTRIBUTE_ALPHA, H5T_NATIVE_INT, &(int){info->alpha}) &&
-                write_attribute(dataset, "gpubatch_version", text, (const void *)&version) &&
-                write_attribute(dataset, "gpubatch_job", text, (const void *)&job);
+    bool good = write_attribute(object, name, text, (const void *)&value);
     hdf5_drop(text);
     return good;
+}
+
+static bool write_record(hid_t dataset, const ArrayInfo *info, const Record *record)
+{
+    return write_attribute(dataset, "gpubatch_format", H5T_NATIVE_INT, &(int){OUTPUT_FORMAT_VERSION}) &&
+           write_text(dataset, ATTRIBUTE_LAYOUT, layout_name(info->layout)) &&
+           write_attribute(dataset, ATTRIBUTE_ALPHA, H5T_NATIVE_INT, &(int){info->alpha}) &&
+           write_text(dataset, "gpubatch_version", PACKAGE_VERSION) &&
+           write_text(dataset, "gpubatch_job", record->job) &&
+           (!record->stamp || write_text(dataset, ATTRIBUTE_STAMP, record->stamp));
+}
+
+static bool write_state(hid_t file, const Record *record)
+{
+    return write_attribute(file, ATTRIBUTE_CHECKPOINT, H5T_NATIVE_INT, &(int){CHECKPOINT_FORMAT_VERSION}) &&
+           write_text(file, ATTRIBUTE_STATE, record->state);
 }
 
 Grid hdf5_choose_chunk(const ArrayInfo *info)
@@ -140,7 +153,7 @@ static void choose_storage(hid_t creation, const DatasetPlan *plan)
     H5Pset_deflate(creation, plan->level);
 }
 
-static bool create_dataset(hid_t file, const char *label, DatasetPlan *plan, const char *job, Error *error)
+static bool create_dataset(hid_t file, const char *label, DatasetPlan *plan, const Record *record, Error *error)
 {
     const ArrayInfo *info = &plan->info;
     hsize_t sizes[MAX_DIMENSIONS];
@@ -152,7 +165,7 @@ static bool create_dataset(hid_t file, const char *label, DatasetPlan *plan, con
     choose_storage(creation, plan);
     hid_t dataset =
         H5Dcreate2(file, plan->name, hdf5_native_type(plan->info.type), space, links, creation, H5P_DEFAULT);
-    bool good = dataset >= 0 && write_record(dataset, &plan->info, job);
+    bool good = dataset >= 0 && write_record(dataset, &plan->info, record);
     plan->offset = good && plan->level == 0 && array_bytes(&plan->info) > 0 ? (int64_t)H5Dget_offset(dataset) : 0;
     if (!good || plan->offset < 0)
         hdf5_fail(error, "cannot write %s:%s", label, plan->name);
@@ -164,9 +177,10 @@ static bool create_dataset(hid_t file, const char *label, DatasetPlan *plan, con
     return error_ok(error);
 }
 
-bool hdf5_lay_out(const char *path, const char *label, DatasetPlan *const *datasets, int count, const char *job,
+bool hdf5_lay_out(const char *path, const char *label, DatasetPlan *const *datasets, int count, const Record *record,
                   Error *error)
 {
+    HDF5_TURN;
     struct stat before;
     bool fresh = stat(path, &before) == 0 && before.st_size == 0;
     hid_t access = H5Pcreate(H5P_FILE_ACCESS);
@@ -180,15 +194,17 @@ bool hdf5_lay_out(const char *path, const char *label, DatasetPlan *const *datas
         if (H5Lexists(file, datasets[i]->name, H5P_DEFAULT) > 0 && H5Ldelete(file, datasets[i]->name, H5P_DEFAULT) < 0)
             hdf5_fail(error, "cannot replace %s:%s", label, datasets[i]->name);
     /* A long job with many outputs would otherwise make a file that grows with the square of its length. */
-    bool once = (int64_t)strlen(job) * (count - 1) > MIB;
+    bool once = (int64_t)strlen(record->job) * (count - 1) > MIB;
     char pointer[256] = "";
     text_append(pointer, sizeof pointer, "# recorded with %s", count > 0 ? datasets[0]->name : "");
     text_make_printable(pointer);
     for (int i = 0; i < count && error_ok(error); i++) {
         datasets[i]->path = path;
         datasets[i]->label = label;
-        create_dataset(file, label, datasets[i], once && i > 0 ? pointer : job, error);
+        create_dataset(file, label, datasets[i], once && i > 0 ? &(Record){pointer, record->stamp} : record, error);
     }
+    if (error_ok(error) && record->state && !write_state(file, record))
+        hdf5_fail(error, "cannot write %s", label);
     if (file >= 0 && H5Fclose(file) < 0)
         hdf5_fail(error, "cannot write %s", label);
     return error_ok(error);
@@ -201,6 +217,7 @@ static void fail_writing(const ChunkWriter *writer, Error *error)
 
 void chunk_writer_open(ChunkWriter *writer, const DatasetPlan *plan, Error *error)
 {
+    HDF5_TURN;
     *writer = (ChunkWriter){plan, H5Fopen(plan->path, H5F_ACC_RDWR, H5P_DEFAULT)};
     writer->dataset = writer->file < 0 ? -1 : H5Dopen2(writer->file, plan->name, H5P_DEFAULT);
     if (writer->dataset < 0)
@@ -209,6 +226,7 @@ void chunk_writer_open(ChunkWriter *writer, const DatasetPlan *plan, Error *erro
 
 void chunk_writer_put(const ChunkWriter *writer, Rect place, const void *data, int64_t bytes, Error *error)
 {
+    HDF5_TURN;
     hsize_t offset[MAX_DIMENSIONS];
     as_stored(&writer->plan->info, (int64_t[]){place.frame, place.row, place.column, 0}, offset);
     if (error_ok(error) && H5Dwrite_chunk(writer->dataset, H5P_DEFAULT, 0, offset, bytes, data) < 0)
@@ -217,6 +235,7 @@ void chunk_writer_put(const ChunkWriter *writer, Rect place, const void *data, i
 
 void chunk_writer_close(ChunkWriter *writer, Error *error)
 {
+    HDF5_TURN;
     if (writer->dataset > 0 && H5Dclose(writer->dataset) < 0)
         fail_writing(writer, error);
     if (writer->file > 0 && H5Fclose(writer->file) < 0)

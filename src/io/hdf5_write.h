@@ -2,6 +2,7 @@
 #ifndef IO_HDF5_WRITE_H
 #define IO_HDF5_WRITE_H
 
+#include "io/record.h"
 #include "io/source.h"
 
 typedef struct DatasetPlan {
@@ -28,7 +29,7 @@ Grid hdf5_choose_chunk(const ArrayInfo *info);
 bool hdf5_holds_only(const char *path, DatasetPlan *const *datasets, int count);
 
 /* Adds the datasets to the file at `path`, which is empty or HDF5, replacing any of the same name. */
-bool hdf5_lay_out(const char *path, const char *label, DatasetPlan *const *datasets, int count, const char *job,
+bool hdf5_lay_out(const char *path, const char *label, DatasetPlan *const *datasets, int count, const Record *record,
                   Error *error);
 
 /* Stores the chunks of a dataset that was laid out with a level. Closing is safe in any state. */

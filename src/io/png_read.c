@@ -1,9 +1,10 @@
 /* PNG input through libpng's row interface, which leaves sample values alone. */
-#include "io/source.h"
+#include "io/png_whole.h"
 
 #include <inttypes.h>
 #include <png.h>
 #include <stdlib.h>
+#include <unistd.h>
 #include <zlib.h>
 
 enum { BEST_DEFLATE_RATIO = 1040 };
@@ -23,6 +24,7 @@ typedef struct PngInput {
     int passes;
     size_t stored_row_bytes;
     unsigned char *stored; /* one row as libpng gives it, or all rows of an interlaced file */
+    unsigned char *whole;  /* or else all rows, inflated without libpng */
     int64_t next_row;
 } PngInput;
 
@@ -112,6 +114,7 @@ static void read_header(PngInput *input)
                                     info.rows, info.columns));
 
     bool indexed = png_get_color_type(png, input->header) == PNG_COLOR_TYPE_PALETTE;
+    bool plain = !indexed && depth >= 8 && !png_get_valid(png, input->header, PNG_INFO_tRNS);
     if (indexed) {
         source_note(source, "palette indices are read as colours");
         png_set_packing(png);
@@ -132,6 +135,7 @@ static void read_header(PngInput *input)
     info.png = read_origin(input, &info);
     source->info = info;
     source->fixed_bytes = (int64_t)input->stored_row_bytes * (input->passes > 1 ? info.rows + 2 : 3);
+    source->whole_bytes = plain && input->passes == 1 ? png_whole_bytes(source, (int64_t)input->stored_row_bytes) : 0;
 }
 
 static bool png_input_open(Source *source, Error *error)
@@ -151,9 +155,25 @@ static bool png_input_open(Source *source, Error *error)
     return true;
 }
 
+static const unsigned char *unfilter_row(PngInput *input, int64_t row)
+{
+    const ArrayInfo *info = &input->source->info;
+    int64_t bytes = (int64_t)input->stored_row_bytes;
+    const unsigned char *samples = png_whole_row(input->whole, row, bytes);
+    bool swaps = info->type == TYPE_UINT16 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__;
+    if (row == input->next_row) {
+        png_whole_unfilter(input->whole, input->next_row++, bytes, (int)array_pixel_bytes(info));
+        if (swaps)
+            swab(samples, input->stored, bytes);
+    }
+    return swaps ? input->stored : samples;
+}
+
 /* Rows are asked for in order, a wide one perhaps in several parts. */
 static const unsigned char *decode_row(PngInput *input, int64_t row)
 {
+    if (input->whole)
+        return unfilter_row(input, row);
     int64_t rows = input->source->info.rows;
     bool interlaced = input->passes > 1;
     if (row >= input->next_row) {
@@ -192,9 +212,11 @@ static bool png_input_read(Source *source, const View *to, int threads, Error *e
     (void)threads;
     PngInput *input = source->state;
     input->error = error;
-    if (!input->stored)
+    if (!input->stored) {
+        input->whole = source->reads_whole ? png_whole_inflate(source, (int64_t)input->stored_row_bytes) : NULL;
         input->stored =
             host_allocate((int64_t)input->stored_row_bytes * (input->passes > 1 ? source->info.rows : 1), error);
+    }
     if (!input->stored)
         return false;
     if (setjmp(png_jmpbuf(input->png)))
@@ -207,6 +229,7 @@ static void png_input_close(Source *source)
 {
     PngInput *input = source->state;
     png_destroy_read_struct(&input->png, &input->header, NULL);
+    free(input->whole);
     free(input->stored);
     free(input);
 }

@@ -1,11 +1,12 @@
 #include "io/png_write.h"
 
 #include "config.h"
+#include "io/chunk_codec.h"
+#include "io/png_chunks.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 #include <zlib.h>
-
-enum { CHUNK_FRAME_BYTES = 12, FILTER_NONE = 0, FILTER_SUB = 1, FILTER_UP = 2, FILTER_PAETH = 4 };
 
 static void put_number(unsigned char *out, int64_t value)
 {
@@ -18,8 +19,8 @@ static int64_t seal_chunk(unsigned char *out, const char *name, int64_t length)
 {
     put_number(out, length);
     memcpy(out + 4, name, 4);
-    put_number(out + 8 + length, (int64_t)crc32_z(0, out + 4, length + 4));
-    return length + CHUNK_FRAME_BYTES;
+    put_number(out + 8 + length, chunk_checksum(out + 4, length + 4));
+    return length + PNG_FRAME_BYTES;
 }
 
 /* Appends a chunk made of two parts at out + at, if there is an `out`. Returns the new end. */
@@ -31,10 +32,10 @@ static int64_t put_chunk(unsigned char *out, int64_t at, const char *name, const
         memcpy(mempcpy(out + at + 8, data, bytes), text, length - bytes);
         seal_chunk(out + at, name, length);
     }
-    return at + length + CHUNK_FRAME_BYTES;
+    return at + length + PNG_FRAME_BYTES;
 }
 
-int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const char *job)
+int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *record)
 {
     static const unsigned char SIGNATURE[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1A, '\n'},
                                COLOUR_TYPES[] = {0, 4, 2, 6};
@@ -52,7 +53,9 @@ int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const char *job
         at += (int64_t)info->png->chunk_bytes;
     }
     at = put_chunk(out, at, "tEXt", "Software", sizeof "Software", PACKAGE_STRING);
-    at = put_chunk(out, at, "iTXt", JOB_KEYWORD, sizeof JOB_KEYWORD, job);
+    if (record->stamp)
+        at = put_chunk(out, at, "tEXt", PNG_STAMP_KEYWORD, sizeof PNG_STAMP_KEYWORD, record->stamp);
+    at = put_chunk(out, at, "iTXt", JOB_KEYWORD, sizeof JOB_KEYWORD, record->job);
     return put_chunk(out, at, "IDAT", "\x78\x01", 2, "");
 }
 
@@ -87,12 +90,12 @@ static int64_t filter_row(unsigned char *restrict out, int filter, const unsigne
                           int64_t bytes, int64_t pixel)
 {
     *out++ = (unsigned char)filter;
-    if (filter == FILTER_PAETH)
+    if (filter == ROW_PAETH)
         for (int64_t i = 0; i < bytes; i++)
             out[i] = row[i] - paeth(row[i - pixel], above[i], above[i - pixel]);
     else
         for (int64_t i = 0; i < bytes; i++)
-            out[i] = row[i] - (filter == FILTER_SUB ? row[i - pixel] : filter == FILTER_UP ? above[i] : 0);
+            out[i] = row[i] - (filter == ROW_SUB ? row[i - pixel] : filter == ROW_UP ? above[i] : 0);
     int64_t cost = 0;
     for (int64_t start = 0; start < bytes; start += MIB) {
         int part = 0;
@@ -106,10 +109,7 @@ static int64_t filter_row(unsigned char *restrict out, int filter, const unsigne
 static void copy_high_byte_first(unsigned char *out, const char *row, int64_t bytes, Type type)
 {
     if (type == TYPE_UINT16 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
-        for (int64_t i = 0; i < bytes; i += 2) {
-            out[i] = (unsigned char)row[i + 1];
-            out[i + 1] = (unsigned char)row[i];
-        }
+        swab(row, out, bytes);
     else
         memcpy(out, row, bytes);
 }
@@ -117,7 +117,7 @@ static void copy_high_byte_first(unsigned char *out, const char *row, int64_t by
 /* `lines` is zeroed room for four rows, each with 8 bytes before it. */
 static bool deflate_rows(z_stream *stream, const View *rows, int level, unsigned char *lines, PngSum *sum)
 {
-    static const int FILTERS[] = {FILTER_SUB, FILTER_UP, FILTER_PAETH};
+    static const int FILTERS[] = {ROW_SUB, ROW_UP, ROW_PAETH};
     int64_t bytes = view_row_bytes(rows), pixel = rows->channels * type_size(rows->type), pitch = bytes + 8;
     unsigned char *best = lines + 2 * pitch, *trial = lines + 3 * pitch;
     if (rows->rect.row > 0)
@@ -125,7 +125,7 @@ static bool deflate_rows(z_stream *stream, const View *rows, int level, unsigned
     for (int64_t y = 0; y < rows->rect.rows; y++) {
         unsigned char *row = lines + y % 2 * pitch + 8, *above = lines + (y + 1) % 2 * pitch + 8;
         copy_high_byte_first(row, view_row(rows, 0, y), bytes, rows->type);
-        int64_t lowest = filter_row(best, level == 0 ? FILTER_NONE : FILTERS[0], row, above, bytes, pixel);
+        int64_t lowest = filter_row(best, level == 0 ? ROW_NONE : FILTERS[0], row, above, bytes, pixel);
         for (int i = 1; i < COUNT_OF(FILTERS) && level != 0; i++) {
             int64_t cost = filter_row(trial, FILTERS[i], row, above, bytes, pixel);
             if (cost < lowest) {
@@ -152,7 +152,7 @@ int64_t png_make_group(unsigned char *out, const View *rows, int level, PngSum *
     if (deflateInit2(&stream, fast ? 1 : level, Z_DEFLATED, -MAX_WBITS, 8, fast ? Z_RLE : Z_FILTERED) != Z_OK)
         return -1;
     stream.next_out = out + 8;
-    stream.avail_out = (uInt)(png_group_capacity(rows->rect.rows, view_row_bytes(rows)) - CHUNK_FRAME_BYTES);
+    stream.avail_out = (uInt)(png_group_capacity(rows->rect.rows, view_row_bytes(rows)) - PNG_FRAME_BYTES);
     *sum = PNG_NO_ROWS;
     unsigned char *lines = calloc(4, view_row_bytes(rows) + 8);
     int64_t length = lines && deflate_rows(&stream, rows, level, lines, sum)

@@ -7,6 +7,7 @@
 
 #include "core/array.h"
 #include "core/view.h"
+#include "io/record.h"
 
 enum { PNG_FAST_LEVEL = -1, PNG_TAIL_BYTES = 30, PNG_LONGEST_ROW_BYTES = 1 << 30 };
 
@@ -19,8 +20,8 @@ typedef struct PngSum {
 
 PngSum png_sum_join(PngSum first, PngSum second);
 
-/* Returns the head's length, and writes it unless `out` is NULL. `job` is recorded in the file. */
-int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const char *job);
+/* Returns the head's length, and writes it unless `out` is NULL.  */
+int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *record);
 void png_make_tail(unsigned char out[PNG_TAIL_BYTES], PngSum sum);
 
 /* The room that png_make_group needs at `out`. */

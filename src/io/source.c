@@ -119,5 +119,6 @@ int64_t source_cache_needed(const Source *source, Rect rect)
 int64_t source_host_bytes(const Source *source, int64_t read_bytes)
 {
     /* Up to half of the cache is decoded at once, from stored forms that are a little larger at worst. */
-    return source->fixed_bytes + source->copies * read_bytes + (source->cache_bytes + source->chunk_bytes) / 7 * 11;
+    return (source->reads_whole ? source->whole_bytes : 0) + source->fixed_bytes + source->copies * read_bytes +
+           (source->cache_bytes + source->chunk_bytes) / 7 * 11;
 }

@@ -52,6 +52,9 @@ struct Source {
 
     /* The host memory that reading takes besides the cache: this much, and so many times a read's own size. */
     int64_t fixed_bytes, copies;
+    /* It can be read faster with this much more, if that is not 0. The plan decides. */
+    int64_t whole_bytes;
+    bool reads_whole;
 
     int fd;
     void *state; /* NULL while closed */

@@ -79,9 +79,12 @@ bool job_read(Job *job, const JobText *text, const Grammar *grammar, Arena *aren
     *job = (Job){.steps = arena_allocate(arena, ini.section_count * sizeof *job->steps)};
     for (int i = 0; i < ini.section_count && error_ok(arena->error); i++) {
         const Section *section = &ini.sections[i];
+        bool settings = text_same(section->name, "job");
+        if (!settings && text->settings_only)
+            continue;
         if (!expand_values(section, text->variables))
             return false;
-        if (text_same(section->name, "job")) {
+        if (settings) {
             job->settings = *section;
             job->settings.tables[0] = grammar->job_keys;
             section_check_keys(&job->settings);

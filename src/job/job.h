@@ -29,6 +29,7 @@ typedef struct JobText {
     Variables variables;
     const Override *overrides;
     int override_count;
+    bool settings_only; /* leave the steps out, since their variables are not known yet */
 } JobText;
 
 typedef struct Step {

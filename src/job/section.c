@@ -208,6 +208,24 @@ int64_t section_bytes(const Section *section, const char *key)
     return 0;
 }
 
+double section_seconds(const Section *section, const char *key)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } UNITS[] = {{"ms", 1e-3}, {"s", 1}, {"m", 60}, {"min", 60}, {"h", 3600}, {"d", 86400}};
+    const char *cursor = section_text(section, key);
+    if (!cursor)
+        return 0;
+    double value = 0;
+    bool good = decimal_scan(&cursor, &value) && value >= 0 && value <= 1e9;
+    for (int i = 0; good && i < COUNT_OF(UNITS); i++)
+        if (text_same(skip_space(cursor), UNITS[i].name))
+            return value * UNITS[i].seconds;
+    refuse_value(section, key, "a time with its unit, such as 30s, 10m or 2h", "");
+    return 0;
+}
+
 int section_word(const Section *section, const char *key)
 {
     const char *text = section_text(section, key);

@@ -14,6 +14,7 @@ typedef struct Key {
 } Key;
 
 #define FORM_FLAG "yes no"
+#define FORM_ARRAY "ARRAY" /* a form that contains it may name a file to read */
 
 enum { MAX_KEY_TABLES = 3 };
 
@@ -51,6 +52,7 @@ double section_number(const Section *section, const char *key);
 int64_t section_integer(const Section *section, const char *key, int64_t low, int64_t high);
 bool section_flag(const Section *section, const char *key);
 int64_t section_bytes(const Section *section, const char *key);
+double section_seconds(const Section *section, const char *key);
 /* The value's position among the words of the key's form. */
 int section_word(const Section *section, const char *key);
 /* "A" or "A, B": rows first. */

@@ -53,6 +53,11 @@ static const char *variable_find(Variables variables, const char *name, size_t l
     return NULL;
 }
 
+const char *value_of_variable(Variables variables, const char *name)
+{
+    return variable_find(variables, name, strlen(name));
+}
+
 /* `at` points to "${". Returns what follows the closing brace, or NULL. */
 static const char *emit_variable(Expansion *out, const char *at)
 {
@@ -113,7 +118,7 @@ static const char *emit_item(Expansion *out, const char *at)
     }
     size_t start = out->length, end = start;
     char quote = (char)(opens_quote(*at, false) ? *at++ : 0);
-    const char *home = variable_find(out->variables, "HOME", 4);
+    const char *home = value_of_variable(out->variables, "HOME");
     if (home && at[0] == '~' && at[1] == '/') {
         emit(out, home, strlen(home));
         at++;

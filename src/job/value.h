@@ -12,6 +12,9 @@ typedef const char *const *Variables;
 /* Fills in the entry's value and items from `written`. A failure names the entry's origin. */
 bool value_expand(Entry *entry, const char *written, Variables variables, Arena *arena);
 
+/* NULL if it is not set. */
+const char *value_of_variable(Variables variables, const char *name);
+
 /* Where the comment starts in one line of a value, or the line's end. */
 size_t value_comment_start(const char *line);
 

@@ -17,6 +17,6 @@ bool chore_unstack(Task *task, Arena *arena);
 /* Writes the input to a compressed dataset. There is no result. */
 bool chore_save_chunks(Task *task, const DatasetPlan *dataset, Arena *arena);
 /* Writes the input, which has a PNG's type, to `file`. There is no result. */
-bool chore_save_png(Task *task, const Region *file, int level, const char *job, Arena *arena);
+bool chore_save_png(Task *task, const Region *file, int level, const Record *record, Arena *arena);
 
 #endif

@@ -25,13 +25,19 @@ static int64_t passes_in_run(const FilterStep *step, int64_t iterations)
     return divide_up(iterations - checked, step->fused) + checked;
 }
 
-static int64_t count_passes(const FilterStep *step)
+static int64_t passes_after(const FilterStep *step, int64_t done)
 {
     int64_t run = step->check_every ? step->check_every : step->iterations;
-    return step->iterations / run * passes_in_run(step, run) + passes_in_run(step, step->iterations % run);
+    int64_t first = least(run - done % run, step->iterations - done), rest = step->iterations - done - first;
+    return passes_in_run(step, first) + rest / run * passes_in_run(step, run) + passes_in_run(step, rest % run);
 }
 
-static const Band *pass_target(const Task *task, int64_t pass)
+static int64_t count_passes(const FilterStep *step)
+{
+    return passes_after(step, 0);
+}
+
+static Band *pass_target(const Task *task, int64_t pass)
 {
     return (count_passes(task->state) - pass) % 2 ? task->result : task->spare;
 }
@@ -64,9 +70,10 @@ static void fit(Task *task, int64_t limit)
     for (step->filter.steps = 1; step->filter.steps <= step->fused; step->filter.steps++) {
         int64_t passes = count_passes(step), counts = step->filter.steps == step->fused;
         filter_reserve_pass(task, task->inputs[0], pass_target(task, 0), counts);
-        if (passes > 1)
+        bool either_way = task->resumed.done > 0;
+        if (passes > 1 || either_way)
             filter_reserve_pass(task, task->spare, task->result, counts * (passes / 2));
-        if (passes > 2)
+        if (passes > 2 || either_way)
             filter_reserve_pass(task, task->result, task->spare, counts * ((passes - 1) / 2));
     }
     if (step->check_every && task->spare)
@@ -103,8 +110,24 @@ static void begin(Task *task)
 {
     FilterStep *step = task->state;
     filter_load_weights(task, step, task->scratch.data);
-    step->done = step->passes = 0;
-    start_pass(task, task->inputs[0]);
+    start_pass(task, step->done > 0 ? pass_target(task, step->passes - 1) : task->inputs[0]);
+}
+
+/* What a pass reads stays whole until the pass ends. */
+static bool pause(const Task *task, Midway *midway)
+{
+    *midway = (Midway){.done = ((const FilterStep *)task->state)->done, .band = task->sweep.inputs[0]};
+    return task->sweep.compute != NULL;
+}
+
+static Band *resume(Task *task)
+{
+    FilterStep *step = task->state;
+    if (task->resumed.done >= step->iterations)
+        return NULL;
+    step->done = task->resumed.done;
+    step->passes = count_passes(step) - passes_after(step, step->done);
+    return pass_target(task, step->passes - 1);
 }
 
 /* Returns whether the iterations are over. */
@@ -151,4 +174,10 @@ static void end(Task *task)
     step->host_weights = NULL;
 }
 
-const Action FILTER_ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end, .share_done = share_done};
+const Action FILTER_ACTION = {.fit = fit,
+                              .begin = begin,
+                              .advance = advance,
+                              .end = end,
+                              .share_done = share_done,
+                              .pause = pause,
+                              .resume = resume};

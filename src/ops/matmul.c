@@ -125,6 +125,7 @@ static bool prepare(Recipe *recipe)
     recipe->task.work =
         (Work){2 * (double)matmul->frames * (double)matmul->m * (double)matmul->n * (double)matmul->k, "FLOP"};
     recipe->task.uses_blas = matmul->asked == MATMUL_BLAS;
+    recipe->wants_spare = recipe->wide_spare = true;
     matmul->block = recipe_block(recipe, matmul->asked == MATMUL_NAIVE);
     return read_addend(recipe, matmul, &result) && recipe_yield(recipe, &result, type);
 }

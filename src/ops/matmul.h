@@ -19,9 +19,18 @@ typedef struct Route {
     Strips strips; /* of the result */
     int64_t depth; /* of a panel */
     int64_t panels;
-    bool has_total;                        /* the sums gather in float64, apart from the result */
-    int64_t total_at, parts_at, kernel_at; /* in the task's scratch */
+    bool has_total;                                    /* the sums gather in float64, apart from the result */
+    int64_t counter_at, total_at, parts_at, kernel_at; /* in the task's scratch */
 } Route;
+
+/*
+ * The values of k that one sweep takes. Without a spare that is all of them. With one, the sums so far wait there
+ * between rounds, where a checkpoint can take them.
+ */
+typedef struct Round {
+    int64_t first, end;
+    bool reads_spare, writes_spare;
+} Round;
 
 typedef struct Matmul {
     /* The problem: frames of (m x k) (k x n). A vector on the left has been swapped to the right. */
@@ -35,6 +44,9 @@ typedef struct Matmul {
     Route fallback; /* takes the place of a split product that the guard turns down */
     const Route *taken;
 
+    Round round;
+    double round_start, first_round_seconds;
+
     /* The guard's progress. Its surveys, of A's rows and then of B's columns, start the task's scratch. */
     int surveying;
     Strips survey_strips[2];
@@ -46,6 +58,16 @@ extern const Action MATMUL_ACTION;
 void matmul_choose_methods(const Task *task, Matmul *matmul);
 void matmul_choose_tiles(const Task *task, Route *route, int64_t limit);
 void matmul_tell(const Task *task, ProductMethod method, const char *reason);
+
+/* The depth of the first round, and so the most of a panel. */
+int64_t matmul_first_round_depth(const Task *task);
+/* Set the round, once the route is taken. The second is collective. */
+void matmul_first_round(Task *task);
+void matmul_next_round(Task *task);
+/* Parts of the action. */
+bool matmul_needs_spare(const Task *task);
+bool matmul_pause(const Task *task, Midway *midway);
+Band *matmul_resume(Task *task);
 
 /* Reserves the guard's sweeps and host memory, and returns its bytes of scratch. */
 int64_t matmul_guard_fit(Task *task, int64_t limit);

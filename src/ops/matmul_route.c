@@ -110,6 +110,8 @@ static int64_t largest_buffer(const Task *task, const Route *route, const Grid *
                   : route->method == PRODUCT_TENSOR && depth < ((const Matmul *)task->state)->k
                       ? area * 8 / (double)type_size(task->result->info.type)
                       : area;
+    if (task->spare)
+        sums = fmax(sums, area * 8 / (double)type_size(task->result->info.type));
     return (int64_t)fmin(fmax(sums, side * (double)depth) * (double)type_size(task->result->info.type), 0x1p62);
 }
 
@@ -129,6 +131,8 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
         int64_t worthwhile = TRAVELLING_PANEL_BYTES / size / greatest(grid.rows, grid.columns);
         depth = least(depth, round_up(greatest(worthwhile, TRAVELLING_DEPTH), greatest(unit, SEGMENT)));
     }
+    if (task->spare)
+        depth = least(depth, round_up(matmul_first_round_depth(task), unit));
     if (batches_segments(route))
         depth = least(depth, unit * greatest(1, MOST_PARTS_BYTES / size / grid.rows / grid.columns));
 
@@ -148,5 +152,6 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
     route->panels = greatest(1, divide_up(matmul->k, depth));
 
     bool widened = route->method == PRODUCT_TENSOR && task->result->info.type == TYPE_FLOAT32;
-    route->has_total = route->segment || (widened && (route->panels > 1 || matmul->alpha != 1 || matmul->beta != 0));
+    route->has_total =
+        route->segment || (widened && (route->panels > 1 || task->spare || matmul->alpha != 1 || matmul->beta != 0));
 }

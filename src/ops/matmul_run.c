@@ -15,19 +15,34 @@ static Rect stored_rect(const Task *task, int input, Rect rect)
     return matmul->transposed[input] ? rect_transposed(rect) : rect;
 }
 
+static int64_t panels_in_round(const Matmul *matmul)
+{
+    int64_t depth = matmul->taken->depth;
+    return greatest(1, divide_up(matmul->round.end, depth) - matmul->round.first / depth);
+}
+
+/* Returns the tile's first value of k. Panels lie at multiples of the route's depth, whatever the round. */
+static int64_t panel_of(const Matmul *matmul, const Tile *tile, int64_t *end)
+{
+    int64_t depth = matmul->taken->depth;
+    int64_t start = (matmul->round.first / depth + tile->index % panels_in_round(matmul)) * depth;
+    *end = least(start + depth, matmul->round.end);
+    return greatest(start, matmul->round.first);
+}
+
 static void locate(const void *op, int rank, Tile *tile)
 {
     const Task *task = op;
     const Matmul *matmul = task->state;
-    const Route *route = matmul->taken;
-    int64_t panel = tile->index % route->panels, first = panel * route->depth;
-    int64_t depth = least(route->depth, matmul->k - first);
-    Rect out = tile->output = strips_at(&route->strips, rank, tile->index / route->panels);
+    int64_t end = 0, first = panel_of(matmul, tile, &end), depth = end - first;
+    Rect out = tile->output = strips_at(&matmul->taken->strips, rank, tile->index / panels_in_round(matmul));
     tile->inputs[INPUT_A] = stored_rect(task, INPUT_A, (Rect){out.frame, out.row, first, out.frames, out.rows, depth});
     tile->inputs[INPUT_B] =
         stored_rect(task, INPUT_B, (Rect){out.frame, first, out.column, out.frames, depth, out.columns});
-    tile->unfinished = panel + 1 < route->panels;
-    if (matmul->beta != 0 && !tile->unfinished)
+    tile->unfinished = end < matmul->round.end;
+    if (matmul->round.reads_spare && first == matmul->round.first)
+        tile->inputs[task->input_count] = out;
+    if (matmul->beta != 0 && !tile->unfinished && !matmul->round.writes_spare)
         tile->inputs[INPUT_C] = broadcast_rect(&task->inputs[INPUT_C]->info, &task->result->info, out);
 }
 
@@ -92,12 +107,11 @@ static void multiply_split(const Task *task, Product *product, Fold *fold, int64
     }
 }
 
-static void multiply_panel(const Task *task, const View *inputs, const View *sum, int64_t first)
+static void multiply_panel(const Task *task, const View *inputs, const View *sum, int64_t first, int64_t end)
 {
     const Matmul *matmul = task->state;
     const Route *route = matmul->taken;
     Device *device = task->context->device;
-    int64_t end = least(first + route->depth, matmul->k);
     Product product = describe(task, sum->rect, end - first);
     Fold fold = {*sum, *sum, first > 0};
     if (route->segment)
@@ -119,16 +133,29 @@ static void multiply_panel(const Task *task, const View *inputs, const View *sum
     }
 }
 
+static Type total_type(const Task *task)
+{
+    return ((const Matmul *)task->state)->taken->has_total ? TYPE_FLOAT64 : task->result->info.type;
+}
+
 static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
 {
     const Task *task = op;
     const Matmul *matmul = task->state;
     const Route *route = matmul->taken;
     Scaling scaling = {.sum = *output, .output = *output, .alpha = matmul->alpha, .beta = matmul->beta};
-    if (route->has_total)
-        scaling.sum = view_padded(task->scratch.data + route->total_at, TYPE_FLOAT64, 1, output->rect);
-    multiply_panel(task, inputs, &scaling.sum, tile->index % route->panels * route->depth);
-    if (tile->unfinished || (!route->has_total && matmul->alpha == 1 && matmul->beta == 0))
+    if (route->has_total || matmul->round.writes_spare)
+        scaling.sum = view_padded(task->scratch.data + route->total_at, total_type(task), 1, output->rect);
+    /* Float32 sums pass through the float64 spare unchanged, so nothing is ever counted as clipped. */
+    uint64_t *clipped = task->spare ? (uint64_t *)(task->scratch.data + route->counter_at) : NULL;
+    int64_t end = 0, first = panel_of(matmul, tile, &end);
+    if (matmul->round.reads_spare && first == matmul->round.first)
+        DEVICE_CALL(task->context->device, convert, &scaling.sum, &inputs[task->input_count], clipped);
+    multiply_panel(task, inputs, &scaling.sum, first, end);
+    if (matmul->round.writes_spare && !tile->unfinished)
+        DEVICE_CALL(task->context->device, convert, output, &scaling.sum, clipped);
+    if (tile->unfinished || matmul->round.writes_spare ||
+        (!route->has_total && matmul->alpha == 1 && matmul->beta == 0))
         return;
     if (matmul->beta != 0)
         scaling.c = broadcast_spread(&task->inputs[INPUT_C]->info, &task->result->info, &inputs[INPUT_C]);
@@ -137,8 +164,13 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
 
 static const Sweep *set_up_sweep(Task *task)
 {
-    const Route *route = ((const Matmul *)task->state)->taken;
-    Sweep *sweep = task_sweep(task, strips_count(&route->strips) * route->panels, locate, compute);
+    const Matmul *matmul = task->state;
+    const Route *route = matmul->taken;
+    Sweep *sweep = task_sweep(task, strips_count(&route->strips) * panels_in_round(matmul), locate, compute);
+    if (matmul->round.reads_spare)
+        sweep->inputs[sweep->input_count++] = task->spare;
+    if (matmul->round.writes_spare)
+        sweep->output = task->spare;
     sweep->one_output_buffer = route->panels > 1;
     sweep->shared[INPUT_B] = true;
     if (task->input_count > INPUT_C)
@@ -155,13 +187,19 @@ static void fit_route(Task *task, Route *route, int64_t limit, int64_t at, int t
     const Grid *grid = &route->strips.grid;
     Rect tile = {.frames = grid->frames, .rows = grid->rows, .columns = grid->columns};
     Product product = describe(task, tile, least(route->depth, matmul->k));
-    route->total_at = at;
-    route->parts_at = at + (route->has_total ? view_padded_bytes(TYPE_FLOAT64, 1, tile) : 0);
+    route->counter_at = at;
+    route->total_at = at + (task->spare ? CLIP_COUNTER_BYTES : 0);
+    route->parts_at =
+        route->total_at + (route->has_total || task->spare ? view_padded_bytes(total_type(task), 1, tile) : 0);
     route->kernel_at =
         route->parts_at + (route->segment ? view_padded_bytes(product.sum_type, 1, parts_rect(&product)) : 0);
     task->scratch_bytes =
         greatest(task->scratch_bytes, route->kernel_at + task->context->device->backend->product_scratch(&product));
-    task_reserve(task, set_up_sweep(task), times);
+    /* No round needs more room than one over all of k. */
+    for (int spare = task->spare != NULL; spare >= 0; spare--) {
+        matmul->round = (Round){0, matmul->k, task->spare != NULL, spare};
+        task_reserve(task, set_up_sweep(task), spare ? 0 : times);
+    }
 }
 
 static void fit(Task *task, int64_t limit)
@@ -176,31 +214,51 @@ static void fit(Task *task, int64_t limit)
         task->host_bytes = greatest(task->host_bytes, matmul_verify_bytes(task));
 }
 
+static void start_round(Task *task)
+{
+    set_up_sweep(task);
+    task_start_sweep(task);
+}
+
 static void begin(Task *task)
 {
-    Matmul *matmul = task->state;
-    if (matmul->route.method == PRODUCT_SPLIT)
+    if (((const Matmul *)task->state)->route.method == PRODUCT_SPLIT) {
         matmul_guard_begin(task);
-    else
-        task_start_sweep(task);
+        return;
+    }
+    matmul_first_round(task);
+    start_round(task);
 }
 
 static bool advance(Task *task)
 {
     const Matmul *matmul = task->state;
-    if (matmul->taken)
-        return sweep_advance(&task->sweep, task->context);
-    if (!matmul_guard_advance(task)) {
-        set_up_sweep(task);
-        task_start_sweep(task);
-    }
+    bool guarding = !matmul->taken;
+    if (guarding ? matmul_guard_advance(task) : sweep_advance(&task->sweep, task->context))
+        return true;
+    if (guarding)
+        matmul_first_round(task);
+    else if (matmul->round.writes_spare)
+        matmul_next_round(task);
+    else
+        return false;
+    start_round(task);
     return true;
 }
 
 static double share_done(const Task *task)
 {
-    return ((const Matmul *)task->state)->taken ? sweep_share_done(&task->sweep) : 0;
+    const Matmul *matmul = task->state;
+    double depth = (double)(matmul->round.end - matmul->round.first) * sweep_share_done(&task->sweep);
+    return matmul->taken ? ((double)matmul->round.first + depth) / (double)greatest(matmul->k, 1)
+                         : (double)task->resumed.done / (double)matmul->k;
 }
 
-const Action MATMUL_ACTION = {
-    .fit = fit, .begin = begin, .advance = advance, .verify = matmul_verify, .share_done = share_done};
+const Action MATMUL_ACTION = {.fit = fit,
+                              .begin = begin,
+                              .advance = advance,
+                              .verify = matmul_verify,
+                              .share_done = share_done,
+                              .pause = matmul_pause,
+                              .resume = matmul_resume,
+                              .needs_spare = matmul_needs_spare};

@@ -27,8 +27,8 @@ typedef struct Recipe {
     /* Filled in by the op. The operands become the task's inputs, in order. */
     Operand operands[MAX_INPUTS];
     int operand_count;
-    Task task; /* its action, state and `streams`; its outcome is there to be written to */
-    bool wants_spare;
+    Task task;                    /* its action, state and `streams`; its outcome is there to be written to */
+    bool wants_spare, wide_spare; /* the second makes it float64 */
     bool has_result;
     bool unstacks;    /* the result is a stack of vectors, which the step gives as one matrix */
     ArrayInfo result; /* before `dtype` is applied */

@@ -61,7 +61,8 @@ static bool prepare(Recipe *recipe)
 
 static const Key KEYS[] = {
     KEY_INPUT,
-    {"weights", "ROW | ROW | ...", NULL, "numbers with | or a new line between rows, or an array; odd sides", true},
+    {"weights", "ROW | ROW | ... or ARRAY", NULL, "numbers with | or a new line between rows, or an array; odd sides",
+     true},
     {"divisor", "X", "1", "divides the weights", false},
     {"source", "ARRAY", NULL, "is added after each iteration", false},
     {0},

@@ -12,6 +12,7 @@ typedef struct Sampler Sampler;
 typedef struct Outcome {
     const char *method, *kernel, *reason;
     bool verified;
+    bool resumed;       /* all or part of it came from a checkpoint */
     int64_t iterations; /* that a filter ran */
     bool has_change, unconverged;
     double last_change; /* the largest in the last iteration that was checked */
@@ -25,7 +26,14 @@ typedef struct Work {
     const char *unit;
 } Work;
 
-/* All but `fit` are collective, and are called whether or not an error is set. */
+/* The state of a task that is part done. It means the same on any number of ranks and with any budget. */
+typedef struct Midway {
+    int64_t done;   /* iterations, or values of k. With 0 there is nothing to keep. */
+    int64_t scheme; /* how the array was computed, where there are several ways */
+    const Band *band;
+} Midway;
+
+/* All but `fit` and the last three are collective, and are called whether or not an error is set. */
 typedef struct Action {
     /*
      * Cuts the work into tiles whose buffers take about `limit` bytes each, or as little as can be, and records
@@ -41,6 +49,14 @@ typedef struct Action {
     const Sampler *sampler; /* the same by samples, for a task of one sweep */
     /* From 0 to 1, on this rank. If NULL, the sweep tells. */
     double (*share_done)(const Task *task);
+
+    /* For a long task that has a spare. Between advances, pausing gives its state, or false if it has none just now. */
+    bool (*pause)(const Task *task, Midway *midway);
+    /* Before `begin`: goes on from task->resumed, whose array is then put in the band returned. NULL if it cannot be.
+     */
+    Band *(*resume)(Task *task);
+    /* Before `fit`: whether the spare is of use on this machine. If NULL, it is. */
+    bool (*needs_spare)(const Task *task);
 } Action;
 
 struct Task {
@@ -53,9 +69,10 @@ struct Task {
 
     Band *inputs[MAX_INPUTS];
     int input_count;
-    Band *result; /* may be NULL */
-    Band *spare;  /* another array like the result, for a task that asks for one */
-    bool streams; /* it passes over its arrays once, in order, so they may as well stay in their files */
+    Band *result;   /* may be NULL */
+    Band *spare;    /* another array of the result's shape, for a task that asks for one */
+    Midway resumed; /* without its band */
+    bool streams;   /* it passes over its arrays once, in order, so they may as well stay in their files */
 
     bool follows_chunks; /* its tiles suit a chunked input of any shape */
     const char *doing;   /* for progress, if it is not computing */

@@ -1,10 +1,18 @@
 #ifndef RUN_EXECUTE_H
 #define RUN_EXECUTE_H
 
-#include "run/plan.h"
+#include "run/checkpoint.h"
 
-/* Runs a placed plan whose outputs have begun, and publishes them. `done` counts the steps that finished. Collective.
- */
-bool execute_plan(Plan *plan, Context *context, int *done);
+/* One run of a job's steps: the whole job, or one item of a batch. */
+typedef struct Run {
+    Plan plan;
+    Context *context;
+    Checkpoint checkpoint;
+    struct Dealer *dealer; /* of the batch, or NULL */
+    int steps_done;
+} Run;
+
+/* Runs a placed plan whose outputs have begun, and publishes them. Collective. */
+bool execute_run(Run *run);
 
 #endif

@@ -41,7 +41,7 @@ static void print_overview(const Log *log, Arena *arena)
     log_result(log, "\nOther flags:");
     print_keys(log, FLAG_KEYS, true, arena);
     log_result(log, "\nExit status: 0 done, 1 failed, 2 refused before any work, 3 a check found a difference,\n"
-                    "4 a tolerance was not met.");
+                    "4 a tolerance was not met, 75 stopped by SIGUSR1; run again with --resume.");
 }
 
 bool help_print(const char *topic, const Log *log, Arena *arena)

@@ -1,10 +1,17 @@
+/* From the job file and the flags to a job. */
 #ifndef RUN_LOAD_H
 #define RUN_LOAD_H
 
 #include "dist/team.h"
 #include "run/flags.h"
+#include "run/settings.h"
 
-/* Gives every rank the same job, from rank 0's job file and environment. Without a file it has no steps. Collective. */
-bool load_job(Job *job, const Flags *flags, const Team *team, Arena *arena);
+/* Gives every rank rank 0's job file and environment, and the settings in them. Collective. */
+bool load_text(JobText *text, Settings *settings, const Flags *flags, const Team *team, Arena *arena);
+
+/* These are not collective. Without a job file there are no steps. */
+bool load_job(Job *job, const JobText *text, Arena *arena);
+/* The job for one item of a batch. */
+bool load_item(Job *job, const JobText *text, const char *file, int shard, Arena *arena);
 
 #endif

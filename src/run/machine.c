@@ -10,23 +10,13 @@
 #define DEVICE_SHARE 0.9
 #define HOST_SHARE 0.7
 
-typedef struct Seat {
-    Node node;
-    DeviceInfo device;
-    int threads;
-} Seat;
-
-/* Every rank's seat, for the caller to free. NULL on any rank's failure. */
-static Seat *gather_seats(const Machine *machine, const Team *team, Error *error)
+static bool gather_seats(Machine *machine, const Team *team, Error *error)
 {
     Seat mine = {machine->node, machine->device.info, machine->device.threads};
-    Seat *seats = host_allocate(team->size * (int64_t)sizeof mine, error);
-    if (!team_agree(team, error)) {
-        free(seats);
-        return NULL;
-    }
-    team_gather(team, &mine, seats, sizeof mine);
-    return seats;
+    machine->seats = host_allocate(team->size * (int64_t)sizeof mine, error);
+    if (team_agree(team, error))
+        team_gather(team, &mine, machine->seats, sizeof mine);
+    return error_ok(error);
 }
 
 static void *warm_up(void *node)
@@ -60,6 +50,7 @@ static bool open_cuda(Machine *machine, const Team *team, Error *why)
     Device *device = &machine->device;
     Error *error = device->error;
     int visible = CUDA_BACKEND.count(why);
+    machine->node.gpus = (int)greatest(machine->node.gpus, visible);
     if (visible > 0) {
         device->backend = &CUDA_BACKEND;
         device->error = why;
@@ -80,8 +71,9 @@ static bool open_cuda(Machine *machine, const Team *team, Error *why)
     return false;
 }
 
-static void set_budget(Machine *machine, const Settings *settings, const Team *team, const Seat *seats)
+static void set_budget(Machine *machine, const Settings *settings, const Team *team)
 {
+    const Seat *seats = machine->seats;
     const DeviceInfo *info = &machine->device.info;
     int sharers = 0;
     for (int rank = 0; rank < team->size; rank++)
@@ -113,10 +105,8 @@ bool machine_open(Machine *machine, const Settings *settings, const Team *team, 
     }
     machine->most_threads = (int)team_reduce_one(team, REDUCE_MAX, device->threads);
     machine->tensor = team_reduce_one(team, REDUCE_MIN, device->info.tensor);
-    Seat *seats = gather_seats(machine, team, error);
-    if (seats)
-        set_budget(machine, settings, team, seats);
-    free(seats);
+    if (gather_seats(machine, team, error))
+        set_budget(machine, settings, team);
     return error_ok(error);
 }
 
@@ -126,17 +116,16 @@ void machine_close(Machine *machine)
     if (machine->device.backend)
         machine->device.backend->close(&machine->device);
     machine->device.backend = NULL;
+    free(machine->seats);
+    machine->seats = NULL;
 }
 
-bool machine_print(const Machine *machine, const Team *team, const Log *log, Error *error)
+void machine_print(const Machine *machine, const Team *team, const Log *log)
 {
-    Seat *seats = gather_seats(machine, team, error);
-    if (!seats)
-        return false;
     log_result(log, "%-5s %-20s %-4s %-28s %-13s %-8s %s", "rank", "host", "gpu", "device", "bus id", "threads",
                "cores");
     for (int rank = 0; rank < team->size; rank++) {
-        const Seat *seat = &seats[rank];
+        const Seat *seat = &machine->seats[rank];
         Label gpu = {""};
         if (*seat->device.bus_id)
             text_append(gpu.text, sizeof gpu.text, "%d", seat->device.ordinal);
@@ -144,6 +133,4 @@ bool machine_print(const Machine *machine, const Team *team, const Log *log, Err
                    seat->device.name, *seat->device.bus_id ? seat->device.bus_id : "-", seat->threads,
                    seat->node.core_list);
     }
-    free(seats);
-    return true;
 }

@@ -15,8 +15,16 @@ typedef struct Budget {
     bool unified; /* the device's memory is the host's, so it counts against both */
 } Budget;
 
+/* Where a rank runs. */
+typedef struct Seat {
+    Node node;
+    DeviceInfo device;
+    int threads;
+} Seat;
+
 typedef struct Machine {
     Node node;
+    Seat *seats; /* of every rank; owned */
     Device device;
     Budget budget;
     int most_threads;
@@ -32,6 +40,6 @@ bool machine_open(Machine *machine, const Settings *settings, const Team *team, 
 void machine_close(Machine *machine);
 
 /* --devices */
-bool machine_print(const Machine *machine, const Team *team, const Log *log, Error *error);
+void machine_print(const Machine *machine, const Team *team, const Log *log);
 
 #endif

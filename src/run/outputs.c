@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
+#include <utime.h>
 
 /* Whether `inner` lies below `outer`, as a file in a folder or a dataset in a group. */
 static bool lies_below(const char *inner, const char *outer)
@@ -78,6 +79,21 @@ Output *outputs_add(Outputs *outputs, const char *text, const char *step, const 
     return output;
 }
 
+OutputFile *outputs_add_file(Outputs *outputs, const char *path)
+{
+    return find_file(outputs, path, FORMAT_HDF5);
+}
+
+Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *dataset, const ArrayInfo *info)
+{
+    Output *output = arena_allocate(outputs->arena, sizeof *output);
+    if (!output)
+        return NULL;
+    *output = (Output){file, file->draft.label, .dataset = {dataset, *info}, .next = file->outputs};
+    file->output_count++;
+    return file->outputs = output;
+}
+
 static bool check_output(const Output *output, Source *const *sources, int source_count, Arena *arena)
 {
     const Draft *draft = &output->file->draft;
@@ -109,7 +125,7 @@ bool outputs_check(const Outputs *outputs, Source *const *sources, int source_co
     return true;
 }
 
-static void lay_out(OutputFile *file, const char *job, Arena *arena)
+static void lay_out(OutputFile *file, const Record *record, Arena *arena)
 {
     DatasetPlan **datasets = arena_allocate(arena, file->output_count * sizeof(DatasetPlan *));
     int count = 0;
@@ -117,18 +133,19 @@ static void lay_out(OutputFile *file, const char *job, Arena *arena)
         datasets[count++] = &output->dataset;
     const Draft *draft = &file->draft;
     /* Running a job again need not copy the results that it is about to replace. */
-    if (datasets && (!draft->replaces || draft_take_over(draft, !hdf5_holds_only(draft->target, datasets, count))))
-        hdf5_lay_out(file->draft.path, file->draft.label, datasets, count, job, arena->error);
+    bool keeps = draft->replaces && !record->state;
+    if (datasets && (!keeps || draft_take_over(draft, !hdf5_holds_only(draft->target, datasets, count))))
+        hdf5_lay_out(file->draft.path, file->draft.label, datasets, count, record, arena->error);
 }
 
-static bool begin_file(OutputFile *file, const char *job, const Team *team, bool one_node, Arena *arena)
+static bool begin_file(OutputFile *file, const Record *record, const Team *team, bool one_node, Arena *arena)
 {
     Error *error = arena->error;
     char path[PATH_MAX] = "";
     if (team->rank == 0 && draft_begin(&file->draft)) {
         text_append(path, sizeof path, "%s", file->draft.path);
         if (file->format == FORMAT_HDF5)
-            lay_out(file, job, arena);
+            lay_out(file, record, arena);
     }
     if (!team_agree(team, error))
         return false;
@@ -156,7 +173,7 @@ static bool begin_file(OutputFile *file, const char *job, const Team *team, bool
 bool outputs_begin(Outputs *outputs, const Team *team, bool one_node)
 {
     for (OutputFile *file = outputs->files; file; file = file->next)
-        if (!begin_file(file, outputs->job, team, one_node, outputs->arena))
+        if (!begin_file(file, &outputs->record, team, one_node, outputs->arena))
             return false;
     return true;
 }
@@ -174,8 +191,11 @@ bool outputs_publish(Outputs *outputs, const Team *team)
     }
     if (!team_agree(team, error))
         return false;
-    for (OutputFile *file = outputs->files; file && team->rank == 0 && error_ok(error); file = file->next)
+    for (OutputFile *file = outputs->files; file && team->rank == 0 && error_ok(error); file = file->next) {
+        if (file->modified)
+            utime(file->draft.path, &(struct utimbuf){file->modified, file->modified});
         draft_publish(&file->draft);
+    }
     return team_agree(team, error);
 }
 

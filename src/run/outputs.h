@@ -24,17 +24,22 @@ struct OutputFile {
     int fd;
     Output *outputs;
     int output_count;
+    time_t modified; /* the time to give it, or 0 */
     OutputFile *next;
 };
 
 typedef struct Outputs {
     OutputFile *files;
-    const char *job; /* as recorded in them */
+    Record record;
     Arena *arena;
 } Outputs;
 
 /* Checks the name and the place. `step` gives a dataset its default name. NULL on failure. */
 Output *outputs_add(Outputs *outputs, const char *text, const char *step, const char *origin);
+/* An HDF5 file that is written even if it gets no dataset. NULL on failure. */
+OutputFile *outputs_add_file(Outputs *outputs, const char *path);
+/* A plain dataset of that file, under a name that it does not have yet. NULL on failure. */
+Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *dataset, const ArrayInfo *info);
 /* Refuses an output that would harm what its file holds, or replace one of these inputs. */
 bool outputs_check(const Outputs *outputs, Source *const *sources, int source_count);
 

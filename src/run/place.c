@@ -82,8 +82,11 @@ static void fit_at(const Plan *plan, Task *task, int64_t limit)
     if (task->action->sampler)
         task->host_bytes += sample_bytes(task, task->action->sampler);
     for (int i = 0; i < task->input_count; i++)
-        if (task->inputs[i]->store == STORE_INPUT)
-            task->host_bytes += source_host_bytes(task->inputs[i]->source, plan->slot_bytes);
+        if (task->inputs[i]->store == STORE_INPUT) {
+            Source *source = task->inputs[i]->source;
+            source->reads_whole = source->whole_bytes > 0 && source->whole_bytes <= limit;
+            task->host_bytes += source_host_bytes(source, plan->slot_bytes);
+        }
 }
 
 static int64_t device_need(const Task *task)
@@ -190,8 +193,14 @@ static bool refuse(Placer *placer, Budget budget)
 bool plan_place(Plan *plan, Context *context, Budget budget)
 {
     static const double SHARES[] = {1, 0.875, 0.5, 0};
-    for (int i = 0; i < plan->task_count; i++)
-        plan->tasks[i]->context = context;
+    for (int i = 0; i < plan->task_count; i++) {
+        Task *task = plan->tasks[i];
+        task->context = context;
+        if (task->spare && task->action->needs_spare && !task->action->needs_spare(task)) {
+            task->spare->info.rows = 0;
+            task->spare = NULL;
+        }
+    }
     plan->slot_bytes = choose_slot_bytes(plan, budget);
     Placer placer = {.plan = plan, .budget = budget};
     placer.overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;

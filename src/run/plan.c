@@ -103,6 +103,7 @@ static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const 
         if (!text_same(step->section->name, name))
             continue;
         step->used = true;
+        step->last_reader = plan->step_count;
         if (!step->result)
             section_refuse(section, key, "[%s] reads [%s], which %s", section->name, step->section->name,
                            step < current_step(plan) ? "has no result" : "has not run by then; steps run in order");
@@ -124,9 +125,9 @@ static void tell_of(const Plan *plan, const Source *source)
         if (strcmp(plan->sources[i]->label, source->label) == 0 && strcmp(plan->sources[i]->note, source->note) == 0)
             return;
     if (*source->note)
-        log_note(plan->log, "%s: %s", source->label, source->note);
+        log_note(plan->input_log, "%s: %s", source->label, source->note);
     if (*source->warning)
-        log_warning(plan->log, "%s: %s", source->label, source->warning);
+        log_warning(plan->input_log, "%s: %s", source->label, source->warning);
 }
 
 static int64_t largest_cache(const Plan *plan)
@@ -208,7 +209,7 @@ static bool add_png(Plan *plan, Band *band, Output *output)
     Task task = {.inputs = {add_conversion(plan, band, fits ? info->type : info->png->type)}, .input_count = 1};
     return chore_save_png(&task, &output->region,
                           section_entry(section, "compress") ? output->dataset.level : PNG_FAST_LEVEL,
-                          plan->outputs.job, plan->arena) &&
+                          &plan->outputs.record, plan->arena) &&
            add_task(plan, &task);
 }
 
@@ -229,6 +230,7 @@ static void add_dataset(Plan *plan, Band *band, Output *output)
         return;
     file->file = &output->region;
     offer_stand_in(plan, band, file);
+    current_step(plan)->file = file;
 }
 
 static bool add_outputs(Plan *plan, PlannedStep *step)
@@ -246,13 +248,14 @@ static bool add_outputs(Plan *plan, PlannedStep *step)
             add_png(plan, step->result, output);
         else
             add_dataset(plan, step->result, output);
-        step->used = true;
+        step->used = step->written = true;
     }
     return error_ok(plan->arena->error);
 }
 
 static bool add_own_task(Plan *plan, const Task *task)
 {
+    current_step(plan)->own_task = current_step(plan)->made_task = plan->task_count;
     bool added = add_task(plan, task);
     current_step(plan)->task = added ? plan->tasks[plan->task_count - 1] : NULL;
     return added;
@@ -281,7 +284,9 @@ static bool add_step(Plan *plan, PlannedStep *step)
         return add_own_task(plan, task);
     }
     task->result = add_array(plan, &recipe.result, STORE_DEVICE);
-    task->spare = recipe.wants_spare ? add_array(plan, &recipe.result, STORE_DEVICE) : NULL;
+    ArrayInfo spare = recipe.result;
+    spare.type = recipe.wide_spare ? TYPE_FLOAT64 : spare.type;
+    task->spare = recipe.wants_spare ? add_array(plan, &spare, STORE_DEVICE) : NULL;
     if (!add_own_task(plan, task))
         return false;
     Band *made = recipe.unstacks ? add_unstacking(plan, task->result) : task->result;
@@ -289,6 +294,7 @@ static bool add_step(Plan *plan, PlannedStep *step)
     if (!step->result)
         return false;
     step->info = step->result->info;
+    step->made_task = plan->task_count - 1;
     return add_outputs(plan, step);
 }
 
@@ -298,12 +304,13 @@ bool plan_build(Plan *plan, const Job *job)
     if (job->step_count == 0)
         return error_set(arena->error, STATUS_REFUSED, "%s: the job has no steps; each is a [name] with an op",
                          job->settings.origin);
-    plan->outputs = (Outputs){.job = job_describe(job, arena), .arena = arena};
+    plan->outputs = (Outputs){.record.job = job_describe(job, arena), .arena = arena};
     plan->steps = arena_allocate(arena, (job->step_count + 1) * sizeof *plan->steps); /* ends with an empty one */
     if (!plan->steps)
         return false;
     for (int i = 0; i < job->step_count; i++)
-        plan->steps[i] = (PlannedStep){.section = &job->steps[i].section, .op = OPS[job->steps[i].op]};
+        plan->steps[i] =
+            (PlannedStep){.section = &job->steps[i].section, .op = OPS[job->steps[i].op], .last_reader = i};
     for (; plan->step_count < job->step_count; plan->step_count++) {
         PlannedStep *step = current_step(plan);
         step->first_task = plan->task_count;

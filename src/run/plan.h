@@ -10,8 +10,9 @@ typedef struct PlannedArray {
     Band band; /* first, so that a task's band leads back here */
     int last;  /* the last task that uses it */
     int readers;
-    const Band *stand_in; /* a file that can serve instead */
-    Task *mover;          /* the task that copies between the two */
+    const Band *stand_in;             /* a file that can serve instead */
+    Task *mover;                      /* the task that copies between the two */
+    struct PlannedArray *next_ending; /* with the same `last` */
 } PlannedArray;
 
 typedef struct PlannedStep {
@@ -21,13 +22,15 @@ typedef struct PlannedStep {
     ArrayInfo info; /* of its result, or else of its first input */
     Band *result;
     const Task *task; /* its op's own */
-    bool used;
-    int first_task, end_task;
+    Band *file;       /* a plain output that holds the result, or NULL */
+    bool used, written;
+    int last_reader;                               /* the last step that reads the result, or else this one */
+    int first_task, own_task, made_task, end_task; /* after `made_task` the result is complete, and the rest write it */
 } PlannedStep;
 
 typedef struct Plan {
     Arena *arena;
-    const Log *log;
+    const Log *log, *input_log; /* for remarks on the job, and on its files */
     int ranks;
     int64_t host_budget; /* as the job gives it, or 0 */
 
@@ -39,6 +42,7 @@ typedef struct Plan {
     int array_count;
     Source **sources;
     int source_count;
+    Label *source_stamps; /* set on rank 0, for checkpoints */
     Outputs outputs;
 
     /* Set by plan_place. */
@@ -46,7 +50,7 @@ typedef struct Plan {
     int64_t peak[STORE_SCRATCH + 1];
 } Plan;
 
-/* Checks every step, input header and output place. The first four fields are set beforehand. Not collective. */
+/* Checks every step, input header and output place. The first five fields are set beforehand. Not collective. */
 bool plan_build(Plan *plan, const Job *job);
 
 /* Gives each array a store and each task its tiles. A pure function of the plan and the budget. */

@@ -39,21 +39,21 @@ void progress_begin(Progress *progress)
     progress->start = clock_now();
 }
 
-void progress_update(Progress *progress, const Task *task)
+void progress_update(Progress *progress, const char *name, const char *doing, Work work, double first, double done)
 {
-    double now = clock_now(), done = task_share_done(task), seconds = now - progress->start;
-    if (!progress->speaks || now < progress->next || !(done > 0 && done < 1))
+    double now = clock_now(), seconds = now - progress->start;
+    if (!progress->speaks || now < progress->next || !(done > first && done < 1))
         return;
     progress->next = now + progress->interval;
     char bar[BAR_WIDTH + 4] = "";
     for (int i = -1; i <= BAR_WIDTH && progress->on_terminal; i++)
         text_append(bar, sizeof bar, "%s", i < 0 ? "|" : i == BAR_WIDTH ? "| " : i < done * BAR_WIDTH ? "#" : " ");
-    Work work = task_work(task);
-    long long left = llround(fmin(seconds / done - seconds, 1e9));
+
+    long long left = llround(fmin(seconds * (1 - done) / (done - first), 1e9));
     fprintf(stderr, "%s[%.16s] %s %s%d%%, %s, %lld:%02lld:%02lld left%s",
-            progress->on_terminal ? "\r" : "gpubatch: ", task->section->name, task->doing ? task->doing : "computing",
-            bar, (int)(100 * done), text_rate(work.amount * done / seconds, work.unit).text, left / 3600,
-            left / 60 % 60, left % 60, progress->on_terminal ? "\033[K" : "\n");
+            progress->on_terminal ? "\r" : "gpubatch: ", name, doing, bar, (int)(100 * done),
+            text_rate(work.amount * (done - first) / seconds, work.unit).text, left / 3600, left / 60 % 60, left % 60,
+            progress->on_terminal ? "\033[K" : "\n");
     progress->drawn = progress->on_terminal;
 }
 

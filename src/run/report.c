@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-bool report_check(const char *path, const char *job_path, const Outputs *outputs, Arena *arena)
+static bool check_place(const char *path, const char *job_path, const Outputs *outputs, Arena *arena)
 {
     Draft draft;
     if (!draft_check(&draft, path, arena))
@@ -23,6 +23,17 @@ bool report_check(const char *path, const char *job_path, const Outputs *outputs
         precious |= strcmp(file->draft.target, draft.target) == 0;
     return !precious ||
            error_set(arena->error, STATUS_REFUSED, "the report would replace %s, which is the job or holds data", path);
+}
+
+const char *report_check(const char *path, const char *job_path, const Outputs *outputs, Error *error)
+{
+    Error own = {0};
+    Arena arena = {.error = &own};
+    bool good = check_place(path, job_path, outputs, &arena);
+    arena_release(&arena);
+    if (!good)
+        error_set(error, STATUS_REFUSED, "%s", own.message);
+    return good ? path : NULL;
 }
 
 static json_t *printable(const char *text, Arena *arena)
@@ -53,6 +64,8 @@ static json_t *describe_step(const PlannedStep *step, Arena *arena)
         json_object_set_new(object, "kernel", json_string(outcome->kernel));
     if (outcome->verified)
         json_object_set_new(object, "verified", json_true());
+    if (outcome->resumed)
+        json_object_set_new(object, "resumed", json_true());
     if (outcome->iterations > 0)
         json_object_set_new(object, "iterations", json_integer(outcome->iterations));
     if (outcome->has_change) {
@@ -66,7 +79,23 @@ static json_t *describe_step(const PlannedStep *step, Arena *arena)
 static const char *status_word(Status status)
 {
     static const char *const WORDS[] = {"ok", "failed", "refused", "different", "unconverged"};
-    return WORDS[status];
+    return status == STATUS_STOPPED ? "stopped" : WORDS[status];
+}
+
+static json_t *describe_items(const Ledger *ledger, Arena *arena)
+{
+    json_t *items = json_array();
+    for (int64_t i = 0; i < ledger->count; i++) {
+        const Entered *entered = &ledger->entries[i];
+        const char *word = entered->fate == FATE_SKIPPED       ? "skipped"
+                           : entered->fate == FATE_LEFT        ? "stopped"
+                           : entered->status == STATUS_REFUSED ? "failed"
+                                                               : status_word(entered->status);
+        json_array_append_new(items, json_pack("{so ss sf so*}", "file", printable(ledger->files[i], arena), "status",
+                                               word, "seconds", entered->seconds, "error",
+                                               entered->message ? printable(entered->message, arena) : NULL));
+    }
+    return items;
 }
 
 static json_t *describe(const Report *report, Arena *arena)
@@ -74,7 +103,7 @@ static json_t *describe(const Report *report, Arena *arena)
     const Machine *machine = report->machine;
     json_t *root =
         json_pack("{ss ss si si ss? sf}", "version", PACKAGE_VERSION, "status", status_word(report->error->status),
-                  "exit_status", (int)report->error->status, "ranks", report->plan->ranks, "backend",
+                  "exit_status", (int)report->error->status, "ranks", report->ranks, "backend",
                   machine ? machine->device.backend->name : NULL, "seconds", report->seconds);
     if (!error_ok(report->error))
         json_object_set_new(root, "error", printable(report->error->message, arena));
@@ -86,10 +115,12 @@ static json_t *describe(const Report *report, Arena *arena)
     for (int i = 0; i < report->steps_done; i++)
         json_array_append_new(steps, describe_step(&report->plan->steps[i], arena));
     json_object_set_new(root, "steps", steps);
+    if (report->ledger)
+        json_object_set_new(root, "items", describe_items(report->ledger, arena));
     return root;
 }
 
-bool report_write(const Report *report, const char *path, Arena *arena)
+static bool write_json(const Report *report, const char *path, Arena *arena)
 {
     json_t *root = describe(report, arena);
     char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
@@ -112,7 +143,28 @@ bool report_write(const Report *report, const char *path, Arena *arena)
     return error_ok(arena->error);
 }
 
-void report_print(const Report *report, const Log *log)
+void report_write(const Report *report, const char *path, const Log *log, Error *job_error)
+{
+    Error error = {0};
+    Arena arena = {.error = &error};
+    if (!write_json(report, path, &arena)) {
+        if (error_ok(job_error))
+            error_set(job_error, STATUS_FAILED, "%s", error.message);
+        else
+            log_warning(log, "%s", error.message);
+    }
+    arena_release(&arena);
+}
+
+static void print_items(const Ledger *ledger, const Log *log)
+{
+    const int64_t *fates = ledger->fates;
+    log_result(log, "%lld item%s: %lld done, %lld skipped, %lld failed, %lld left", (long long)ledger->count,
+               ledger->count == 1 ? "" : "s", (long long)(fates[FATE_DONE] + fates[FATE_UNCONVERGED]),
+               (long long)fates[FATE_SKIPPED], (long long)fates[FATE_FAILED], (long long)fates[FATE_LEFT]);
+}
+
+static void print_steps(const Report *report, const Log *log)
 {
     const Plan *plan = report->plan;
     int width = (int)strlen("step");
@@ -129,7 +181,7 @@ void report_print(const Report *report, const Log *log)
                    step->op->syntax.name, step->outcome.method ? step->outcome.method : "-",
                    array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
                    seconds[PHASE_EXCHANGE], seconds[PHASE_COMPUTE], seconds[PHASE_WRITE], seconds[PHASE_TOTAL],
-                   text_rate(work.amount / seconds[PHASE_TOTAL], work.unit).text);
+                   step->outcome.resumed ? "resumed" : text_rate(work.amount / seconds[PHASE_TOTAL], work.unit).text);
     }
     for (const PlannedStep *step = plan->steps; step < plan->steps + report->steps_done; step++)
         if (step->outcome.has_change && !step->outcome.unconverged)
@@ -138,7 +190,15 @@ void report_print(const Report *report, const Log *log)
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
             log_result(log, "wrote %s", output->label);
+}
+
+void report_print(const Report *report, const Log *log)
+{
+    if (report->ledger)
+        print_items(report->ledger, log);
+    else
+        print_steps(report, log);
     const Device *device = &report->machine->device;
-    log_result(log, "done in %.2f s: %d rank%s, %d thread%s each, %s", report->seconds, plan->ranks,
-               plan->ranks == 1 ? "" : "s", device->threads, device->threads == 1 ? "" : "s", device->info.name);
+    log_result(log, "done in %.2f s: %d rank%s, %d thread%s each, %s", report->seconds, report->ranks,
+               report->ranks == 1 ? "" : "s", device->threads, device->threads == 1 ? "" : "s", device->info.name);
 }

@@ -2,20 +2,26 @@
 #ifndef RUN_REPORT_H
 #define RUN_REPORT_H
 
+#include "run/batch_dealer.h"
 #include "run/plan.h"
 
 typedef struct Report {
     const Error *error;
-    const Plan *plan;
+    int ranks;
+    const Plan *plan;       /* in a batch, of its largest item, with the seconds of all */
+    const Ledger *ledger;   /* of a batch that has begun, or NULL */
     const Machine *machine; /* NULL if the job did not get that far */
     int steps_done;
     double seconds;
 } Report;
 
-/* Refuses a place that cannot be written, or that holds the job or any data. */
-bool report_check(const char *path, const char *job_path, const Outputs *outputs, Arena *arena);
-/* The JSON report. Failures go to the arena's error. */
-bool report_write(const Report *report, const char *path, Arena *arena);
+/*
+ * The report is written however the job ends, unless its own place is at fault: it cannot be written, or holds the job
+ * or any data. Returns the path, or NULL with a refusal.
+ */
+const char *report_check(const char *path, const char *job_path, const Outputs *outputs, Error *error);
+/* The JSON report. Failing to write it fails a job that had not failed yet. */
+void report_write(const Report *report, const char *path, const Log *log, Error *job_error);
 
 /* The closing table. */
 void report_print(const Report *report, const Log *log);

@@ -1,5 +1,6 @@
 """Whole commands beside the Python scripts that they replace, and their memory beside the plan's figures."""
 
+import shutil
 import subprocess
 import sys
 import threading
@@ -14,6 +15,7 @@ from harness import Case, Result, median_seconds
 from memory import PEAK, in_bytes, peak_host_bytes
 
 SIDE = 16384
+PNGS, DIFFERENT_PNGS = 1000, 20
 BUDGETS = ["--device-memory=256M", "--host-memory=256M"]
 JOBS = {
     "matmul": {"s": {"op": "matmul", "a": "big.h5:/a", "b": "big.h5:/b", "output": "out.h5"}},
@@ -52,7 +54,8 @@ def script_result(bench, seconds, peer, name):
     while len(runs) < 2 and sum(whole for whole, _ in runs) < 5:
         start = time.perf_counter()
         command = [sys.executable, Path(__file__).with_name("scripts.py"), name]
-        done = subprocess.run(command, cwd=bench.folder, capture_output=True, check=True)
+        variables = bench.driver.environment({"PEER_PROCESSES": str(bench.threads)})
+        done = subprocess.run(command, cwd=bench.folder, env=variables, capture_output=True, check=True)
         runs.append((time.perf_counter() - start, float(done.stdout)))
         size = sum(path.stat().st_size for path in bench.folder.glob("peer.*"))
         for path in bench.folder.glob("peer.*"):
@@ -91,17 +94,45 @@ def with_budgets(op):
     return lambda bench: Result(checked_seconds(bench, op, *BUDGETS), "no budget", checked_seconds(bench, op))
 
 
+def photograph(bench, side, seed=0):
+    """Smooth colours and a little noise."""
+    import cv2
+
+    coarse = bench.random((side // 32, side // 32, 3), "uint8", seed)
+    smooth = cv2.resize(coarse, (side, side), interpolation=cv2.INTER_CUBIC)
+    return cv2.add(smooth, bench.random(smooth.shape, "uint8", seed) // 32)
+
+
 def blur_png(bench):
     import cv2
 
-    coarse = cv2.resize(bench.random((256, 256, 3), "uint8"), (8192, 8192), interpolation=cv2.INTER_CUBIC)
-    photo = cv2.add(coarse, bench.random(coarse.shape, "uint8") // 32)
+    photo = photograph(bench, 8192)
     cv2.imwrite(str(bench.folder / "in.png"), photo)
     seconds = command_seconds(bench, {"s": {"op": "mean", "input": "in.png", "size": 15, "output": "out.png"}})
     assert_same_bits(
         cv2.imread(str(bench.folder / "out.png")), cv2.blur(photo, (15, 15), borderType=cv2.BORDER_REFLECT)
     )
     return script_result(bench, seconds, "OpenCV", "blur")
+
+
+def blur_many_pngs(bench):
+    import cv2
+
+    folder = bench.folder / "in"
+    folder.mkdir()
+    for i in range(DIFFERENT_PNGS):
+        cv2.imwrite(str(folder / f"{i:04}.png"), photograph(bench, 1024, i))
+    for i in range(DIFFERENT_PNGS, PNGS):
+        shutil.copy(folder / f"{i % DIFFERENT_PNGS:04}.png", folder / f"{i:04}.png")
+    step = {"op": "mean", "input": "${FILE}", "size": 15, "output": "out.${STEM}.png"}
+    seconds = command_seconds(bench, {"job": {"foreach": "in/*.png"}, "s": step})
+    assert len(list(bench.folder.glob("out.*"))) == PNGS
+    for i in range(0, PNGS, 37):
+        wanted = cv2.blur(cv2.imread(str(folder / f"{i:04}.png")), (15, 15), borderType=cv2.BORDER_REFLECT)
+        assert_same_bits(cv2.imread(str(bench.folder / f"out.{i:04}.png")), wanted)
+    result = script_result(bench, seconds, "OpenCV pool", "blur_many")
+    shutil.rmtree(folder)
+    return result
 
 
 def compress(bench):
@@ -173,5 +204,7 @@ def cases():
         yield Case(f"gpu job {op}, memory", 0.8, memory(op))
         yield Case(f"gpu job {op}, memory within 256M", 0.8, memory(op, *BUDGETS))
     yield Case("gpu job mean 15 on a PNG", 2, blur_png)
+    for backend in ("gpu", "cpu"):
+        yield Case(f"{backend} batch of {PNGS} PNGs, mean 15", 1, blur_many_pngs)
     yield Case("gpu job compress 4", 8, compress)
     yield Case("gpu job ten times the data", 1, ten_times_the_data)

@@ -30,6 +30,24 @@ def blur():
     cv2.imwrite("peer.png", cv2.blur(cv2.imread("in.png"), (15, 15), borderType=cv2.BORDER_REFLECT))
 
 
+def blur_one(name):
+    import cv2
+
+    cv2.imwrite(f"peer.{name}", cv2.blur(cv2.imread(f"in/{name}"), (15, 15), borderType=cv2.BORDER_REFLECT))
+
+
+def blur_many():
+    import multiprocessing
+    import os
+
+    import cv2
+
+    yield
+    cv2.setNumThreads(1)
+    with multiprocessing.Pool(int(os.environ["PEER_PROCESSES"])) as pool:
+        pool.map(blur_one, sorted(os.listdir("in")), chunksize=4)
+
+
 def compress():
     import h5py
 

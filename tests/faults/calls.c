@@ -1,5 +1,6 @@
 /* Calls to the system that fail on request. */
 #include "faults.h"
+#include "io/library.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -31,7 +32,7 @@ bool fault_strikes(const char *call)
     static atomic_long count;
     const char *chosen = getenv("FAULT_CALL"), *effect = getenv("FAULT_EFFECT");
     if (!chosen || !effect || strcmp(chosen, call) != 0 ||
-        number("OMPI_COMM_WORLD_RANK", number("PMI_RANK", 0)) != number("FAULT_RANK", 0))
+        number("OMPI_COMM_WORLD_RANK", number("PMI_RANK", number("PMIX_RANK", 0))) != number("FAULT_RANK", 0))
         return false;
     long late = ++count - number("FAULT_AT", 1);
     if (late < 0 || (late > 0 && number("FAULT_EFFECT", 0) != ENOSPC))
@@ -40,7 +41,11 @@ bool fault_strikes(const char *call)
         fputs("planted\n", stderr);
     if (strcmp(effect, "kill") == 0)
         raise(SIGKILL);
-    if (strcmp(effect, "wait") == 0)
+    if (strcmp(effect, "usr1") == 0)
+        raise(SIGUSR1);
+    if (strncmp(effect, "term", 4) == 0)
+        raise(SIGTERM);
+    if (strstr(effect, "wait"))
         wait_for_test();
     errno = (int)number("FAULT_EFFECT", 0);
     return errno != 0;
@@ -72,15 +77,32 @@ int flock(int fd, int operation)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
+__typeof__(io_start) __real_io_start, __wrap_io_start;
 __typeof__(calloc) __real_calloc, __wrap_calloc;
 __typeof__(fallocate) __real_fallocate, __wrap_fallocate;
 __typeof__(fsync) __real_fsync, __wrap_fsync;
 __typeof__(madvise) __real_madvise, __wrap_madvise;
 __typeof__(rename) __real_rename, __wrap_rename;
 
+/* The CUDA runtime is linked in, and allocates before the program starts and after it ends. */
+static bool running;
+
+static void end_running(void)
+{
+    running = false;
+}
+
+void __wrap_io_start(void)
+{
+    running = atexit(end_running) == 0;
+    __real_io_start();
+}
+
 void *__wrap_calloc(size_t count, size_t bytes)
 {
-    return fault_strikes(count * bytes < 64 * KIB ? "allocate small" : "allocate") ? NULL : __real_calloc(count, bytes);
+    return running && fault_strikes(count * bytes < 64 * KIB ? "allocate small" : "allocate")
+               ? NULL
+               : __real_calloc(count, bytes);
 }
 
 int __wrap_fallocate(int fd, int mode, off_t offset, off_t bytes)

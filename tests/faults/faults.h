@@ -8,8 +8,8 @@
  *   FAULT_LOCKS   every flock fails with this errno value
  *   FAULT_CALL    call number FAULT_AT (from 1) of this kind, on the rank FAULT_RANK, prints "planted" and suffers
  *                 FAULT_EFFECT. The kinds are the names given to fault_strikes.
- *   FAULT_EFFECT  an errno value to fail with (a full disk stays full); "kill"; or "wait", which makes the file
- *                 ../waiting and goes on once that is removed
+ *   FAULT_EFFECT  an errno value to fail with (a full disk stays full); the signal "kill", "usr1" or "term"; "wait",
+ *                 which makes the file ../waiting and goes on once that is removed; or "term and wait"
  */
 #ifndef TESTS_FAULTS_H
 #define TESTS_FAULTS_H

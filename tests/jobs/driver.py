@@ -10,7 +10,9 @@ import json
 import os
 import shlex
 import shutil
+import signal
 import subprocess
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -60,6 +62,11 @@ def job_text(steps):
     )
 
 
+def fault(call, effect, rank=0, at=1):
+    """The environment that plants a fault in gpubatch-faulty."""
+    return {"FAULT_CALL": call, "FAULT_EFFECT": str(effect), "FAULT_RANK": str(rank), "FAULT_AT": str(at)}
+
+
 class Driver:
     def __init__(self, folder, program=PROGRAM, variables=None):
         self.folder, self.program, self.variables = folder, program, variables or {}
@@ -95,6 +102,23 @@ class Driver:
     def run(self, job, *flags, backend=BACKEND, **options):
         self.write_job(job)
         return self.call(f"--backend={backend}", *flags, "job.ini", **options)
+
+    @contextmanager
+    def start(self, job, *flags, ranks=None, env=None):
+        """The job in the background, until the block ends."""
+        self.write_job(job)
+        command = self.command([f"--backend={BACKEND}", "--quiet", *flags, "job.ini"], ranks)
+        with subprocess.Popen(
+            command,
+            cwd=self.folder,
+            env=self.environment(env),
+            stdin=subprocess.DEVNULL,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.terminate()
 
     def refuse(self, job, *flags, **options):
         """Runs a job that must be refused without a trace, and returns its message."""

@@ -15,7 +15,7 @@ import numpy as np
 import pngs
 import pytest
 from checks import assert_all_same, random_array
-from driver import BACKEND, PROGRAM, WRAPPER, Driver, Run, job_text
+from driver import BACKEND, PROGRAM, WRAPPER, Driver, Run, fault, job_text
 
 SECONDS = 240 if WRAPPER else 10
 IMAGE = random_array(np.random.default_rng(0), (900, 700), "uint16")
@@ -41,10 +41,6 @@ def site(tmp_path):
 
 def blur(kind="plain", source="in.h5"):
     return {"soft": {"op": "mean", "input": source, "iterations": 2, **OUTPUTS[kind]}}
-
-
-def fault(call, effect, rank=0, at=1):
-    return {"FAULT_CALL": call, "FAULT_EFFECT": str(effect), "FAULT_RANK": str(rank), "FAULT_AT": str(at)}
 
 
 def fail(site, job, *flags, status=1, backend="cpu", **options):
@@ -218,7 +214,7 @@ def constant(name):
 
 
 def test_a_second_job_on_one_file_is_refused(site):
-    with held_up(site, constant("first"), env=fault("write", "wait", 2)) as first:
+    with held_up(site, constant("first"), env=fault("flush", "wait", 2)) as first:
         assert "another job is writing out.h5" in fail(site, constant("second"), status=2)
     assert first.status == 0
     assert sorted(site.load()) == ["first", "kept", "soft"]
@@ -259,3 +255,17 @@ def test_an_input_that_is_cut_short_while_it_is_read(site):
         os.truncate(site.folder / "in.h5", IMAGE.nbytes - 10_000)
     assert (run.status, run.errors) == (1, ["gpubatch: [c]: in.h5 changed while the job was running"])
     assert sorted(site.load()) == ["kept", "soft"]
+
+
+@pytest.mark.parametrize(("kind", "rank"), [("plain", 0), ("compressed", 1), ("png", 2)])
+def test_sigterm_to_any_rank_stops_cleanly(site, kind, rank):
+    assert "stopped by SIGTERM" in fail(site, blur(kind), env=fault("kernel", "term", rank))
+
+
+def test_sigterm_in_a_long_call_stops_within_a_second(site):
+    site.write_job(blur())
+    before = site.files()
+    run = site.call("--backend=cpu", "job.ini", status=1, timeout=SECONDS, env=fault("kernel", "term and wait"))
+    assert time.time() - (site.folder.parent / "waiting").stat().st_mtime < 1
+    assert run.errors == ["gpubatch: stopped by SIGTERM"]
+    assert site.files() == before

@@ -124,3 +124,35 @@ def test_damage_fails_the_job(gpubatch, damage):
     ).errors
     assert "in.png is a damaged PNG" in message
     assert sorted(gpubatch.files()) == ["in.png", "job.ini"]
+
+
+def with_random_filters(rng, rows, columns, channels, depth, idat_bytes=50, filters=5):
+    """Any bytes are the residues of some image."""
+    lines = random_array(rng, (rows, 1 + columns * channels * depth // 8), "uint8")
+    lines[:, 0] = rng.integers(0, filters, rows)
+    header = struct.pack(">IIBBBBB", columns, rows, depth, pngs.COLOUR_TYPES[channels], 0, 0, 0)
+    stream = zlib.compress(lines.tobytes())
+    parts = [pngs.chunk(b"IDAT", stream[at : at + idat_bytes]) for at in range(0, len(stream), idat_bytes)]
+    return b"".join([pngs.SIGNATURE, pngs.chunk(b"IHDR", header), *parts, pngs.chunk(b"IEND", b"")])
+
+
+@pytest.mark.parametrize(("budget", "whole"), [("1G", 8), ("600K", 0)])
+def test_every_row_filter_in_one_piece_and_row_by_row(faulty, budget, whole):
+    rng = np.random.default_rng(1)
+    files = {
+        f"c{channels}_{depth}": with_random_filters(
+            rng, 601, 3840 // (channels * depth // 8) // 7, channels, depth, 9000
+        )
+        for channels, depth in itertools.product([1, 2, 3, 4], [8, 16])
+    }
+    for name, data in files.items():
+        (faulty.folder / f"{name}.png").write_bytes(data)
+    steps = {name: {"op": "copy", "input": f"{name}.png", "output": "out.h5"} for name in files}
+    run = faulty.run(steps, f"--host-memory={budget}", "--threads=1", env={"FAULT_TRACE": "1"})
+    assert run.err.count("inflating") == whole
+    assert_all_same(faulty.load(), {name: pngs.decode(data) for name, data in files.items()})
+
+
+def test_an_unknown_row_filter_is_damage(gpubatch):
+    (gpubatch.folder / "in.png").write_bytes(with_random_filters(np.random.default_rng(2), 40, 9, 3, 8, filters=6))
+    assert "damaged PNG" in gpubatch.run({"c": {"op": "copy", "input": "in.png", "output": "out.h5"}}, status=1).err

@@ -1,0 +1,35 @@
+/* A PNG's chunks and row filters, for the code that handles them without libpng. */
+#ifndef IO_PNG_CHUNKS_H
+#define IO_PNG_CHUNKS_H
+
+#include "io/file.h"
+
+enum { PNG_FRAME_BYTES = 12 }; /* around a chunk's data: its length, name and checksum */
+enum { ROW_NONE, ROW_SUB, ROW_UP, ROW_AVERAGE, ROW_PAETH };
+
+typedef struct PngChunk {
+    int64_t offset, length; /* of its data, which its checksum follows */
+    char name[5];
+} PngChunk;
+
+/* The second half of the signature stands where a chunk's checksum would. */
+#define PNG_BEFORE_CHUNKS ((PngChunk){.offset = 4})
+
+static inline uint32_t png_number_at(const unsigned char *bytes)
+{
+    return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+/* Returns false at the end of the file. */
+static inline bool png_next_chunk(int fd, PngChunk *chunk)
+{
+    unsigned char head[8];
+    int64_t start = chunk->offset + chunk->length + 4;
+    if (file_read(fd, head, sizeof head, start) != 0)
+        return false;
+    *chunk = (PngChunk){start + (int64_t)sizeof head, png_number_at(head)};
+    memcpy(chunk->name, head + 4, 4);
+    return true;
+}
+
+#endif

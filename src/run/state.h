@@ -1,0 +1,20 @@
+/* A checkpoint's state as JSON: whose it is, how far the job had come, and what its finished steps reported. */
+#ifndef RUN_STATE_H
+#define RUN_STATE_H
+
+#include "run/plan.h"
+
+typedef struct Position {
+    int step;      /* those before it have their results */
+    Midway midway; /* of that step's own task */
+} Position;
+
+/* `outcomes` has one for each finished step. In the arena; NULL on failure. */
+const char *state_write(const Plan *plan, Position position, const Outcome *outcomes, Arena *arena);
+
+/* Why the state is not of this job and these inputs, in the plan's arena. NULL if it is. */
+const char *state_objection(const Plan *plan, const char *text);
+/* Returns whether the state makes sense. `outcomes` has room for every step. */
+bool state_read(const Plan *plan, const char *text, Position *position, Outcome *outcomes);
+
+#endif
