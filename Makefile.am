@@ -87,7 +87,25 @@ SUFFIXES = .cu .tidy
 	$(AM_V_GEN)$(NVCC) $(nvcc_flags) $(NVCCFLAGS) -MMD -MP -MF $(@:.o=.d) -c -o $@ $<
 CLEANFILES = cuda/*.o cuda/*.d
 
-EXTRA_DIST = $(cuda_sources) $(cuda_headers) README.md quickstart pyproject.toml data doc jobs tests/bench tests/fuzz tests/jobs
+dist_man_MANS = doc/gpubatch.1
+dist_doc_DATA = README.md
+manualdir = $(docdir)/doc
+dist_manual_DATA = doc/accuracy.md doc/clusters.md doc/contributing.md doc/design.md doc/files.md doc/heat.png \
+    doc/install.md doc/jobs.md doc/limits.md doc/performance.md
+slurm_scripts = jobs/array.sbatch jobs/cpu.sbatch jobs/gpus_mpirun.sbatch jobs/gpus_srun.sbatch jobs/long.sbatch
+nobase_dist_pkgdata_DATA = data/detector.h5 data/still_life.png $(slurm_scripts) \
+    jobs/blur.ini jobs/coordinates.ini jobs/flat_field.ini jobs/folder.ini jobs/heat.ini jobs/photograph.ini \
+    jobs/ramp_mean.ini jobs/rectangular_product.ini jobs/square_product.ini
+
+completiondir = $(datadir)/bash-completion/completions
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)"
+	$(INSTALL_DATA) $(srcdir)/doc/gpubatch.bash "$(DESTDIR)$(completiondir)/gpubatch"
+uninstall-local:
+	rm -f "$(DESTDIR)$(completiondir)/gpubatch"
+
+EXTRA_DIST = $(cuda_sources) $(cuda_headers) quickstart pyproject.toml .clang-format .clang-tidy data/make_samples.py \
+    doc/gpubatch.bash tests/bench tests/fuzz tests/install-check tests/jobs tests/stored tests/with-slurm
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
@@ -115,6 +133,12 @@ check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 
 check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
+
+# The clone has only what is committed.
+INSTALL_CHECK_FLAGS = --without-cuda CFLAGS=-O1
+check-install: dist
+	$(srcdir)/tests/install-check $(distdir).tar.gz $(INSTALL_CHECK_FLAGS)
+	test ! -e $(srcdir)/.git || $(srcdir)/tests/install-check $(srcdir) $(INSTALL_CHECK_FLAGS)
 
 bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
@@ -158,9 +182,9 @@ c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sourc
 lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_sources) $(cuda_headers) tests/bench/peers.cpp
 	cd $(srcdir) && ruff check --no-cache . && ruff format --no-cache --check . && mypy --cache-dir=/dev/null data
-	cd $(srcdir) && shellcheck quickstart .ci/run
+	cd $(srcdir) && shellcheck quickstart $(wildcard $(abs_srcdir)/.ci/run) doc/gpubatch.bash $(slurm_scripts) tests/install-check tests/with-slurm
 
 .c.tidy:
 	$(AM_V_GEN)$(CLANG_TIDY) --quiet $< -- -std=c11 -fopenmp -I. $(AM_CPPFLAGS) -DINSTRUCTION_SET=portable
 
-.PHONY: check-large check-sanitized bench fuzz lint
+.PHONY: check-install check-large check-sanitized bench fuzz lint

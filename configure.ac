@@ -11,6 +11,7 @@ AM_SILENT_RULES([yes])
 : "${CFLAGS=-O3 -g}"
 AC_PROG_CC
 AC_PROG_RANLIB
+AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
 AC_OPENMP
 AS_IF([test "$ac_cv_prog_c_openmp" = unsupported],
@@ -32,7 +33,7 @@ GPUBATCH_NEED([ZLIB], [zlib >= 1.2.9], [zlib1g-dev], [zlib-devel])
 GPUBATCH_NEED([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson-devel])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([some libraries are missing. Install:$missing])])
 PKG_CHECK_MODULES([DEFLATE], [libdeflate], [deflate_summary=yes; AC_DEFINE([HAVE_LIBDEFLATE], [1], [Define to use libdeflate.])],
-                  [deflate_summary="no: libdeflate-dev makes compressed HDF5 faster"])
+                  [deflate_summary="no: libdeflate-dev makes PNG and compressed HDF5 faster"])
 GPUBATCH_CUDA
 GPUBATCH_TEST_TOOLS
 

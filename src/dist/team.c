@@ -32,6 +32,10 @@ Team team_start(int *argc, char ***argv)
         setenv("OMPI_MCA_ess_singleton_isolated", "1", 0);
         /* Processes that start and end together would race to make and remove one shared folder. */
         setenv("OMPI_MCA_orte_create_session_dirs", "0", 0);
+#ifdef OPEN_MPI
+        /* It would abort in a job step that has no PMI, such as an interactive shell. */
+        unsetenv("SLURM_STEP_ID");
+#endif
     }
     int provided = 0;
     MPI_Init_thread(argc, argv, MPI_THREAD_SERIALIZED, &provided);

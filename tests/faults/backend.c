@@ -133,6 +133,9 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
         machine->tensor = true;
         faulty.survey = imitate_survey;
     }
+    const char *buses = getenv("FAULT_BUSES");
+    for (int rank = 0; buses && rank < team->size; rank++)
+        snprintf(machine->seats[rank].device.bus_id, sizeof machine->seats->device.bus_id, "%c", buses[rank]);
     machine->device.backend = &faulty;
     return true;
 }

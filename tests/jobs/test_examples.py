@@ -25,6 +25,12 @@ def test_every_example_has_a_test():
     assert {f"test_{path.stem}" for path in (ROOT / "jobs").glob("*.ini")} <= globals().keys()
 
 
+def test_every_example_and_page_is_installed():
+    listed = (ROOT / "Makefile.am").read_text().split()
+    for path in [*ROOT.glob("jobs/*"), *ROOT.glob("data/*.*"), *ROOT.glob("doc/*")]:
+        assert str(path.relative_to(ROOT)) in listed
+
+
 def check_product(gpubatch, name, shape):
     got = gpubatch.load(f"out/{name}.h5")
     a, b = got["a"], got["b"]
@@ -92,3 +98,10 @@ def test_flat_field(gpubatch):
     want = (data["frames"] - data["dark"]) / (data["flat"] - data["dark"])
     assert_same_bits(gpubatch.load("out/flat_field.h5")["corrected"], want)
     assert picture(gpubatch.folder / "out/flat_field.png").shape == (72, 96, 4)
+
+
+def test_folder(gpubatch):
+    assert "1 done" in run_example(gpubatch, "folder").out
+    want = ndimage.gaussian_filter(picture(ROOT / "data/still_life.png").astype(float), (2, 2, 0))
+    assert_within(picture(gpubatch.folder / "out/folder/still_life.png"), want, 0.501)
+    assert "1 skipped" in run_example(gpubatch, "folder").out
