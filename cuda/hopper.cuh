@@ -47,13 +47,13 @@ template <int LOADER_REGISTERS> __device__ inline void become_worker()
 template <int STAGES> struct StageRing {
     unsigned barriers, stage = 0, lap = 0;
 
-    // All threads call this. A stage is full after `fillers` arrivals.
-    __device__ StageRing(uint64_t (&memory)[2 * STAGES], int fillers) : barriers(shared_address(memory))
+    // All threads call this. A stage is full after `fillers` arrivals, and empty after `emptiers` releases.
+    __device__ StageRing(uint64_t (&memory)[2 * STAGES], int fillers, int emptiers) : barriers(shared_address(memory))
     {
         if (threadIdx.x < 2 * STAGES)
             asm volatile("mbarrier.init.shared::cta.b64 [%0], %1; fence.proxy.async.shared::cta;" ::"r"(
                              barriers + 8 * threadIdx.x),
-                         "r"(threadIdx.x < STAGES ? fillers : WORKER_WARPS)
+                         "r"(threadIdx.x < STAGES ? fillers : emptiers)
                          : "memory");
         __syncthreads();
     }
@@ -82,12 +82,10 @@ template <int STAGES> struct StageRing {
         await(full_barrier() + 8 * STAGES, lap ^ 1);
     }
 
-    // A whole worker warp calls this once it has read the stage.
+    // Each thread that has read the stage itself calls this. Where the tensor cores read it, one of each warp will do.
     __device__ void release(unsigned which) const
     {
-        __syncwarp();
-        if (threadIdx.x % 32 == 0)
-            asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barriers + 8 * (STAGES + which)) : "memory");
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barriers + 8 * (STAGES + which)) : "memory");
     }
 
     __device__ void advance()

@@ -82,8 +82,11 @@ __device__ inline void multiply_group(float (&part)[P::WIDTH / 2], bool keep, in
     pass_turn(worker);
     wgmma_end(part);
 #pragma unroll
-    for (unsigned stage : used)
-        ring.release(stage);
+    for (unsigned stage : used) {
+        __syncwarp();
+        if (threadIdx.x % 32 == 0)
+            ring.release(stage);
+    }
 }
 
 // A thread's sums are pairs of neighbours: sum i is in row i / 2 % 2 * 8 and column i / 4 * 8 + i % 2 from its first.
@@ -166,7 +169,7 @@ __global__ void __launch_bounds__(TEAM_THREADS, 1)
 {
 #if HOPPER_CODE
     __shared__ uint64_t barriers[2 * P::STAGES];
-    StageRing<P::STAGES> ring(barriers, 1);
+    StageRing<P::STAGES> ring(barriers, 1, WORKER_WARPS);
     unsigned stages = (shared_address(shared_memory<char>()) + 1023) / 1024 * 1024; // as the swizzle needs
     int warpgroup = __shfl_sync(~0u, threadIdx.x / WARPGROUP, 0);
     if (warpgroup == 0) {

@@ -136,7 +136,7 @@ __global__ void __launch_bounds__(TEAM_THREADS, 1) multiply(const __grid_constan
 {
 #if HOPPER_CODE
     __shared__ uint64_t barriers[2 * P::STAGES];
-    StageRing<P::STAGES> ring(barriers, WARPGROUP);
+    StageRing<P::STAGES> ring(barriers, WARPGROUP, 32 * WORKER_WARPS);
     if (__shfl_sync(~0u, threadIdx.x / WARPGROUP, 0) == 0) {
         become_loader<LOADER_REGISTERS>();
         load_tiles<P>(p, order, ring);

@@ -18,7 +18,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { FOLDER_ATTEMPTS = 16 };
+enum { FOLDER_ATTEMPTS = 16, PAUSE_MICROSECONDS = 10000, LOCK_PATIENCE = 200, TURN_PATIENCE = 500 };
 
 static pthread_mutex_t begun_mutex = PTHREAD_MUTEX_INITIALIZER;
 static Draft *begun;
@@ -109,13 +109,18 @@ static int open_lock(Draft *draft, const char *path, bool *existed)
 static bool take_lock(Draft *draft, const char *path, bool *existed)
 {
     Error *error = draft->arena->error;
-    for (;;) {
+    for (int pauses = 0;;) {
         int fd = open_lock(draft, path, existed);
         if (fd < 0)
             return error_set_system(error, errno, "cannot write %s", draft->label);
         bool held = flock(fd, LOCK_EX | LOCK_NB) == 0;
         if (!held && errno == EWOULDBLOCK) {
             close(fd);
+            /* A job that was killed keeps its locks until the driver has freed its GPU. */
+            if (pauses++ < LOCK_PATIENCE) {
+                usleep(PAUSE_MICROSECONDS);
+                continue;
+            }
             return error_set(error, STATUS_REFUSED, "another job is writing %s; run this one when it has ended",
                              draft->label);
         }
@@ -259,8 +264,7 @@ static const char *folder_above(const Draft *draft, int level, char folder[PATH_
 /* Making a folder is atomic on every file system. A turn takes two calls, so one that lasts is a dead job's. */
 static void take_turn(const char *path)
 {
-    enum { PAUSE_MICROSECONDS = 10000, PATIENCE = 500 };
-    for (int i = 0; i < PATIENCE && mkdir(path, 0777) != 0 && errno == EEXIST; i++)
+    for (int i = 0; i < TURN_PATIENCE && mkdir(path, 0777) != 0 && errno == EEXIST; i++)
         usleep(PAUSE_MICROSECONDS);
 }
 

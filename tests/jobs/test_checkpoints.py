@@ -124,7 +124,7 @@ def test_within_a_product(faulty, tensor, name):
     rng = np.random.default_rng(0)
     driver.save(a=random_array(rng, a, dtype), b=random_array(rng, b, dtype), c=random_array(rng, b[-1], dtype))
     job = {"p": {"op": "matmul", "a": "in.h5:/a", "b": "in.h5:/b", "output": "out.h5", **keys}}
-    budget = "--device-memory=40M" if name == "split in segments" else "--device-memory=2M"
+    budget = "--device-memory=" + {"split in segments": "40M", "split": "4M"}.get(name, "2M")
     seen = stop_again_and_again(driver, job, [(1, []), (3, [budget]), (2, [])], 2 if "split" in name else 4)
     assert len({done for _, done in seen if done}) >= 2
     assert driver.step_report("p").get("kernel", "") in (name.split()[0] if "method" in keys else "widened float64")
