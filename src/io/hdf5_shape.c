@@ -73,7 +73,7 @@ bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, Error *e
 {
     if (!read_lengths(shape, source, dataset, error))
         return false;
-    int count = shape->count;
+    int count = (int)clamp(shape->count, 0, MAX_DIMENSIONS);
     bool reversed = count > 1 && !source->options.raw && hdf5_has_attribute(dataset, "MATLAB_class");
     bool image_convention = count == 3 && strcmp(hdf5_text_attribute(dataset, "CLASS").text, "IMAGE") == 0;
     bool planar =

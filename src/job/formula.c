@@ -77,7 +77,7 @@ static const Node *add_node(const Parser *parser, Node model)
 static int turn_of(const Node *node, int operand)
 {
     int turn = 0, slots = node->operands[operand]->slots;
-    for (int i = 0; i < operation_arity(node->operation); i++)
+    for (int i = 0; i < operation_arity(node->operation) && node->operands[i]; i++)
         turn += node->operands[i]->slots > slots || (node->operands[i]->slots == slots && i < operand);
     return turn;
 }
@@ -91,7 +91,7 @@ static const Node *add_operation(Parser *parser, Node node)
                     arena_format(parser->section->arena, "a formula has at most %d operations", MAX_INSTRUCTIONS));
     node.slots = 1;
     for (int i = 0; i < operation_arity(node.operation); i++)
-        if (node.operands[i]->slots > 0)
+        if (node.operands[i] && node.operands[i]->slots > 0)
             node.slots = (int)greatest(node.slots, turn_of(&node, i) + node.operands[i]->slots);
     return add_node(parser, node);
 }

@@ -48,7 +48,7 @@ static int match(const Entry *entry, glob_t *found, Error *error)
     if (error_ok(error) && found->gl_pathc > MAX_ITEMS)
         error_set(error, STATUS_REFUSED, "%s: %zu files match, and a batch takes %d at most", entry->origin,
                   found->gl_pathc, MAX_ITEMS);
-    if (!error_ok(error))
+    if (!error_ok(error) || !found->gl_pathv)
         return 0;
     char **names = found->gl_pathv;
     qsort((void *)names, found->gl_pathc, sizeof *names, compare_names);

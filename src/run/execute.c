@@ -185,7 +185,7 @@ bool execute_run(Run *run)
     }
     context->wants = arena_allocate(plan->arena, context->team->size * sizeof *context->wants);
     ring_open(&context->ring, context->device, plan->slot_bytes);
-    if (agree(context)) {
+    if (agree(context) && loop.ending) {
         while (loop.step < plan->step_count && run_step(&loop, &plan->steps[loop.step]))
             run->steps_done = ++loop.step;
         if (loop.step == plan->step_count && outputs_publish(&plan->outputs, context->team))

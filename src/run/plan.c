@@ -112,7 +112,7 @@ static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const 
     if (access(name, F_OK) == 0)
         return NULL;
     Guess guess = {.word = name};
-    for (const PlannedStep *step = plan->steps; step < current_step(plan); step++)
+    for (const PlannedStep *step = plan->steps; step->section && step < current_step(plan); step++)
         guess_consider(&guess, step->section->name);
     section_refuse(section, key, "'%.80s' in [%s] is neither an earlier step nor a file%s", name, section->name,
                    guess_hint(&guess).text);

@@ -160,7 +160,7 @@ static void print_items(const Ledger *ledger, const Log *log)
 {
     const int64_t *fates = ledger->fates;
     log_result(log, "%lld item%s: %lld done, %lld skipped, %lld failed, %lld left", (long long)ledger->count,
-               ledger->count == 1 ? "" : "s", (long long)(fates[FATE_DONE] + fates[FATE_UNCONVERGED]),
+               ledger->count == 1 ? "" : "s", (long long)fates[FATE_DONE] + fates[FATE_UNCONVERGED],
                (long long)fates[FATE_SKIPPED], (long long)fates[FATE_FAILED], (long long)fates[FATE_LEFT]);
 }
 
