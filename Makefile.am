@@ -20,21 +20,21 @@ libgpubatch_a_SOURCES = \
     src/band/band.c src/band/band.h src/band/chunk_store.c src/band/chunk_store.h src/band/context.h src/band/gather.c \
     src/band/gather.h src/band/png_store.c src/band/png_store.h src/band/ring.c src/band/ring.h src/band/sweep.c \
     src/band/sweep.h src/core/alpha.h src/core/arena.c src/core/arena.h src/core/array.c src/core/array.h \
-    src/core/backend.h src/core/boundary.h src/core/difference.h src/core/element.h src/core/error.c src/core/error.h \
-    src/core/filter.h src/core/filter_point.h src/core/formula.h src/core/log.c src/core/log.h src/core/order.h \
-    src/core/pattern.h src/core/picture.h src/core/pool.c src/core/pool.h src/core/product.h src/core/rect.c \
-    src/core/rect.h src/core/shared.h src/core/spread.h src/core/survey.h src/core/text.c src/core/text.h \
-    src/core/view.c src/core/view.h src/cpu/backend.c src/cpu/cblas.c src/cpu/cblas.h src/cpu/kernels.h \
-    src/dist/desk.c src/dist/desk.h src/dist/node.c src/dist/node.h src/dist/team.c src/dist/team.h \
-    src/io/chunk_codec.c src/io/chunk_codec.h src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h \
-    src/io/hdf5_base.c src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h src/io/hdf5_input.h \
-    src/io/hdf5_list.c src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_values.c \
-    src/io/hdf5_virtual.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c src/io/name.h \
-    src/io/png_chunks.h src/io/png_read.c src/io/png_whole.c src/io/png_whole.h src/io/png_write.c src/io/png_write.h \
-    src/io/record.c src/io/record.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h src/job/encoding.c \
-    src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h src/job/job.c src/job/job.h \
-    src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c src/job/weights.h \
-    src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
+    src/core/backend.h src/core/boundary.h src/core/checksum.c src/core/checksum.h src/core/difference.h \
+    src/core/element.h src/core/error.c src/core/error.h src/core/filter.h src/core/filter_point.h src/core/formula.h \
+    src/core/log.c src/core/log.h src/core/order.h src/core/pattern.h src/core/picture.h src/core/pool.c \
+    src/core/pool.h src/core/product.h src/core/rect.c src/core/rect.h src/core/shared.h src/core/spread.h \
+    src/core/survey.h src/core/text.c src/core/text.h src/core/view.c src/core/view.h src/cpu/backend.c \
+    src/cpu/cblas.c src/cpu/cblas.h src/cpu/kernels.h src/dist/desk.c src/dist/desk.h src/dist/node.c src/dist/node.h \
+    src/dist/team.c src/dist/team.h src/io/chunk_codec.c src/io/chunk_codec.h src/io/draft.c src/io/draft.h \
+    src/io/file.c src/io/file.h src/io/hdf5_base.c src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h \
+    src/io/hdf5_input.h src/io/hdf5_list.c src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c \
+    src/io/hdf5_values.c src/io/hdf5_virtual.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c \
+    src/io/name.h src/io/png_chunks.h src/io/png_read.c src/io/png_whole.c src/io/png_whole.h src/io/png_write.c \
+    src/io/png_write.h src/io/record.c src/io/record.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h \
+    src/job/encoding.c src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h \
+    src/job/job.c src/job/job.h src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c \
+    src/job/weights.h src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
     src/ops/colormaps.c src/ops/colormaps.h src/ops/compare.c src/ops/copy.c src/ops/derivatives.c src/ops/differ.c \
     src/ops/differ.h src/ops/eval.c src/ops/filter.c src/ops/filter.h src/ops/filter_pass.c src/ops/filter_run.c \
     src/ops/filter_verify.c src/ops/filter_weights.c src/ops/gaussian.c src/ops/generate.c src/ops/matmul.c \

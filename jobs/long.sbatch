@@ -15,6 +15,7 @@
 
 PATH=$PATH:$PWD/build # for a gpubatch that is built but not installed
 report=out/report-$SLURM_JOB_ID.json
+most_restarts=50 # a job that gets nowhere within the limit must not go round for ever
 rm -f "$report"
 
 srun --mpi=pmix --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit \
@@ -23,6 +24,7 @@ status=$?
 
 # When the first rank exits with 75, srun kills the others and may return their status instead.
 if [ $status = 75 ] || grep -qs '"exit_status": 75' "$report"; then
+    [ "${SLURM_RESTART_COUNT:-0}" -lt $most_restarts ] || exit 75
     scontrol requeue "$SLURM_JOB_ID"
     exit
 fi

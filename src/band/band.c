@@ -1,5 +1,7 @@
 #include "band/band.h"
 
+#include "core/checksum.h"
+
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -139,14 +141,16 @@ void band_write(const Band *band, Context *context, const View *from)
     }
 }
 
-void band_copy(const Band *to, const Band *from, Context *context)
+uint64_t band_copy(const Band *to, const Band *from, Context *context)
 {
+    uint64_t sum = 0;
     Rect owned = band_owned(to, context->team->rank);
     Grid grid = ring_grid(&context->ring, owned, array_pixel_bytes(&to->info));
     DEVICE_CALL(context->device, finish);
     for (int64_t i = 0; i < grid_count(grid, owned) && error_ok(context->error); i++) {
         Slot slot = ring_take(&context->ring, to->info.type, to->info.channels, grid_piece(grid, owned, i));
         band_fill_slot(from, context, &slot);
+        sum += error_ok(context->error) ? checksum_of_part(&to->info, &slot.view, context->device->threads) : 0;
         if (to->store == STORE_DEVICE) {
             View held = view_part(&to->view, slot.view.rect);
             ring_send(&context->ring, &slot, &held);
@@ -155,4 +159,5 @@ void band_copy(const Band *to, const Band *from, Context *context)
         }
     }
     DEVICE_CALL(context->device, finish);
+    return sum;
 }

@@ -50,7 +50,10 @@ void band_fill_slot(const Band *band, Context *context, const Slot *slot);
  */
 void band_read(const Band *band, Context *context, const View *to);
 void band_write(const Band *band, Context *context, const View *from);
-/* Copies the rank's rows between two open bands in any stores, after all queued work, and waits for them. */
-void band_copy(const Band *to, const Band *from, Context *context);
+/*
+ * Copies the rank's rows between two open bands in any stores, after all queued work, and waits for them. Returns their
+ * checksum.
+ */
+uint64_t band_copy(const Band *to, const Band *from, Context *context);
 
 #endif

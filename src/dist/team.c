@@ -124,6 +124,13 @@ int64_t team_reduce_one(const Team *team, Reduction reduction, int64_t value)
     return value;
 }
 
+uint64_t team_add_bits(const Team *team, uint64_t bits)
+{
+    if (team->size > 1)
+        MPI_Allreduce(MPI_IN_PLACE, &bits, 1, MPI_UINT64_T, MPI_SUM, communicator(team));
+    return bits;
+}
+
 void team_add(const Team *team, double *values, int64_t count)
 {
     for (int64_t done = 0; done < count && team->size > 1; done += LARGEST_COUNT)

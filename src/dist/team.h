@@ -39,6 +39,8 @@ char *team_share(const Team *team, char *bytes, size_t *length, Arena *arena);
 void team_gather(const Team *team, const void *mine, void *all, int bytes);
 void team_reduce(const Team *team, Reduction reduction, int64_t *values, int64_t count);
 int64_t team_reduce_one(const Team *team, Reduction reduction, int64_t value);
+/* The sum, which wraps around. */
+uint64_t team_add_bits(const Team *team, uint64_t bits);
 /* The order of the sum depends on the ranks, so this is for checks and never for results. */
 void team_add(const Team *team, double *values, int64_t count);
 void team_slowest(const Team *team, double *seconds, int count);

@@ -70,7 +70,7 @@ bool draft_check(Draft *draft, const char *name, Arena *arena)
         return error_set_system(arena->error, errno, "cannot write %s", name);
     int missing = 0;
     const char *folder = existing_folder(draft->target, &missing, arena);
-    return access(folder, W_OK | X_OK) == 0 ||
+    return access(folder, W_OK | X_OK) == 0 || errno == ENOENT /* another job has just removed it */ ||
            error_set_system(arena->error, errno, "cannot write %s in the folder %s", name, folder);
 }
 

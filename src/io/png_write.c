@@ -35,6 +35,11 @@ static int64_t put_chunk(unsigned char *out, int64_t at, const char *name, const
     return at + length + PNG_FRAME_BYTES;
 }
 
+int64_t png_put_stamp(unsigned char *out, int64_t at, const char *stamp)
+{
+    return put_chunk(out, at, "tEXt", PNG_STAMP_KEYWORD, sizeof PNG_STAMP_KEYWORD, stamp);
+}
+
 int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *record)
 {
     static const unsigned char SIGNATURE[] = {0x89, 'P', 'N', 'G', '\r', '\n', 0x1A, '\n'},
@@ -54,7 +59,7 @@ int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *r
     }
     at = put_chunk(out, at, "tEXt", "Software", sizeof "Software", PACKAGE_STRING);
     if (record->stamp)
-        at = put_chunk(out, at, "tEXt", PNG_STAMP_KEYWORD, sizeof PNG_STAMP_KEYWORD, record->stamp);
+        at = png_put_stamp(out, at, record->stamp);
     at = put_chunk(out, at, "iTXt", JOB_KEYWORD, sizeof JOB_KEYWORD, record->job);
     return put_chunk(out, at, "IDAT", "\x78\x01", 2, "");
 }

@@ -22,6 +22,8 @@ PngSum png_sum_join(PngSum first, PngSum second);
 
 /* Returns the head's length, and writes it unless `out` is NULL.  */
 int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *record);
+/* The chunk of the head that holds a stamp, at out + at. Returns its end. */
+int64_t png_put_stamp(unsigned char *out, int64_t at, const char *stamp);
 void png_make_tail(unsigned char out[PNG_TAIL_BYTES], PngSum sum);
 
 /* The room that png_make_group needs at `out`. */

@@ -17,6 +17,8 @@ typedef struct Record {
 
 /* The stamp of a dataset, or of a PNG if `dataset` is NULL. Empty if there is none, or the file is not whole. */
 Label record_read_stamp(const char *path, const char *dataset);
+/* Puts another of the same length in its place. */
+bool record_change_stamp(const char *path, const char *dataset, const char *stamp);
 /* A checkpoint's state, in the arena. Refuses any other file, and a format that is too new. */
 char *record_read_state(const char *path, Arena *arena);
 

@@ -6,7 +6,7 @@
 #define THREAD_RATE 2e9
 #define TRAVEL_RATE 1e10
 
-enum { EFFICIENT_DEPTH = 2048, FEWEST_ROUNDS = 8, MOST_GROWTH = 4 };
+enum { EFFICIENT_DEPTH = 2048, FEWEST_ROUNDS = 8, MOST_GROWTH = 4, NAIVE_SLOWNESS = 16 };
 
 /* The values of k that are likely to take as long as the job may go unsaved. */
 static double depth_in_a_pause(const Task *task)
@@ -14,6 +14,8 @@ static double depth_in_a_pause(const Task *task)
     const Context *context = task->context;
     Rect band = band_owned(task->result, 0);
     double rate = *context->device->info.bus_id ? GPU_RATE : THREAD_RATE * context->most_threads;
+    if (((const Matmul *)task->state)->asked == MATMUL_NAIVE)
+        rate /= NAIVE_SLOWNESS;
     double seconds = (double)rect_pixels(band) / rate +
                      (double)band.frames * (double)(band.rows + band.columns) * sizeof(double) / TRAVEL_RATE;
     return rect_is_empty(band) ? INFINITY : context->pause_seconds / seconds;

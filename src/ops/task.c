@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #define STREAMED_TILE_BYTES (32 * MIB)
+#define INTERRUPTIBLE_GPU_TILE_BYTES (1024 * MIB)
 
 Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, int, Tile *),
                   void (*compute)(void *, const Tile *, const View *, const View *))
@@ -54,6 +55,9 @@ int64_t task_tile_pixels(const Task *task, int64_t limit, int64_t pixel_bytes)
     bool streamed = is_off_device(task->result) || is_off_device(task->spare);
     for (int i = 0; i < task->input_count; i++)
         streamed |= is_off_device(task->inputs[i]);
+    /* A request to save is heard only between tiles. */
+    if (task->context->pause_seconds > 0)
+        limit = least(limit, *task->context->device->info.bus_id ? INTERRUPTIBLE_GPU_TILE_BYTES : STREAMED_TILE_BYTES);
     return (streamed ? least(limit, STREAMED_TILE_BYTES) : limit) / pixel_bytes;
 }
 

@@ -19,8 +19,7 @@ typedef struct Batch {
     Error sample_error;
     Context sample_context;
 
-    Worker *workers;
-    int worker_count;
+    Crew crew;
     Dealer dealer;
 } Batch;
 
@@ -36,24 +35,35 @@ static bool plan_sample(Batch *batch, const char *file)
            plan_build(&batch->sample.plan, &job);
 }
 
-/* What fails every item with the same words is the job's fault, and no item's. */
+/* If the same words fail every item whose own file is sound, the fault is the job's. */
 static void find_sample(Batch *batch)
 {
     const Items *items = &batch->items;
-    Error first = {0};
-    bool alike = items->count > 0;
+    Error common = {0};
+    const char *first = NULL;
+    int64_t alike = 0, others = 0;
     for (int64_t i = 0; i < items->count; i++) {
         const char *file = items->files[(items->largest + i) % items->count];
         if (plan_sample(batch, file)) {
             batch->sample_file = file;
             return;
         }
-        first = i ? first : batch->sample_error;
-        alike &= strcmp(first.message, batch->sample_error.message) == 0 && !strstr(first.message, file);
+        if (strstr(batch->sample_error.message, file))
+            continue;
+        if (alike == 0) {
+            common = batch->sample_error;
+            first = file;
+        }
+        bool same = strcmp(common.message, batch->sample_error.message) == 0;
+        alike += same;
+        others += !same;
     }
     batch->sample.plan = (Plan){0};
-    if (alike || (batch->call->flags->plan && items->count > 0))
-        error_set(batch->call->arena->error, STATUS_REFUSED, "%s", first.message);
+    Error *error = batch->call->arena->error;
+    if (alike > 0 && others == 0)
+        error_set(error, STATUS_REFUSED, "%s%s%s", alike == 1 ? first : "", alike == 1 ? ": " : "", common.message);
+    else if (batch->call->flags->plan && items->count > 0)
+        error_set(error, STATUS_REFUSED, "%s", batch->sample_error.message);
 }
 
 /* On rank 0: how many items like the sample fit in a rank's memory. */
@@ -86,7 +96,7 @@ static bool prepare(Batch *batch)
         return false;
     int64_t room = team_reduce_one(team, REDUCE_MAX, team->rank == 0 ? count_room(batch) : 0);
     int64_t each = divide_up(greatest(batch->items.count, 1), call->report.ranks);
-    batch->worker_count = batch->group_size > 1 ? 1 : (int)least(least(room, each), call->machine.device.threads);
+    batch->crew.count = batch->group_size > 1 ? 1 : (int)least(least(room, each), call->machine.device.threads);
     error_as_refusal(error);
     return team_agree(team, error);
 }
@@ -97,7 +107,7 @@ static void preview(const Batch *batch)
     Log log = {.speaks = call->log->speaks};
     log_result(&log, "Batch of %lld items, shard %d/%d; %d ranks in groups of %d, each on %d at once",
                (long long)batch->items.count, call->settings.shard, call->settings.shard_count, call->report.ranks,
-               batch->group_size, batch->worker_count);
+               batch->group_size, batch->crew.count);
     if (!batch->sample_file)
         return;
     log_result(&log, "The largest item is %s", batch->sample_file);
@@ -107,14 +117,15 @@ static void preview(const Batch *batch)
 static void open_workers(Batch *batch, const Team *group, int64_t phases)
 {
     const Invocation *call = batch->call;
-    int count = batch->worker_count, threads = call->machine.device.threads;
+    int count = batch->crew.count, threads = call->machine.device.threads;
     Budget budget = call->machine.budget;
     budget.device /= count;
     budget.host /= count;
     for (int i = 0; i < count; i++) {
-        batch->workers[i] = (Worker){call, &batch->items, &batch->dealer, budget,
-                                     phases ? arena_allocate(call->arena, phases * sizeof(double)) : NULL};
-        worker_open(&batch->workers[i], group, (threads + i) / count);
+        batch->crew.workers[i] =
+            (Worker){call,         &batch->items, &batch->dealer,
+                     &batch->crew, budget,        phases ? arena_allocate(call->arena, phases * sizeof(double)) : NULL};
+        worker_open(&batch->crew.workers[i], group, (threads + i) / count);
     }
 }
 
@@ -123,14 +134,14 @@ static void work(Batch *batch)
 {
     const Team *team = batch->call->team;
     bool deals = team->rank == 0 && team->size > 1 && batch->group_size == 1;
-    Worker *workers = batch->workers;
-    for (int i = !deals; i < batch->worker_count; i++)
+    Worker *workers = batch->crew.workers;
+    for (int i = !deals; i < batch->crew.count; i++)
         workers[i].threaded = pthread_create(&workers[i].thread, NULL, worker_work, &workers[i]) == 0;
     if (!workers[0].threaded)
         worker_work(&workers[0]);
     if (team->rank == 0)
         dealer_close(&batch->dealer);
-    for (int i = 0; i < batch->worker_count; i++)
+    for (int i = 0; i < batch->crew.count; i++)
         if (workers[i].threaded)
             pthread_join(workers[i].thread, NULL);
     if (team->rank != 0)
@@ -140,10 +151,10 @@ static void work(Batch *batch)
 
 static void add_up_seconds(Batch *batch, int64_t phases)
 {
-    double *total = batch->workers[0].seconds;
-    for (int i = 1; i < batch->worker_count; i++)
+    double *total = batch->crew.workers[0].seconds;
+    for (int i = 1; i < batch->crew.count; i++)
         for (int64_t phase = 0; phase < phases; phase++)
-            total[phase] += batch->workers[i].seconds[phase];
+            total[phase] += batch->crew.workers[i].seconds[phase];
     team_add(batch->call->team, total, phases);
     for (int64_t i = 0; i < batch->sample.plan.step_count; i++)
         memcpy(batch->sample.plan.steps[i].outcome.seconds, total + i * PHASE_COUNT, PHASE_COUNT * sizeof *total);
@@ -183,7 +194,7 @@ static bool run_items(Batch *batch)
     int64_t phases = team_reduce_one(team, REDUCE_MAX, (int64_t)batch->sample.plan.step_count * PHASE_COUNT);
     Ledger ledger = {batch->items.files, batch->items.count,
                      team->rank == 0 ? arena_allocate(arena, batch->items.count * sizeof(Entered)) : NULL};
-    batch->workers = arena_allocate(arena, batch->worker_count * sizeof *batch->workers);
+    batch->crew.workers = arena_allocate(arena, batch->crew.count * sizeof *batch->crew.workers);
     if (!team_agree(team, arena->error))
         return false;
     Team group = team_split(team, batch->group_size);
@@ -198,15 +209,16 @@ static bool run_items(Batch *batch)
         if (team->rank == 0)
             conclude(call->report.ledger, arena->error);
     }
-    for (int i = 0; i < batch->worker_count; i++)
-        worker_close(&batch->workers[i]);
+    for (int i = 0; i < batch->crew.count; i++)
+        worker_close(&batch->crew.workers[i]);
     team_release(&group);
     return began;
 }
 
 void batch_run(Invocation *call)
 {
-    Batch batch = {call, .group_size = (int)least(call->settings.ranks_per_item, call->report.ranks)};
+    Batch batch = {call, .group_size = (int)least(call->settings.ranks_per_item, call->report.ranks),
+                   .crew.memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     batch.sample_arena.error = &batch.sample_error;
     batch.sample_context = (Context){.team = call->team, .error = call->arena->error, .device = &call->machine.device};
     batch.sample.context = &batch.sample_context;

@@ -4,8 +4,10 @@
 #include "run/load.h"
 
 #include <errno.h>
+#include <fnmatch.h>
 #include <glob.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { MAX_ITEMS = 1 << 22, THE_REPORT = -1 };
 
@@ -119,6 +121,30 @@ static bool refuse_clash(const Claim *writer, const Claim *other, char *const *f
                      files[writer->item], writer->path, writer->item == other->item ? "it" : "another item");
 }
 
+/* Such an output is an item of any later run, and of any shard that starts later. */
+static void check_future_items(const Invocation *call, const Claims *claims)
+{
+    const Entry *entry = call->settings.foreach;
+    for (int p = 0; p < entry->item_count; p++) {
+        Error error = {0};
+        Arena brief = {.error = &error};
+        const char *pattern = path_resolve(entry->items[p], &brief), *found = NULL;
+        for (const Claim *claim = claims->list; pattern && !found && claim < claims->list + claims->count; claim++)
+            if (claim->writes && fnmatch(pattern, claim->path, FNM_PATHNAME | FNM_PERIOD) == 0 &&
+                access(claim->path, F_OK) != 0)
+                found = claim->path;
+        arena_release(&brief);
+        if (found && call->settings.shard_count > 1)
+            error_set(call->arena->error, STATUS_REFUSED,
+                      "%s: the output %s would be an item of the other shards; write to another folder", entry->origin,
+                      found);
+        else if (found)
+            log_warning(call->log,
+                        "%s: the output %s will be an item if the job runs again; another folder would avoid that",
+                        entry->origin, found);
+    }
+}
+
 static bool check_claims(Invocation *call, char *const *files, int count)
 {
     Error *error = call->arena->error;
@@ -145,6 +171,8 @@ static bool check_claims(Invocation *call, char *const *files, int count)
                  (writer->item != other->item || (!other->writes && format_by_ending(other->path) == FORMAT_PNG)))
             refuse_clash(writer, other, files, call);
     }
+    if (error_ok(error))
+        check_future_items(call, &claims);
     arena_release(&kept);
     return error_ok(error);
 }

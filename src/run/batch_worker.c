@@ -33,13 +33,38 @@ static int64_t slack_for(const Plan *plan, Budget budget)
     return clamp((budget.unified ? least(budget.device, budget.host) : budget.device) - 2 * peak, 0, 2 * peak);
 }
 
+/* An item that does not fit in the worker's share waits until it has the rank to itself. */
+static bool place(Worker *worker, Run *run)
+{
+    Crew *crew = worker->crew;
+    Context *context = &worker->context;
+    if (stage_place(run, worker->budget)) {
+        pool_set_slack(&context->pool, slack_for(&run->plan, worker->budget));
+        return true;
+    }
+    if (crew->count == 1 || context->error->status != STATUS_REFUSED)
+        return false;
+    *context->error = (Error){0};
+    pthread_rwlock_unlock(&crew->memory);
+    pthread_rwlock_wrlock(&crew->memory);
+    for (int i = 0; i < crew->count; i++) {
+        pool_set_slack(&crew->workers[i].context.pool, 0);
+        ring_close(&crew->workers[i].context.ring);
+    }
+    return stage_place(run, worker->call->machine.budget);
+}
+
 static bool is_finished(const Run *run)
 {
     const Team *team = run->context->team;
-    return team_reduce_one(team, REDUCE_MAX, team->rank == 0 && stamp_is_on_outputs(&run->plan));
+    Finish finish = team_reduce_one(team, REDUCE_MAX, team->rank == 0 ? stamp_find_finish(&run->plan) : FINISH_NONE);
+    if (finish == FINISH_UNCONVERGED)
+        error_set(run->context->error, STATUS_UNCONVERGED,
+                  "did not meet its tolerance in an earlier run; its outputs are kept");
+    return finish != FINISH_NONE;
 }
 
-/* Returns false, without an error, for an item that is skipped. */
+/* Returns whether there is work to do. */
 static bool prepare(Worker *worker, Run *run, const char *file)
 {
     const Invocation *call = worker->call;
@@ -57,8 +82,8 @@ static bool prepare(Worker *worker, Run *run, const char *file)
     stamp_outputs(&run->plan, context->team);
     if (!team_agree(context->team, context->error) || !stage_begin(run, path, settings, false))
         return false;
-    if (stage_equip(run, &call->machine, settings) && stage_place(run, worker->budget))
-        pool_set_slack(&context->pool, slack_for(&run->plan, worker->budget));
+    if (stage_equip(run, &call->machine, settings))
+        place(worker, run);
     return team_agree(context->team, context->error);
 }
 
@@ -74,7 +99,9 @@ static Fate run_item(Worker *worker, const char *file)
     Run run = {{&arena, &silent, &of_files, context->team->size, call->settings.host_bytes ? worker->budget.host : 0},
                context,
                .dealer = worker->dealer};
+    pthread_rwlock_rdlock(&worker->crew->memory);
     bool ran = prepare(worker, &run, file) && execute_run(&run);
+    pthread_rwlock_unlock(&worker->crew->memory);
     stage_end(&run);
     for (int i = 0; i < run.steps_done && leads && worker->seconds; i++)
         for (int phase = 0; phase < PHASE_COUNT; phase++)
@@ -85,7 +112,7 @@ static Fate run_item(Worker *worker, const char *file)
     stop_ask((Stop)team_reduce_one(context->team, REDUCE_MAX, stop_wanted()));
     if (error_ok(context->error))
         return ran ? FATE_DONE : FATE_SKIPPED;
-    if (ran)
+    if (context->error->status == STATUS_UNCONVERGED)
         return FATE_UNCONVERGED;
     return context->error->status == STATUS_STOPPED || stop_wanted() > STOP_SAVE ? FATE_LEFT : FATE_FAILED;
 }

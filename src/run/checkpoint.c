@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define MIDWAY_DATASET "/midway"
+#define CHECKSUMS_DATASET "/checksums"
 #define LONGEST_PAUSE_SECONDS 4.0
 #define SHORTEST_PAUSE_SECONDS 1e-6
 
@@ -65,6 +66,11 @@ static char *find_state(Checkpoint *checkpoint, bool resume, Plan *plan, const L
     return resume && !objection ? state : NULL;
 }
 
+static void refuse_damage(const Checkpoint *checkpoint, Error *error)
+{
+    error_set(error, STATUS_REFUSED, "the checkpoint %s is damaged; remove it to start again", checkpoint->path);
+}
+
 static bool probe(Source *source, const char *path, const char *dataset, const ArrayInfo *wanted, Arena *arena)
 {
     Error error = {0};
@@ -73,11 +79,29 @@ static bool probe(Source *source, const char *path, const char *dataset, const A
            array_same_extent(&source->info, wanted) && source->chunk_bytes == 0 && !*source->warning;
 }
 
+/* A row of eight bytes for each step's result, and one for the part-done array. */
+static ArrayInfo checksums_info(const Plan *plan)
+{
+    return (ArrayInfo){TYPE_UINT8, LAYOUT_MATRIX, 1, plan->step_count + 1, sizeof(uint64_t), 1};
+}
+
+static bool read_checksums(const Checkpoint *checkpoint, const Plan *plan)
+{
+    Source source;
+    Error error = {0};
+    ArrayInfo info = checksums_info(plan);
+    View all = view_dense(checkpoint->checksums, info.type, 1, array_rect(&info));
+    bool good = probe(&source, checkpoint->path, CHECKSUMS_DATASET, &info, plan->arena) &&
+                source_open(&source, &error) && source_read(&source, &all, 1, &error);
+    source_close(&source);
+    return good;
+}
+
 static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
 {
     Arena *arena = plan->arena;
     Position *start = &checkpoint->start;
-    if (!state_read(plan, state, start, checkpoint->outcomes))
+    if (!state_read(plan, state, start, checkpoint->outcomes) || !read_checksums(checkpoint, plan))
         return false;
     for (int i = 0; i < start->step; i++)
         if (is_needed(plan, i, *start) && !probe(&checkpoint->sources[i], checkpoint->path,
@@ -98,7 +122,8 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *s
     *checkpoint = (Checkpoint){.path = path,
                                .interval = settings->checkpoint_seconds,
                                .outcomes = arena_allocate(arena, plan->step_count * sizeof(Outcome)),
-                               .sources = arena_allocate(arena, (plan->step_count + 1) * sizeof(Source))};
+                               .sources = arena_allocate(arena, (plan->step_count + 1) * sizeof(Source)),
+                               .checksums = arena_allocate(arena, (plan->step_count + 1) * sizeof(uint64_t))};
     context->pause_seconds = fmax(SHORTEST_PAUSE_SECONDS, fmin(checkpoint->interval / 2, LONGEST_PAUSE_SECONDS));
     prolong_results(plan);
     char *state = context->team->rank == 0 && error_ok(arena->error)
@@ -108,18 +133,19 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *s
     state = team_share(context->team, state, &length, arena);
     team_broadcast(context->team, 0, &checkpoint->ours, sizeof checkpoint->ours);
     if (state && length > 0 && !read_state(checkpoint, plan, state))
-        error_set(arena->error, STATUS_REFUSED, "the checkpoint %s is damaged; remove it to start again", path);
+        refuse_damage(checkpoint, arena->error);
     error_as_refusal(arena->error);
     return team_agree(context->team, arena->error);
 }
 
-bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, Context *context)
+bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Context *context)
 {
     Draft draft = {0};
     if (context->team->rank == 0 && draft_check(&draft, checkpoint->path, plan->arena))
         draft_begin(&draft);
     draft_end(&draft);
-    draft_remove_folders(&draft);
+    if (!shared)
+        draft_remove_folders(&draft);
     error_as_refusal(context->error);
     if (!team_agree(context->team, context->error))
         return false;
@@ -136,17 +162,19 @@ bool checkpoint_holds(const Checkpoint *checkpoint, int step)
     return checkpoint->sources[step].reader != NULL;
 }
 
-static void restore(Source *source, const Band *to, Context *context)
+static void restore(const Checkpoint *checkpoint, int index, const Band *to, Context *context)
 {
-    Band from = {.info = to->info, .ranks = to->ranks, .store = STORE_INPUT, .source = source};
+    Band from = {.info = to->info, .ranks = to->ranks, .store = STORE_INPUT, .source = &checkpoint->sources[index]};
     band_open(&from, context);
-    band_copy(to, &from, context);
+    uint64_t checksum = team_add_bits(context->team, band_copy(to, &from, context));
     band_close(&from, context);
+    if (team_agree(context->team, context->error) && checksum != checkpoint->checksums[index])
+        refuse_damage(checkpoint, context->error);
 }
 
 void checkpoint_restore_result(const Checkpoint *checkpoint, const Plan *plan, int step, Context *context)
 {
-    restore(&checkpoint->sources[step], plan->steps[step].result, context);
+    restore(checkpoint, step, plan->steps[step].result, context);
 }
 
 void checkpoint_restore_midway(const Checkpoint *checkpoint, const Plan *plan, Task *task)
@@ -154,10 +182,9 @@ void checkpoint_restore_midway(const Checkpoint *checkpoint, const Plan *plan, T
     const Band *band = task->action->resume(task);
     task->outcome->resumed = true;
     if (band)
-        restore(&checkpoint->sources[plan->step_count], band, task->context);
+        restore(checkpoint, plan->step_count, band, task->context);
     else
-        error_set(task->context->error, STATUS_FAILED, "the checkpoint %s is damaged; remove it to start again",
-                  checkpoint->path);
+        refuse_damage(checkpoint, task->context->error);
 }
 
 bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position)
@@ -167,6 +194,7 @@ bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position)
 }
 
 typedef struct Saved {
+    int index; /* of its checksum */
     const Band *band;
     const Output *output;
 } Saved;
@@ -183,30 +211,43 @@ static int list_arrays(const Plan *plan, Position position, Outputs *outputs, Sa
         if (band == step->file)
             band_open(step->file, context);
         const char *name = i == position.step ? MIDWAY_DATASET : result_dataset(step, outputs->arena);
-        saved[count++] = (Saved){band, outputs_add_dataset(outputs, outputs->files, name, &band->info)};
+        saved[count++] = (Saved){i < position.step ? i : plan->step_count, band,
+                                 outputs_add_dataset(outputs, outputs->files, name, &band->info)};
     }
     return count;
 }
 
-bool checkpoint_save(Checkpoint *checkpoint, const Plan *plan, Position position, Context *context)
+static bool write_file(const Plan *plan, Position position, Outputs *outputs, Context *context)
 {
     const Team *team = context->team;
+    ArrayInfo info = checksums_info(plan);
+    uint64_t *checksums = arena_allocate(outputs->arena, array_bytes(&info));
+    Saved *saved = arena_allocate(outputs->arena, (position.step + 1) * sizeof *saved);
+    const Output *table =
+        outputs->files ? outputs_add_dataset(outputs, outputs->files, CHECKSUMS_DATASET, &info) : NULL;
+    int count = table && saved && checksums ? list_arrays(plan, position, outputs, saved, context) : 0;
+    if (!team_agree(team, context->error) || !outputs_begin(outputs, team, context->one_node))
+        return false;
+    for (int i = 0; i < count; i++) {
+        const Band *from = saved[i].band;
+        Band to = {from->info, from->ranks, STORE_OUTPUT, .region = saved[i].output->region};
+        checksums[saved[i].index] = team_add_bits(team, band_copy(&to, from, context));
+    }
+    View all = view_dense(checksums, info.type, 1, array_rect(&info));
+    if (team->rank == 0 && table && error_ok(context->error))
+        region_write(&table->region, &all, 1, context->error);
+    return team_agree(team, context->error) && outputs_publish(outputs, team);
+}
+
+bool checkpoint_save(Checkpoint *checkpoint, const Plan *plan, Position position, Context *context)
+{
     Arena arena = {.error = context->error};
     Outputs outputs = {.record.job = plan->outputs.record.job, .arena = &arena};
-    Saved *saved = arena_allocate(&arena, (position.step + 1) * sizeof *saved);
-    int count = saved && outputs_add_file(&outputs, checkpoint->path)
-                    ? list_arrays(plan, position, &outputs, saved, context)
-                    : 0;
-    outputs.record.state = team->rank == 0 ? state_write(plan, position, checkpoint->outcomes, &arena) : NULL;
-    if (team_agree(team, context->error) && outputs_begin(&outputs, team, context->one_node)) {
-        for (int i = 0; i < count; i++) {
-            const Band *from = saved[i].band;
-            band_copy(&(Band){from->info, from->ranks, STORE_OUTPUT, .region = saved[i].output->region}, from, context);
-        }
-        if (team_agree(team, context->error) && outputs_publish(&outputs, team)) {
-            checkpoint->saved = position;
-            checkpoint->ours = true;
-        }
+    if (outputs_add_file(&outputs, checkpoint->path) && context->team->rank == 0)
+        outputs.record.state = state_write(plan, position, checkpoint->outcomes, &arena);
+    if (write_file(plan, position, &outputs, context)) {
+        checkpoint->saved = position;
+        checkpoint->ours = true;
     }
     outputs_end(&outputs);
     arena_release(&arena);

@@ -13,14 +13,15 @@ typedef struct Checkpoint {
     double interval, due;
     bool ours; /* the file is there, and of this job */
     Position start, saved;
-    Outcome *outcomes; /* of each step, when its result was made */
-    Source *sources;   /* of each step's result, and last of the part-done array; those not needed have no reader */
+    Outcome *outcomes;   /* of each step, when its result was made */
+    Source *sources;     /* of each step's result, and last of the part-done array; those not needed have no reader */
+    uint64_t *checksums; /* of the same */
 } Checkpoint;
 
 /* Before the plan is placed: checks the file's place, and reads the file if it is there and `resume` is set. */
 bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, Plan *plan, Context *context);
-/* Makes the folder, and clears what a job that died while saving left in it. */
-bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, Context *context);
+/* Tries the folder, and clears what a job that died while saving left in it. One that is `shared` is left in place. */
+bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Context *context);
 
 /* Whether the result of a step before the start is needed, and so is in the file. */
 bool checkpoint_holds(const Checkpoint *checkpoint, int step);

@@ -4,6 +4,7 @@
 #include "ops/sample.h"
 #include "run/batch_dealer.h"
 #include "run/progress.h"
+#include "run/stamp.h"
 #include "run/stop.h"
 
 #include <inttypes.h>
@@ -45,9 +46,11 @@ static void save_or_stop(const Loop *loop, bool stop)
         return;
     if (checkpoint_is_behind(checkpoint, position) || (stop && !checkpoint->ours))
         checkpoint_save(checkpoint, &loop->run->plan, position, loop->context);
+    bool advanced = checkpoint->saved.step != checkpoint->start.step ||
+                    checkpoint->saved.midway.done != checkpoint->start.midway.done;
     if (stop)
-        error_set(loop->context->error, STATUS_STOPPED, "stopped on request, and saved to %s; run again with --resume",
-                  checkpoint->path);
+        error_set(loop->context->error, STATUS_STOPPED, "stopped on request, %s %s; run again with --resume",
+                  advanced ? "and saved to" : "too soon to add any work to", checkpoint->path);
 }
 
 /* Between two pieces of work. Returns whether to go on. */
@@ -188,6 +191,8 @@ bool execute_run(Run *run)
     if (agree(context) && loop.ending) {
         while (loop.step < plan->step_count && run_step(&loop, &plan->steps[loop.step]))
             run->steps_done = ++loop.step;
+        if (loop.step == plan->step_count && context->team->rank == 0)
+            stamp_outcome(plan);
         if (loop.step == plan->step_count && outputs_publish(&plan->outputs, context->team))
             checkpoint_remove(&run->checkpoint, context);
     }

@@ -35,7 +35,7 @@ bool stage_begin(Run *run, const char *path, const Settings *settings, bool dry)
     if (path && !checkpoint_open(&run->checkpoint, path, settings, &run->plan, context))
         return false;
     return dry || (outputs_begin(&run->plan.outputs, context->team, context->one_node) &&
-                   (!path || checkpoint_begin(&run->checkpoint, &run->plan, context)));
+                   (!path || checkpoint_begin(&run->checkpoint, &run->plan, run->dealer != NULL, context)));
 }
 
 static bool check_scratch(const Context *context)

@@ -10,6 +10,8 @@
 #define HASH_PRIME UINT64_C(0x100000001b3)
 
 enum { SAMPLES = 8, SAMPLE_BYTES = 2048 };
+/* These end the stamp of an output. */
+enum { MARK_WHOLE = '.', MARK_UNCONVERGED = '?' };
 
 static void mix(uint64_t *hash, const void *data, int64_t bytes)
 {
@@ -66,8 +68,9 @@ static OutputFile *output_that_is(const Outputs *outputs, const struct stat *inp
 }
 
 /*
- * An input's file that also takes an output is about to change. Only its time counts then: with a `new_time`, that
- * one, which the file is given when it is published.
+ * An input's file that also takes an output is about to change. Only its time counts then: with a `new_time`, the
+ * one that it is given when it is published. That is a whole second, which every file system keeps, and later than
+ * the one before.
  */
 static void mix_source(uint64_t *hash, const Source *source, const Outputs *outputs, time_t new_time)
 {
@@ -76,9 +79,9 @@ static void mix_source(uint64_t *hash, const Source *source, const Outputs *outp
                                   : part == -1 ? &source->id.file
                                                : &source->parts[part].file;
         OutputFile *output = output_that_is(outputs, file);
-        if (output)
-            output->modified = new_time;
-        mix_time(hash, output && new_time ? (struct timespec){new_time, 0} : file->st_mtim);
+        if (output && new_time)
+            output->modified = greatest(new_time, file->st_mtim.tv_sec + 1);
+        mix_time(hash, output && new_time ? (struct timespec){output->modified, 0} : file->st_mtim);
         mix_number(hash, output ? 0 : file->st_size);
     }
     if (!output_that_is(outputs, &source->seen))
@@ -101,20 +104,42 @@ static Label stamp_of_plan(const Plan *plan, time_t new_time)
     return label_of(hash);
 }
 
-bool stamp_is_on_outputs(const Plan *plan)
+Finish stamp_find_finish(const Plan *plan)
 {
-    Label stamp = stamp_of_plan(plan, 0);
+    Label wanted = stamp_of_plan(plan, 0);
+    size_t length = strlen(wanted.text);
+    Finish finish = plan->outputs.files ? FINISH_WHOLE : FINISH_NONE;
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
-        for (const Output *output = file->outputs; output; output = output->next)
-            if (!file->draft.replaces ||
-                strcmp(record_read_stamp(file->draft.target, output->dataset.name).text, stamp.text) != 0)
-                return false;
-    return plan->outputs.files != NULL;
+        for (const Output *output = file->outputs; output; output = output->next) {
+            Label found =
+                file->draft.replaces ? record_read_stamp(file->draft.target, output->dataset.name) : (Label){""};
+            if (strncmp(found.text, wanted.text, length) != 0)
+                return FINISH_NONE;
+            if (found.text[length] == MARK_UNCONVERGED)
+                finish = FINISH_UNCONVERGED;
+        }
+    return finish;
 }
 
 void stamp_outputs(Plan *plan, const Team *team)
 {
     Label stamp = team->rank == 0 ? stamp_of_plan(plan, time(NULL)) : (Label){""};
     team_broadcast(team, 0, &stamp, sizeof stamp);
-    plan->outputs.record.stamp = arena_format(plan->arena, "%s", stamp.text);
+    plan->outputs.record.stamp = arena_format(plan->arena, "%s%c", stamp.text, MARK_WHOLE);
+}
+
+void stamp_outcome(const Plan *plan)
+{
+    bool unconverged = false;
+    for (const PlannedStep *step = plan->steps; step->section; step++)
+        unconverged |= step->outcome.unconverged;
+    if (!unconverged || !plan->outputs.record.stamp)
+        return;
+    Label stamp = {""};
+    text_append(stamp.text, sizeof stamp.text, "%s", plan->outputs.record.stamp);
+    stamp.text[strlen(stamp.text) - 1] = MARK_UNCONVERGED;
+    for (const OutputFile *file = plan->outputs.files; file; file = file->next)
+        for (const Output *output = file->outputs; output; output = output->next)
+            if (!record_change_stamp(file->draft.path, output->dataset.name, stamp.text))
+                error_set(plan->arena->error, STATUS_FAILED, "cannot write %s", output->label);
 }

@@ -1,6 +1,6 @@
 /*
  * Short marks that change when a job or an input does. They are stored in outputs and checkpoints, so what goes into
- * them is part of those formats. Nothing here is collective.
+ * them is part of those formats.
  */
 #ifndef RUN_STAMP_H
 #define RUN_STAMP_H
@@ -12,9 +12,14 @@ Label stamp_of_text(const char *text);
 /* From the size, the time of modification and samples of the bytes of each file behind the input. */
 Label stamp_of_source(const Source *source);
 
-/* Whether each output exists with the stamp of this job and its inputs as they are now. False if there is no output. */
-bool stamp_is_on_outputs(const Plan *plan);
+typedef enum Finish { FINISH_NONE, FINISH_WHOLE, FINISH_UNCONVERGED } Finish;
+
+/* How the job ended before, if it has outputs and each is there with the stamp of the job and its inputs as they are.
+ */
+Finish stamp_find_finish(const Plan *plan);
 /* Has the outputs record that stamp. Collective. */
 void stamp_outputs(Plan *plan, const Team *team);
+/* On rank 0, before they are published: adds to their stamp that a tolerance was not met. */
+void stamp_outcome(const Plan *plan);
 
 #endif

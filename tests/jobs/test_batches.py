@@ -120,13 +120,31 @@ def test_a_device_failure_costs_one_item(faulty):
     assert statuses(faulty) == ["ok", "ok", "failed", "ok", "ok", "ok"]
 
 
+def test_an_item_too_large_for_a_thread_gets_the_whole_budget(gpubatch):
+    for i in range(8):
+        gpubatch.save(f"{i}.h5", x=np.full((100, 100), i, "float32"))
+    with h5py.File(gpubatch.folder / "3.h5", "w") as file:
+        file.create_dataset("x", data=np.ones((2000, 2000), "float32"), chunks=(2000, 2000), compression="gzip")
+    assert (gpubatch.folder / "3.h5").stat().st_size < (gpubatch.folder / "2.h5").stat().st_size
+    gpubatch.run(blur("out/${STEM}.h5", foreach="*.h5", threads=8, host_memory="100M"))
+    assert_same_bits(gpubatch.load("out/3.h5")["soft"], np.ones((2000, 2000), "float32"))
+
+
+def test_outputs_that_would_be_items_next_time(gpubatch):
+    fill(gpubatch, 2)
+    assert "will be an item if the job runs again" in gpubatch.run(blur("in/${STEM}_soft.png")).err
+
+
 def test_an_unmet_tolerance_names_its_items(gpubatch):
     fill(gpubatch, 2)
     (gpubatch.folder / "in/p00.png").write_bytes(pngs.encode(np.zeros((4, 4), "uint8")))
-    job = blur()
-    job["soft"] |= {"iterations": 2, "tolerance": 0}
-    assert "1 of 2 items did not meet their tolerance: in/p01.png" in gpubatch.run(job, status=4).err
-    assert (statuses(gpubatch), len(results(gpubatch))) == (["ok", "unconverged"], 2)
+    for output in ("out/${STEM}.png", "${STEM}.h5"):
+        job = blur(output, resume="yes")
+        job["soft"] |= {"iterations": 2, "tolerance": 0}
+        assert "1 of 2 items did not meet their tolerance: in/p01.png" in gpubatch.run(job, status=4).err
+        assert (statuses(gpubatch), len(results(gpubatch))) == (["ok", "unconverged"], 2)
+        assert "in an earlier run" in gpubatch.run(job, status=4).err
+        assert statuses(gpubatch) == ["skipped", "unconverged"]
 
 
 def test_names_are_text_in_byte_order(gpubatch):
@@ -156,6 +174,8 @@ def test_names_are_text_in_byte_order(gpubatch):
         (blur(report="out/p01.png"), "the report would replace"),
         (blur("out/${STEM}.png") | {"d": {"op": "copy", "input": "dark.h5"}}, "cannot open dark.h5"),
         (blur() | {"d": {"op": "mean", "input": "soft", "size": 4}}, "odd"),
+        (blur("link/${STEM}_soft.png", shard="0/2"), "an item of the other shards"),
+        (blur(foreach="in/*, job.ini") | {"d": {"op": "mean", "input": "soft", "size": 4}}, "odd"),
         (blur(shard="2/2"), "I from 0 to N - 1"),
         (blur(shard="1"), "I from 0 to N - 1"),
         (blur(shard="slurm"), "needs a job array"),
@@ -223,6 +243,12 @@ def test_resume_with_results_stored_beside_their_inputs(gpubatch):
     gpubatch.run(job)
     assert statuses(gpubatch) == ["skipped", "ok"]
     assert_same_bits(gpubatch.load("b.h5")["soft"], np.full((5, 5), 9.0))
+    for value in (5, 6, 7):  # several within one second
+        made = {"op": "generate", "rows": 5, "columns": 5, "pattern": "constant", "value": value, "dtype": "float64"}
+        again = {"op": "copy", "input": "${FILE}:/soft", "output": "${FILE}:/kept"}
+        gpubatch.run({"job": job["job"], "x": made | {"output": "${FILE}"}, "again": again})
+        gpubatch.run(job)
+        assert_same_bits(gpubatch.load("a.h5")["soft"], np.full((5, 5), float(value)))
 
 
 @pytest.mark.parametrize(("ranks", "group", "rank"), [(1, 1, 0), (3, 1, 0), (3, 1, 2), (4, 2, 3)])

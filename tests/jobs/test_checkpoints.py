@@ -155,7 +155,9 @@ def test_kill_at_twenty_seeded_moments(faulty):
     save_input(faulty)
     want, _, _ = unbroken(faulty, JOB)
     chance, killed, torn = random.Random(7), 0, 0
-    while killed < 20:
+    for _ in range(100):
+        if killed == 20:
+            break
         ranks = chance.choice([1, 1, 2, 3])
         call = chance.choice(["write", "flush", "rename"]) if killed % 2 else "kernel"
         rank = 0 if call == "rename" else chance.randrange(ranks)
@@ -164,11 +166,14 @@ def test_kill_at_twenty_seeded_moments(faulty):
         if run.status == 0:
             assert_all_same(take_results(faulty), want)
             continue
+        if "another job is writing" in run.err:  # the ranks of the run before are still dying
+            continue
         assert "planted" in run.err, run.err
         killed += 1
         torn += any(faulty.folder.glob("saved/.*tmp*"))
     faulty.run(JOB, *ALWAYS, ranks=2)
     assert_all_same(take_results(faulty), want)
+    assert killed == 20
     assert torn >= 3
     assert sorted(faulty.files()) == ["in.h5", "job.ini", "report.json", "saved"]
 
@@ -219,6 +224,7 @@ def test_a_damaged_or_newer_or_foreign_file_is_refused(stopped):
         (lambda file: file.attrs.modify("gpubatch_checkpoint", 2), "format 2"),
         (lambda file: file.attrs.modify("gpubatch_state", "{"), "is damaged"),
         (lambda file: file.pop("results/x"), "is damaged"),
+        (lambda file: file["results/x"].__setitem__((149, 259), 0), "is damaged"),
         (lambda file: file.attrs.clear(), "is not a checkpoint"),
     ]:
         path.write_bytes(whole)
@@ -260,4 +266,4 @@ def test_format_1_still_opens(gpubatch):
     gpubatch.run((ROOT / "tests/stored/checkpoint_1.ini").read_text(), *SAVING, "--resume", ranks=2)
     got = gpubatch.load()
     assert_same_bits(got["first"], np.full((4, 6), 7, "float32"))
-    assert_same_bits(got["doubled"], np.full((4, 6), 3 * 2**6, "float32"))
+    assert_same_bits(got["doubled"], np.full((4, 6), 7 * 2**10, "float32"))

@@ -40,7 +40,7 @@ static void NAME(merge)(REAL **out, REAL *const *a, int m, REAL *const *b, int n
 static void NAME(merge_shifted)(REAL **out, REAL *const *list, int length, int64_t shift, int64_t count,
                                 NAME(Line) * *spare)
 {
-    REAL *copies[LONGEST_LIST];
+    REAL *copies[LONGEST_LIST] = {0};
     for (int i = 0; i < 2 * length; i++)
         copies[i] = memcpy(*(*spare)++, list[i % length] + i / length * shift, count * sizeof(REAL));
     NAME(merge)(out, copies, length, copies + length, length, 1, count);
