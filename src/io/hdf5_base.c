@@ -20,8 +20,10 @@ void io_start(void)
     }
     /* Cluster file systems refuse the library's locks. Ours are taken where they can be had. */
     setenv("HDF5_USE_FILE_LOCKING", "FALSE", 1);
-    /* After a failed close, the library's own clean-up at exit can crash. */
+    /* After a failed close, the library's own clean-up can crash. It runs at exit, and also as MPI ends if a
+     * parallel build is started after MPI. */
     H5dont_atexit();
+    H5open();
 }
 
 static pthread_mutex_t library_mutex = PTHREAD_MUTEX_INITIALIZER;

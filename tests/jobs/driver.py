@@ -23,6 +23,7 @@ PROGRAM = os.path.abspath(shutil.which(os.environ.get("GPUBATCH", "gpubatch")) o
 BACKEND = os.environ.get("GPUBATCH_BACKEND", "cpu")
 WRAPPER = shlex.split(os.environ.get("GPUBATCH_WRAPPER", ""))
 MPIRUN = shlex.split(os.environ.get("MPIRUN", "mpirun"))
+OPEN_MPI = "HYDRA" not in subprocess.getoutput(shlex.join([MPIRUN[0], "--version"]))
 RANKS = [1, 2, 3, 4, 7]
 
 ENVIRONMENT = {

@@ -8,6 +8,7 @@ import h5py
 import numpy as np
 import pytest
 from checks import assert_same_bits
+from driver import OPEN_MPI
 
 RAMP = np.arange(12, dtype="float32").reshape(3, 4)
 
@@ -102,6 +103,7 @@ def test_a_failed_job_leaves_earlier_outputs_as_they_were(gpubatch):
     assert gpubatch.files() == before
 
 
+@pytest.mark.skipif(not OPEN_MPI, reason="MPICH cannot start under the limit")
 @pytest.mark.parametrize("output", ["out.h5", "out.png"])
 def test_a_write_that_fails_leaves_nothing(gpubatch, output):
     def limit_files():

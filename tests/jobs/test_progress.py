@@ -4,7 +4,7 @@ import re
 import subprocess
 
 import pytest
-from driver import BACKEND
+from driver import BACKEND, OPEN_MPI
 
 JOB = {
     "a": {"op": "generate", "rows": 40, "columns": 40},
@@ -24,7 +24,7 @@ def test_a_log_gets_plain_lines(gpubatch):
     assert "left" not in gpubatch.run(JOB).err
 
 
-@pytest.mark.parametrize("ranks", [None, 2])
+@pytest.mark.parametrize("ranks", [None, 2] if OPEN_MPI else [None])
 def test_a_terminal_gets_a_bar(gpubatch, ranks):
     gpubatch.write_job(JOB)
     screen, terminal = pty.openpty()

@@ -9,7 +9,7 @@ import numpy as np
 import pngs
 import pytest
 from checks import assert_all_same, random_array
-from driver import PROGRAM, ROOT, fault
+from driver import OPEN_MPI, PROGRAM, ROOT, fault
 
 # Submits, and then runs the shell function `meanwhile` until the queue is empty.
 SUBMIT = """
@@ -22,6 +22,8 @@ TINY = {"x": {"op": "generate", "rows": 2, "columns": 2, "output": "out.h5"}}
 
 @pytest.fixture(scope="module")
 def _slurm():
+    if not OPEN_MPI:
+        pytest.skip("the scripts are written for Open MPI")
     if os.geteuid() != 0:
         pytest.skip("starting Slurm needs root")
     if not all(map(shutil.which, ["slurmctld", "slurmd", "sbatch", "ip"])):
@@ -97,13 +99,12 @@ def test_a_batch_over_two_nodes(gpubatch, sbatch):
 
 
 def test_a_long_job_requeues_itself(gpubatch, sbatch):
-    """The job is held up in a kernel until the signal has come. Slurm would hold a requeued job for two minutes."""
+    """The job is held up in a kernel until the signal has come."""
     meanwhile = """
         if [ -e ../waiting ]; then
             [ -e signalled ] || { scancel --signal=USR1 "$job" && touch signalled && sleep 1; }
             rm ../waiting
-        fi
-        [ "$(squeue -h -o %r)" != BeginTime ] || { sleep 2 && scontrol update jobid="$job" StartTime=now; }"""
+        fi"""
     log = sbatch("jobs/long.sbatch", meanwhile=meanwhile, env=fault("kernel", "wait", 3, 50))
     assert log.count("stopped on request") == log.count("and part of the next") == 1
     assert list(gpubatch.folder.glob("out/checkpoint-*/*")) == []
