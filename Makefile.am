@@ -144,7 +144,7 @@ bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
-SANITIZED_TESTS = absent_data compression faults hdf5_input job_file limits list png
+SANITIZED_TESTS = absent_data batches checkpoints compression faults hdf5_input job_file limits list png
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:
