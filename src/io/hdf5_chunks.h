@@ -1,4 +1,4 @@
-/* Reading a deflated dataset chunk by chunk. The main thread fetches chunks, all threads inflate them, and a cache
+/* Reading a deflated dataset chunk by chunk. One thread fetches chunks, all threads inflate them, and a cache
  * keeps them. */
 #ifndef IO_HDF5_CHUNKS_H
 #define IO_HDF5_CHUNKS_H

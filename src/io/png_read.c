@@ -1,4 +1,4 @@
-/* PNG input through libpng's row interface, which leaves sample values alone. */
+/* PNG input, with sample values left alone. libpng reads the header, and the rows unless they come in one piece. */
 #include "io/png_whole.h"
 
 #include <inttypes.h>
