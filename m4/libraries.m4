@@ -67,5 +67,6 @@ AC_DEFUN([GPUBATCH_TEST_TOOLS], [
   done
   : "${PYTHON:=python3}"
   AC_MSG_RESULT([$python_summary])
-  AS_IF([$PYTHON -c 'import xdist' 2>/dev/null], [AC_SUBST([PYTEST_PARALLEL], ["-n auto --maxprocesses=4"])])
+  dnl A test spends part of its time waiting for mpirun, so two cores need three workers to stay busy.
+  AS_IF([$PYTHON -c 'import xdist' 2>/dev/null], [AC_SUBST([PYTEST_PARALLEL], ["-n 3"])])
 ])
