@@ -2,6 +2,7 @@
 #ifndef IO_PNG_CHUNKS_H
 #define IO_PNG_CHUNKS_H
 
+#include "io/chunk_codec.h"
 #include "io/file.h"
 
 enum { PNG_FRAME_BYTES = 12 }; /* around a chunk's data: its length, name and checksum */
@@ -18,6 +19,21 @@ typedef struct PngChunk {
 static inline uint32_t png_number_at(const unsigned char *bytes)
 {
     return (uint32_t)bytes[0] << 24 | (uint32_t)bytes[1] << 16 | (uint32_t)bytes[2] << 8 | bytes[3];
+}
+
+static inline void png_put_number(unsigned char *out, int64_t value)
+{
+    for (int i = 0; i < 4; i++)
+        out[i] = (unsigned char)(value >> (24 - 8 * i));
+}
+
+/* Frames `length` bytes that already lie at out + 8. Returns the length of the whole. */
+static inline int64_t png_seal_chunk(unsigned char *out, const char *name, int64_t length)
+{
+    png_put_number(out, length);
+    memcpy(out + 4, name, 4);
+    png_put_number(out + 8 + length, chunk_checksum(out + 4, length + 4));
+    return length + PNG_FRAME_BYTES;
 }
 
 /* Returns false at the end of the file. */

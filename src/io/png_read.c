@@ -1,11 +1,11 @@
 /* PNG input, with sample values left alone. libpng reads the header, and the rows unless they come in one piece. */
+#include "io/png_chunks.h"
 #include "io/png_whole.h"
 
 #include <inttypes.h>
 #include <png.h>
 #include <stdlib.h>
 #include <unistd.h>
-#include <zlib.h>
 
 enum { BEST_DEFLATE_RATIO = 1040 };
 
@@ -76,18 +76,16 @@ static PngOrigin *read_origin(const PngInput *input, const ArrayInfo *info)
     int count = png_get_unknown_chunks(input->png, input->header, &chunks);
     size_t bytes = 0;
     for (int i = 0; i < count; i++)
-        bytes += chunks[i].size + 12;
+        bytes += chunks[i].size + PNG_FRAME_BYTES;
     PngOrigin *origin = arena_allocate(input->source->arena, sizeof *origin + bytes);
     if (!origin)
         png_error(input->png, "out of memory");
     unsigned char *out = (unsigned char *)(origin + 1);
     *origin = (PngOrigin){info->type, info->channels >= 3, out, bytes};
-    for (int i = 0; i < count; out += chunks[i++].size + 12) {
-        png_save_uint_32(out, (png_uint_32)chunks[i].size);
-        memcpy(out + 4, chunks[i].name, 4);
+    for (int i = 0; i < count; i++) {
         if (chunks[i].size)
             memcpy(out + 8, chunks[i].data, chunks[i].size);
-        png_save_uint_32(out + 8 + chunks[i].size, (png_uint_32)crc32_z(0, out + 4, chunks[i].size + 4));
+        out += png_seal_chunk(out, (const char *)chunks[i].name, (int64_t)chunks[i].size);
     }
     return origin;
 }

@@ -1,27 +1,11 @@
 #include "io/png_write.h"
 
 #include "config.h"
-#include "io/chunk_codec.h"
 #include "io/png_chunks.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 #include <zlib.h>
-
-static void put_number(unsigned char *out, int64_t value)
-{
-    for (int i = 0; i < 4; i++)
-        out[i] = (unsigned char)(value >> (24 - 8 * i));
-}
-
-/* Frames `length` bytes that already lie at out + 8. */
-static int64_t seal_chunk(unsigned char *out, const char *name, int64_t length)
-{
-    put_number(out, length);
-    memcpy(out + 4, name, 4);
-    put_number(out + 8 + length, chunk_checksum(out + 4, length + 4));
-    return length + PNG_FRAME_BYTES;
-}
 
 /* Appends a chunk made of two parts at out + at, if there is an `out`. Returns the new end. */
 static int64_t put_chunk(unsigned char *out, int64_t at, const char *name, const void *data, size_t bytes,
@@ -30,7 +14,7 @@ static int64_t put_chunk(unsigned char *out, int64_t at, const char *name, const
     int64_t length = (int64_t)(bytes + strlen(text));
     if (out) {
         memcpy(mempcpy(out + at + 8, data, bytes), text, length - bytes);
-        seal_chunk(out + at, name, length);
+        png_seal_chunk(out + at, name, length);
     }
     return at + length + PNG_FRAME_BYTES;
 }
@@ -46,8 +30,8 @@ int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *r
                                COLOUR_TYPES[] = {0, 4, 2, 6};
     static const char JOB_KEYWORD[] = "gpubatch job\0\0\0\0"; /* uncompressed, with no language or translation */
     unsigned char header[13] = {[8] = (unsigned char)(8 * type_size(info->type)), COLOUR_TYPES[info->channels - 1]};
-    put_number(header, info->columns);
-    put_number(header + 4, info->rows);
+    png_put_number(header, info->columns);
+    png_put_number(header + 4, info->rows);
     if (out)
         memcpy(out, SIGNATURE, sizeof SIGNATURE);
     int64_t at = put_chunk(out, sizeof SIGNATURE, "IHDR", header, sizeof header, "");
@@ -67,7 +51,7 @@ int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *r
 void png_make_tail(unsigned char out[PNG_TAIL_BYTES], PngSum sum)
 {
     unsigned char end[6] = {0x03, 0x00}; /* an empty final block */
-    put_number(end + 2, sum.adler);
+    png_put_number(end + 2, sum.adler);
     put_chunk(out, put_chunk(out, 0, "IDAT", end, sizeof end, ""), "IEND", "", 0, "");
 }
 
@@ -161,7 +145,7 @@ int64_t png_make_group(unsigned char *out, const View *rows, int level, PngSum *
     *sum = PNG_NO_ROWS;
     unsigned char *lines = calloc(4, view_row_bytes(rows) + 8);
     int64_t length = lines && deflate_rows(&stream, rows, level, lines, sum)
-                         ? seal_chunk(out, "IDAT", (int64_t)stream.total_out)
+                         ? png_seal_chunk(out, "IDAT", (int64_t)stream.total_out)
                          : -1;
     free(lines);
     deflateEnd(&stream);
