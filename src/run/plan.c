@@ -256,9 +256,7 @@ static bool add_outputs(Plan *plan, PlannedStep *step)
 static bool add_own_task(Plan *plan, const Task *task)
 {
     current_step(plan)->own_task = current_step(plan)->made_task = plan->task_count;
-    bool added = add_task(plan, task);
-    current_step(plan)->task = added ? plan->tasks[plan->task_count - 1] : NULL;
-    return added;
+    return add_task(plan, task);
 }
 
 static bool add_step(Plan *plan, PlannedStep *step)

@@ -21,11 +21,11 @@ typedef struct PlannedStep {
     Outcome outcome;
     ArrayInfo info; /* of its result, or else of its first input */
     Band *result;
-    const Task *task; /* its op's own */
-    Band *file;       /* a plain output that holds the result, or NULL */
+    Band *file; /* a plain output that holds the result, or NULL */
     bool used, written;
-    int last_reader;                               /* the last step that reads the result, or else this one */
-    int first_task, own_task, made_task, end_task; /* after `made_task` the result is complete, and the rest write it */
+    int last_reader; /* the last step that reads the result, or else this one */
+    /* `own_task` is its op's. After `made_task` the result is complete, and the rest write it. */
+    int first_task, own_task, made_task, end_task;
 } PlannedStep;
 
 typedef struct Plan {

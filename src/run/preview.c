@@ -60,7 +60,7 @@ static void print_step(const Plan *plan, const PlannedStep *step, const Machine 
         log_result(log, "  method     %s%s%s%s%s", outcome->method, outcome->kernel ? ", " : "",
                    outcome->kernel ? outcome->kernel : "", outcome->reason ? ": " : "",
                    outcome->reason ? outcome->reason : "");
-    print_launches(step->task, machine, log);
+    print_launches(plan->tasks[step->own_task], machine, log);
     if (step->result)
         log_result(
             log, "  result     %s",

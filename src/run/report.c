@@ -175,8 +175,9 @@ static void print_steps(const Report *report, const Log *log)
     for (int i = 0; i < report->steps_done; i++) {
         const PlannedStep *step = &plan->steps[i];
         const double *seconds = step->outcome.seconds;
-        Work work = task_work(step->task);
-        work.amount *= step->outcome.iterations > 0 ? task_share_done(step->task) : 1;
+        const Task *task = plan->tasks[step->own_task];
+        Work work = task_work(task);
+        work.amount *= step->outcome.iterations > 0 ? task_share_done(task) : 1;
         log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8.4f %8.4f %8.4f %8.4f %8.4f  %s", width, step->section->name,
                    step->op->syntax.name, step->outcome.method ? step->outcome.method : "-",
                    array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
