@@ -16,8 +16,8 @@ typedef struct Block {
 typedef struct Pool {
     Device *device;
     bool poison; /* hand out memory full of NaN, so that tests catch a read of what nothing wrote */
-    int64_t
-        slack; /* idle bytes that may stay. With any, sizes are rounded up, to double at most, to match more often. */
+    /* Idle bytes that may stay. With any, sizes are rounded up, to double at most, to match more often. */
+    int64_t slack;
     Block idle[32];
     int idle_count;
 } Pool;

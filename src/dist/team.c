@@ -106,7 +106,6 @@ void team_gather(const Team *team, const void *mine, void *all, int bytes)
     if (team->size == 1)
         memcpy(all, mine, bytes);
     else
-
         MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, communicator(team));
 }
 

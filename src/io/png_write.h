@@ -20,7 +20,7 @@ typedef struct PngSum {
 
 PngSum png_sum_join(PngSum first, PngSum second);
 
-/* Returns the head's length, and writes it unless `out` is NULL.  */
+/* Returns the head's length, and writes it unless `out` is NULL. */
 int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *record);
 /* The chunk of the head that holds a stamp, at out + at. Returns its end. */
 int64_t png_put_stamp(unsigned char *out, int64_t at, const char *stamp);

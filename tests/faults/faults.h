@@ -4,7 +4,7 @@
  *   FAULT_KERNEL  this kernel adds FAULT_BY to the element at FAULT_ROW and FAULT_COLUMN of what it writes, on the
  *                 rank FAULT_RANK. Negative places count from the end.
  *   FAULT_TENSOR  the CPU claims to have tensor cores, and imitates them
- * FAULT_BUSES   a letter for each rank: the GPU that it claims to have
+ *   FAULT_BUSES   a letter for each rank: the GPU that it claims to have
  *   FAULT_TRACE   each chunk that is inflated prints a line
  *   FAULT_LOCKS   every flock fails with this errno value
  *   FAULT_CALL    call number FAULT_AT (from 1) of this kind, on the rank FAULT_RANK, prints "planted" and suffers
