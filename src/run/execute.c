@@ -19,7 +19,7 @@ typedef struct Loop {
 } Loop;
 
 /* What the ranks want between two pieces of work, in order of urgency. */
-enum { WISH_NOTHING, WISH_SAVE, WISH_STOP };
+enum { WISH_NOTHING, WISH_SAVE, WISH_STOP, WISH_FAIL };
 
 static bool agree(Context *context)
 {
@@ -62,12 +62,13 @@ static bool attend(Loop *loop)
         dealer_attend(run->dealer);
     Stop stop = stop_wanted();
     stop_fail(stop, context->error);
-    if (!agree(context))
-        return false;
     bool due = run->checkpoint.path && context->team->rank == 0 && clock_now() >= run->checkpoint.due;
-    int64_t wish = team_reduce_one(context->team, REDUCE_MAX, stop ? WISH_STOP : due ? WISH_SAVE : WISH_NOTHING);
+    int64_t wish = stop ? WISH_STOP : due ? WISH_SAVE : WISH_NOTHING;
+    wish = team_reduce_one(context->team, REDUCE_MAX, error_ok(context->error) ? wish : WISH_FAIL);
     if (wish == WISH_NOTHING)
         return true;
+    if (wish == WISH_FAIL)
+        return agree(context);
     if (run->checkpoint.path) {
         save_or_stop(loop, wish == WISH_STOP);
     } else if (run->dealer) {
