@@ -65,6 +65,8 @@ Team team_split(const Team *team, int size)
 
 bool team_is_on_one_node(const Team *team)
 {
+    if (team->size == 1)
+        return true;
     Team neighbours = team_on_node(team);
     team_release(&neighbours);
     return neighbours.size == team->size;
