@@ -2,32 +2,23 @@
 
 #include <stdlib.h>
 
-static bool share_node(const Seat *a, const Seat *b)
-{
-    return strcmp(a->node.host, b->node.host) == 0;
-}
-
-static bool share_gpu(const Seat *a, const Seat *b)
-{
-    return *a->device.bus_id && share_node(a, b) && strcmp(a->device.bus_id, b->device.bus_id) == 0;
-}
-
 static bool is_first_on_gpu(const Seat *seats, int rank)
 {
     for (int other = rank - 1; other >= 0; other--)
-        if (share_gpu(&seats[other], &seats[rank]))
+        if (seats_share_device(&seats[other], &seats[rank]))
             return false;
     return true;
 }
 
-int launch_find_crowded(const Seat *seats, int ranks)
+/* The first rank that shares its GPU while its node has one that no rank uses, or NO_RANK. */
+static int find_crowded(const Seat *seats, int ranks)
 {
     for (int first = 0; first < ranks; first++) {
         if (seats[first].node.rank != 0 || !*seats[first].device.bus_id)
             continue;
         int used = 0, present = 0, crowded = NO_RANK;
         for (int rank = ranks - 1; rank >= first; rank--)
-            if (share_node(&seats[rank], &seats[first])) {
+            if (seats_share_node(&seats[rank], &seats[first])) {
                 bool own = is_first_on_gpu(seats, rank);
                 used += own;
                 crowded = own ? crowded : rank;
@@ -39,7 +30,8 @@ int launch_find_crowded(const Seat *seats, int ranks)
     return NO_RANK;
 }
 
-int launch_find_pinned(const Seat *seats, int ranks)
+/* The first rank that is held to one core while its node has cores that no rank may use, or NO_RANK. */
+static int find_pinned(const Seat *seats, int ranks)
 {
     for (int rank = 0; rank < ranks; rank++)
         if (seats[rank].node.on_one_core && seats[rank].node.idle_cores > 0)
@@ -61,7 +53,7 @@ static bool started_by_srun(void)
 
 void launch_warn(const Seat *seats, int ranks, bool threads_set, const Log *log)
 {
-    int crowded = launch_find_crowded(seats, ranks), pinned = threads_set ? NO_RANK : launch_find_pinned(seats, ranks);
+    int crowded = find_crowded(seats, ranks), pinned = threads_set ? NO_RANK : find_pinned(seats, ranks);
     if (crowded != NO_RANK)
         log_warning(log, "rank %d on %s shares the GPU %s while another GPU there is idle; %s", crowded,
                     seats[crowded].node.host, seats[crowded].device.bus_id,

@@ -10,6 +10,16 @@
 #define DEVICE_SHARE 0.9
 #define HOST_SHARE 0.7
 
+bool seats_share_node(const Seat *a, const Seat *b)
+{
+    return strcmp(a->node.host, b->node.host) == 0;
+}
+
+bool seats_share_device(const Seat *a, const Seat *b)
+{
+    return seats_share_node(a, b) && strcmp(a->device.bus_id, b->device.bus_id) == 0;
+}
+
 static bool gather_seats(Machine *machine, const Team *team, Error *error)
 {
     Seat mine = {machine->node, machine->device.info, machine->device.threads};
@@ -77,8 +87,7 @@ static void set_budget(Machine *machine, const Settings *settings, const Team *t
     const DeviceInfo *info = &machine->device.info;
     int sharers = 0;
     for (int rank = 0; rank < team->size; rank++)
-        sharers += strcmp(seats[rank].node.host, machine->node.host) == 0 &&
-                   strcmp(seats[rank].device.bus_id, info->bus_id) == 0;
+        sharers += seats_share_device(&seats[rank], &seats[team->rank]);
     Budget *budget = &machine->budget;
     budget->unified = machine->device.backend == &CPU_BACKEND;
     int64_t host =

@@ -22,6 +22,9 @@ typedef struct Seat {
     int threads;
 } Seat;
 
+bool seats_share_node(const Seat *a, const Seat *b);
+bool seats_share_device(const Seat *a, const Seat *b);
+
 typedef struct Machine {
     Node node;
     Seat *seats; /* of every rank; owned */
