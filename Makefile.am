@@ -76,7 +76,8 @@ cuda_sources = \
     cuda/split_pack.cu cuda/transpose.cu
 cuda_headers = \
     cuda/async.cuh cuda/columns.cuh cuda/common.cuh cuda/each.cuh cuda/filter.cuh cuda/fused.cuh cuda/hopper.cuh \
-    cuda/lines.cuh cuda/order.cuh cuda/product.cuh cuda/rules.cuh cuda/separable.cuh cuda/split.cuh cuda/wgmma.cuh
+    cuda/lines.cuh cuda/order.cuh cuda/pace.cuh cuda/product.cuh cuda/rules.cuh cuda/separable.cuh cuda/split.cuh \
+    cuda/wgmma.cuh
 if CUDA
 cuda_objects = $(cuda_sources:.cu=.o)
 -include $(wildcard cuda/*.d)

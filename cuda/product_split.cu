@@ -1,4 +1,5 @@
 // The float32 product on Hopper's float16 tensor cores: high x high + high x low + low x high. See doc/accuracy.md.
+#include "pace.cuh"
 #include "split.cuh"
 #include "wgmma.cuh"
 
@@ -6,6 +7,8 @@ namespace
 {
 
 constexpr int HEIGHT = 128, NARROW = 128, WIDE = 192;
+// Shorter tiles end before the blocks have drifted far apart.
+constexpr int LONGEST_UNPACED_DEPTH = 4096;
 
 template <int WIDTH_> struct Tiling {
     static constexpr int WIDTH = WIDTH_, A_BYTES = HEIGHT * LINE_BYTES, B_BYTES = WIDTH * LINE_BYTES;
@@ -24,10 +27,12 @@ __device__ inline void bulk_copy(unsigned to, const char *from, unsigned bytes, 
 }
 
 template <class P>
-__device__ void load_slabs(PackedFactor a, PackedFactor b, TileOrder order, unsigned stages, StageRing<P::STAGES> ring)
+__device__ void load_slabs(PackedFactor a, PackedFactor b, TileOrder order, Pace pace, unsigned stages,
+                           StageRing<P::STAGES> ring)
 {
     for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
         TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
+        pace.start(index, order.count);
         const char *from_a = a.data + tile.top * a.slabs * LINE_BYTES,
                    *from_b = b.data + tile.left * b.slabs * LINE_BYTES;
 #pragma unroll 1
@@ -53,20 +58,22 @@ __device__ inline void pass_turn(int worker)
     asm volatile("bar.arrive %0, %1;" ::"r"(2 - worker), "n"(2 * WARPGROUP) : "memory");
 }
 
-// Adds one group of k to `part`, which starts from zero without `keep`.
+// Adds one group of k to `part`, which starts from zero without `keep`. `stages` is the first stage as an operand.
 template <class P>
-__device__ inline void multiply_group(float (&part)[P::WIDTH / 2], bool keep, int worker, unsigned stages,
-                                      StageRing<P::STAGES> &ring)
+__device__ __forceinline__ void multiply_group(float (&part)[P::WIDTH / 2], bool keep, int worker, unsigned stages,
+                                               StageRing<P::STAGES> &ring)
 {
-    constexpr int SLABS = GROUP_DEPTH / SLAB_DEPTH, NEXT = 2, LOW = 4; // in 16 bytes along a line
-    uint64_t a[SLABS], b[SLABS];
-    unsigned used[SLABS];
+    constexpr int SLABS = 2, NEXT = 2, LOW = 4; // in 16 bytes along a line
+    static_assert(SLABS * SLAB_DEPTH == GROUP_DEPTH);
+    StageRing<P::STAGES> first = ring;
+    ring.advance();
+    ring.await_full_with(first);
+    unsigned used[SLABS] = {first.stage, ring.stage}, a[SLABS], b[SLABS];
+    ring.advance();
 #pragma unroll
-    for (int i = 0; i < SLABS; i++, ring.advance()) {
-        ring.await_full();
-        used[i] = ring.stage;
-        a[i] = wgmma_operand(stages + ring.stage * P::STAGE_BYTES + worker * P::A_BYTES / 2);
-        b[i] = wgmma_operand(stages + ring.stage * P::STAGE_BYTES + P::A_BYTES);
+    for (int i = 0; i < SLABS; i++) {
+        a[i] = stages + used[i] * (P::STAGE_BYTES / 16) + worker * (P::A_BYTES / 2 / 16);
+        b[i] = stages + used[i] * (P::STAGE_BYTES / 16) + P::A_BYTES / 16;
     }
     await_turn(worker);
     wgmma_begin(part);
@@ -81,11 +88,23 @@ __device__ inline void multiply_group(float (&part)[P::WIDTH / 2], bool keep, in
         wgmma(part, a[i / 2] + i % 2 * NEXT, b[i / 2] + i % 2 * NEXT);
     pass_turn(worker);
     wgmma_end(part);
+    __syncwarp();
+    if (threadIdx.x % 32 < SLABS)
+        ring.release(threadIdx.x % 2 ? used[1] : used[0]);
+}
+
+// Moves `part` into `total`. What the addition rounds away stays in `part`, and the next group starts from it.
+//
+// This must be over within the other worker's turn. Each new total lands in the register that its neighbour has just
+// left, so going BACKWARDS every other time brings them all home without a copy.
+template <bool BACKWARDS, int COUNT> __device__ inline void add_group(float (&total)[COUNT], float (&part)[COUNT])
+{
 #pragma unroll
-    for (unsigned stage : used) {
-        __syncwarp();
-        if (threadIdx.x % 32 == 0)
-            ring.release(stage);
+    for (int step = 0; step < COUNT; step++) {
+        int i = BACKWARDS ? COUNT - 1 - step : step;
+        float sum = total[i] + part[i];
+        part[i] -= sum - total[i];
+        total[i] = sum;
     }
 }
 
@@ -136,16 +155,13 @@ __device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int
         for (float &sum : part)
             sum = 0;
 
-#pragma unroll 1
-        for (int k = 0; k < slabs * SLAB_DEPTH; k += GROUP_DEPTH) {
-            multiply_group<P>(part, k % SPLIT_RUN != 0, worker, stages, ring);
-            // What the addition rounds away stays in `part`, and the next group starts from it.
-#pragma unroll
-            for (int i = 0; i < COUNT; i++) {
-                float taken = (total[i] + part[i]) - total[i];
-                part[i] -= taken;
-                total[i] += taken;
-            }
+#pragma unroll 2
+        for (int group = 0; group < slabs * SLAB_DEPTH / GROUP_DEPTH; group++) {
+            multiply_group<P>(part, group * GROUP_DEPTH % SPLIT_RUN != 0, worker, stages, ring);
+            if (group % 2)
+                add_group<true>(total, part);
+            else
+                add_group<false>(total, part);
         }
         TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
         if (p.finish)
@@ -165,7 +181,7 @@ __device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int
 
 template <class P>
 __global__ void __launch_bounds__(TEAM_THREADS, 1)
-    multiply(const __grid_constant__ Product p, PackedFactor a, PackedFactor b, TileOrder order)
+    multiply(const __grid_constant__ Product p, PackedFactor a, PackedFactor b, TileOrder order, Pace pace)
 {
 #if HOPPER_CODE
     __shared__ uint64_t barriers[2 * P::STAGES];
@@ -175,10 +191,12 @@ __global__ void __launch_bounds__(TEAM_THREADS, 1)
     if (warpgroup == 0) {
         become_loader<LOADER_REGISTERS>();
         if (threadIdx.x == 0)
-            load_slabs<P>(a, b, order, stages, ring);
+            load_slabs<P>(a, b, order, pace, stages, ring);
     } else {
         become_worker<LOADER_REGISTERS>();
-        multiply_tiles<P>(p, a.slabs, order, warpgroup - 1, stages, ring);
+        // A shuffle keeps the compiler from working these addresses out again for every group.
+        ring.barriers = __shfl_sync(~0u, ring.barriers, 0);
+        multiply_tiles<P>(p, a.slabs, order, warpgroup - 1, __shfl_sync(~0u, wgmma_operand(stages), 0), ring);
     }
 #endif
 }
@@ -186,19 +204,22 @@ __global__ void __launch_bounds__(TEAM_THREADS, 1)
 template <class P> void run(Device *device, const Product &p, int band = 12)
 {
     char *scratch = static_cast<char *>(p.scratch);
+    Pace pace = p.k > LONGEST_UNPACED_DEPTH ? pace_begin(device, scratch) : Pace{};
+    scratch += PACE_BYTES;
     PackedFactor a = split_pack(device, scratch, HEIGHT, p.a, !p.a.transposed, p.m, p.k, p.a_lines);
     PackedFactor b = split_pack(device, scratch + packed_bytes(p.m, HEIGHT, p.k), P::WIDTH, p.b, p.b.transposed, p.n,
                                 p.k, p.b_lines);
     TileOrder order(p, HEIGHT, P::WIDTH, band);
     launch(device, multiply<P>, resident_blocks(device, order), TEAM_THREADS, P::STAGES * P::STAGE_BYTES + 1024, p, a,
-           b, order);
+           b, order, pace);
 }
 
 } // namespace
 
 int64_t product_split_scratch(const Product &p)
 {
-    return packed_bytes(p.m, HEIGHT, p.k) + greatest(packed_bytes(p.n, NARROW, p.k), packed_bytes(p.n, WIDE, p.k));
+    return PACE_BYTES + packed_bytes(p.m, HEIGHT, p.k) +
+           greatest(packed_bytes(p.n, NARROW, p.k), packed_bytes(p.n, WIDE, p.k));
 }
 
 // Both tilings give the same bits, so the choice may depend on the band.

@@ -4,11 +4,17 @@
 
 #if HOPPER_CODE
 
-// Names 128-byte lines in the 128-byte swizzle, in groups of eight. Adding 1 moves it 16 bytes along the lines.
-__device__ inline uint64_t wgmma_operand(unsigned address)
+// Names 128-byte lines in the 128-byte swizzle, in groups of eight. Adding 1 moves it on by 16 bytes.
+__device__ inline unsigned wgmma_operand(unsigned address)
 {
-    constexpr uint64_t SWIZZLE = uint64_t(1) << 62, GROUP_STRIDE = uint64_t(1024 / 16) << 32, UNUSED_STRIDE = 1 << 16;
-    return SWIZZLE | GROUP_STRIDE | UNUSED_STRIDE | address % (1 << 18) / 16;
+    constexpr unsigned UNUSED_STRIDE = 1 << 16;
+    return UNUSED_STRIDE | address % (1 << 18) / 16;
+}
+
+__device__ inline uint64_t wgmma_descriptor(unsigned operand)
+{
+    constexpr uint64_t SWIZZLE = uint64_t(1) << 62, GROUP_STRIDE = uint64_t(1024 / 16) << 32;
+    return SWIZZLE | GROUP_STRIDE | operand;
 }
 
 // clang-format off
@@ -20,8 +26,9 @@ __device__ inline uint64_t wgmma_operand(unsigned address)
 #define SIXTY TEN() TEN(1) TEN(2) TEN(3) TEN(4) TEN(5)
 
 // Without `keep`, the sums start from zero.
-template <int COUNT> __device__ inline void wgmma(float (&sums)[COUNT], uint64_t a, uint64_t b, int keep = 1)
+template <int COUNT> __device__ inline void wgmma(float (&sums)[COUNT], unsigned left, unsigned right, int keep = 1)
 {
+    uint64_t a = wgmma_descriptor(left), b = wgmma_descriptor(right);
     if constexpr (COUNT == 64)
         asm volatile("{.reg .pred keep; setp.ne.b32 keep, %66, 0; wgmma.mma_async.sync.aligned.m64n128k16.f32.f16.f16 "
                      "{" SIXTY "%60, %61, %62, %63}, %64, %65, keep, 1, 1, 0, 0;}"

@@ -37,7 +37,7 @@ int64_t matmul_first_round_depth(const Task *task)
 static int64_t scheme_of(const Route *route)
 {
     static const int64_t KERNELS[] = {
-        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 3, [PRODUCT_BLAS] = 4};
+        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 5, [PRODUCT_BLAS] = 4};
     return 10 * route->segment + KERNELS[route->method];
 }
 

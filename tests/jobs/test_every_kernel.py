@@ -36,7 +36,7 @@ def test_products(gpubatch, ranks):
 
 @pytest.mark.parametrize("ranks", RANKS)
 def test_tensor_products(tensor, ranks):
-    pairs = factors([(3, 5, 7), (131, 523, 197), (5, 2100, 3)])
+    pairs = factors([(3, 5, 7), (131, 523, 197), (5, 4200, 3)])
     pairs["widened"] = (pairs["p1_float32"][0] * np.float32(1e-38), pairs["p1_float32"][1] * np.float32(1e30))
     turned = {name: (a.T, b) for name, (a, b) in pairs.items()}
     got = multiply(tensor, pairs, keys={"method": "tensor"}, ranks=ranks)

@@ -54,7 +54,7 @@ def test_shapes_transposes_ranks_and_panels_give_the_same_bits(tensor):
 
 @pytest.mark.skipif(BACKEND == "cpu", reason="too large to imitate")
 def test_large_products(tensor):
-    shapes = [(2500, 300, 3100), (1409, 4200, 1536), (801, 36_000, 700)]
+    shapes = [(2500, 300, 3100), (1665, 4200, 2050), (801, 36_000, 700)]
     pairs = with_outlier(factors(shapes, ["float32"])) | factors(shapes[:2], ["float64"])
     got = multiply(tensor, pairs, "--verify")
     assert list(kernels(tensor).values()) == 3 * ["split"] + 3 * ["widened"] + 2 * ["float64"]
