@@ -57,7 +57,8 @@ void matmul_first_round(Task *task)
     const Matmul *matmul = task->state;
     bool continues = task->resumed.scheme == scheme_of(matmul->taken);
     if (task->resumed.done > 0 && !continues)
-        log_warning(task->context->log, "[%s] starts again, since its checkpoint comes from another kind of device",
+        log_warning(task->context->log,
+                    "[%s] starts again, since its checkpoint comes from another kind of device or version of gpubatch",
                     task->section->name);
     set_round(task, continues ? task->resumed.done : 0, task->spare ? matmul_first_round_depth(task) : 0);
 }
