@@ -7,6 +7,7 @@ extern "C" {
 }
 
 #include <cstdlib>
+#include <dlfcn.h>
 
 bool cuda_check(Device *device, cudaError_t result, const char *doing)
 {
@@ -52,6 +53,18 @@ void create_events(Device *device, cudaEvent_t *events, int count, unsigned flag
         cuda_check(device, cudaEventCreateWithFlags(&events[i], flags), "creating an event");
 }
 
+// Only the driver's own call promises a MIG slice's UUID, and not that of its card.
+void read_uuid(Device *device, int ordinal)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
+    auto get_uuid = reinterpret_cast<int (*)(void *, int)>(driver ? dlsym(driver, "cuDeviceGetUuid_v2") : nullptr);
+    if (!get_uuid || get_uuid(device->info.uuid, ordinal) != 0)
+        error_set(device->error, STATUS_FAILED, "the NVIDIA driver does not give the UUID of the %s",
+                  device->info.name);
+    if (driver)
+        dlclose(driver);
+}
+
 void open(Device *device, int ordinal)
 {
     device->state = host_allocate(sizeof(Cuda), device->error);
@@ -66,6 +79,7 @@ void open(Device *device, int ordinal)
     info.free_bytes = int64_t(free_bytes);
     text_append(info.name, sizeof info.name, "%s", properties.name);
     cuda_check(device, cudaDeviceGetPCIBusId(info.bus_id, sizeof info.bus_id, ordinal), "asking about the GPU");
+    read_uuid(device, ordinal);
     if (cudaMemcpyFromSymbol(&info.tensor, runs_hopper_code, sizeof info.tensor) != cudaSuccess) {
         error_set(device->error, STATUS_FAILED,
                   "this build has no code for the %s; configure it with --with-cuda-arch=%d%d", info.name,

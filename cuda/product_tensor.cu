@@ -40,7 +40,7 @@ template <class P> __device__ void load_tiles(const Product &p, TileOrder order,
         const char *a = p.a.data + tile.batch * p.a.batch_stride + tile.top * (P::A_TURNED ? sizeof(T) : p.a.pitch);
         const char *b = p.b.data + tile.batch * p.b.batch_stride + tile.left * sizeof(T);
         int rows = least(p.m - tile.top, P::HEIGHT), columns = least(p.n - tile.left, P::WIDTH);
-        for (int left = product_depth(&p, tile.batch); left > 0; left -= P::DEPTH, ring.advance()) {
+        for (int64_t left = product_depth(&p, tile.batch); left > 0; left -= P::DEPTH, ring.advance()) {
             T *stage = shared_memory<T>() + ring.stage * P::STAGE;
             ring.await_empty();
             if constexpr (P::A_TURNED)
@@ -112,7 +112,7 @@ template <class P> __device__ void multiply_tiles(const Product &p, TileOrder or
                 pair[1] = run.at[1];
             });
         }
-        for (int left = product_depth(&p, tile.batch); left > 0; left -= P::DEPTH, ring.advance()) {
+        for (int64_t left = product_depth(&p, tile.batch); left > 0; left -= P::DEPTH, ring.advance()) {
             ring.await_full();
             multiply_stage<P>(sums, a + ring.stage * P::STAGE, b + ring.stage * P::STAGE);
             ring.release(ring.stage);

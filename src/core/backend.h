@@ -21,6 +21,7 @@ typedef struct Device Device;
 
 typedef struct DeviceInfo {
     char name[96], bus_id[24];
+    unsigned char uuid[16]; /* tells apart the MIG slices of one card, which share a bus id */
     int ordinal;
     bool tensor;        /* it runs the tensor and split products, and the survey */
     int64_t free_bytes; /* when it was opened; 0 where the device's memory is the host's */

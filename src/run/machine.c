@@ -17,7 +17,7 @@ bool seats_share_node(const Seat *a, const Seat *b)
 
 bool seats_share_device(const Seat *a, const Seat *b)
 {
-    return seats_share_node(a, b) && strcmp(a->device.bus_id, b->device.bus_id) == 0;
+    return seats_share_node(a, b) && memcmp(a->device.uuid, b->device.uuid, sizeof a->device.uuid) == 0;
 }
 
 static bool gather_seats(Machine *machine, const Team *team, Error *error)
@@ -81,18 +81,21 @@ static bool open_cuda(Machine *machine, const Team *team, Error *why)
     return false;
 }
 
+int64_t seat_device_bytes(const Seat *seats, int ranks, int rank)
+{
+    int sharers = 1;
+    for (int other = 0; other < ranks; other++)
+        sharers += other != rank && seats_share_device(&seats[other], &seats[rank]);
+    return (int64_t)(DEVICE_SHARE * (double)seats[rank].device.free_bytes / sharers);
+}
+
 static void set_budget(Machine *machine, const Settings *settings, const Team *team)
 {
-    const Seat *seats = machine->seats;
-    const DeviceInfo *info = &machine->device.info;
-    int sharers = 0;
-    for (int rank = 0; rank < team->size; rank++)
-        sharers += seats_share_device(&seats[rank], &seats[team->rank]);
     Budget *budget = &machine->budget;
     budget->unified = machine->device.backend == &CPU_BACKEND;
     int64_t host =
         settings->host_bytes ? settings->host_bytes : (int64_t)(HOST_SHARE * (double)machine->node.free_bytes);
-    int64_t device = budget->unified ? host : (int64_t)(DEVICE_SHARE * (double)info->free_bytes / sharers);
+    int64_t device = budget->unified ? host : seat_device_bytes(machine->seats, team->size, team->rank);
     budget->host = team_reduce_one(team, REDUCE_MIN, host);
     budget->device =
         team_reduce_one(team, REDUCE_MIN, settings->device_bytes ? least(settings->device_bytes, device) : device);

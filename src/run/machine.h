@@ -24,6 +24,8 @@ typedef struct Seat {
 
 bool seats_share_node(const Seat *a, const Seat *b);
 bool seats_share_device(const Seat *a, const Seat *b);
+/* The rank's default budget on its GPU. Not collective. */
+int64_t seat_device_bytes(const Seat *seats, int ranks, int rank);
 
 typedef struct Machine {
     Node node;

@@ -133,9 +133,12 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
         machine->tensor = true;
         faulty.survey = imitate_survey;
     }
-    const char *buses = getenv("FAULT_BUSES");
-    for (int rank = 0; buses && rank < team->size; rank++)
-        snprintf(machine->seats[rank].device.bus_id, sizeof machine->seats->device.bus_id, "%c", buses[rank]);
+    const char *buses = getenv("FAULT_BUSES"), *slices = getenv("FAULT_SLICES");
+    for (int rank = 0; buses && rank < team->size; rank++) {
+        DeviceInfo *info = &machine->seats[rank].device;
+        snprintf(info->bus_id, sizeof info->bus_id, "%c", buses[rank]);
+        snprintf((char *)info->uuid, sizeof info->uuid, "%c%c", buses[rank], slices ? slices[rank] : '0');
+    }
     machine->device.backend = &faulty;
     return true;
 }

@@ -5,6 +5,7 @@
  *                 rank FAULT_RANK. Negative places count from the end.
  *   FAULT_TENSOR  the CPU claims to have tensor cores, and imitates them
  *   FAULT_BUSES   a letter for each rank: the GPU that it claims to have
+ *   FAULT_SLICES  with that, a digit for each rank: its MIG slice of the GPU
  *   FAULT_TRACE   each chunk that is inflated prints a line
  *   FAULT_LOCKS   every flock fails with this errno value
  *   FAULT_CALL    call number FAULT_AT (from 1) of this kind, on the rank FAULT_RANK, prints "planted" and suffers

@@ -1,10 +1,13 @@
 """Every GPU kernel on small odd shapes, in few jobs: quick enough to run under compute-sanitizer."""
 
+import functools
 import itertools
 
 import numpy as np
 import pytest
-from checks import TYPES, assert_all_same, random_array
+import reference
+from checks import TYPES, assert_all_same, assert_same_bits, assert_within, random_array
+from driver import BACKEND
 from filter_cases import check_cases, random_case
 from PIL import Image
 from products import check_products, check_tiled, factors, multiply
@@ -46,7 +49,8 @@ def test_tensor_products(tensor, ranks):
 
 @pytest.mark.parametrize("ranks", RANKS)
 def test_elementwise(gpubatch, ranks):
-    Image.fromarray(random_array(np.random.default_rng(0), (13, 9, 4), "uint8")).save(gpubatch.folder / "in.png")
+    pixels = random_array(np.random.default_rng(0), (13, 9, 4), "uint8")
+    Image.fromarray(pixels).save(gpubatch.folder / "in.png")
     steps = {
         "noise": {"op": "generate", "rows": 37, "columns": 71, "channels": 3, "pattern": "normal"},
         "whole": {"op": "copy", "input": "noise", "rows": "3:", "dtype": "int16"},
@@ -60,5 +64,32 @@ def test_elementwise(gpubatch, ranks):
         "table": {"op": "generate", "rows": 19, "columns": 7},
         "gram": {"op": "matmul", "a": "table", "b": "table", "transpose_a": "yes", "alpha": 3, "method": "naive"},
     }
-    assert_all_same(gpubatch.compute(steps, ranks=ranks), gpubatch.compute(steps, backend="cpu"))
-    gpubatch.run({**steps, "same": {"op": "compare", "a": "noise", "b": "noise"}}, ranks=ranks)
+    got = gpubatch.compute(steps, ranks=ranks)
+    noise, table, alpha = got["noise"], got["table"].astype("float64"), pixels[..., 3:].astype("float64")
+    assert_within([noise.mean(), noise.std(), table.mean()], [0, 1, 0.5], 0.1)
+    assert_same_bits(got["whole"], reference.to_integer(noise[3:], "int16"))
+    assert_same_bits(got["turned"], got["whole"].swapaxes(0, 1))
+    assert_same_bits(got["naive"], reference.mean(got["turned"], (3, 3)))
+    assert_same_bits(got["formula"], np.where(noise > 0, noise * 2, np.sqrt(np.abs(noise))))
+    levels = np.interp(got["formula"], np.percentile(got["formula"].astype("float64"), [0.5, 99.5]), [0, 255])
+    assert_within(got["picture"][..., :3].mean(), levels.mean(), 1)  # averaging by area keeps the mean
+    settled = functools.reduce(reference.stencil, [reference.LAPLACE] * 9, noise.astype("float64"))
+    assert_within(got["settled"], settled, 1e-5 * np.abs(settled).max())
+    assert_within(got["heated"], reference.stencil(noise, [[1, 2, 3], [4, 0, 6], [7, 8, 9]]) + got["formula"], 1e-4)
+    colours = reference.mean(pixels[..., :3] * alpha, (3, 3)) / reference.mean(alpha, (3, 3))
+    assert_within(got["weighed"], np.dstack([colours, reference.mean(alpha, (3, 3))]), 0.5001)
+    assert_within(got["gram"], 3 * table.T @ table, 3 * reference.product_bound(table.T, table, "float32"))
+    if (BACKEND, ranks) != ("cpu", 1):
+        assert_all_same(got, gpubatch.compute(steps, backend="cpu"))
+
+
+@pytest.mark.parametrize("ranks", RANKS)
+def test_compare(gpubatch, ranks):
+    array = random_array(np.random.default_rng(0), (37, 71, 3), "float32")
+    spoilt = array.copy()
+    spoilt[36, 5, 2] += 1
+    gpubatch.save(a=array, wide=array.astype("float64"), spoilt=spoilt)
+    job = {name: {"op": "compare", "a": f"in.h5:/{name}", "b": "in.h5:/a"} for name in ("wide", "spoilt")}
+    message = gpubatch.run(job, ranks=ranks, status=3).errors[-1]
+    assert message.startswith("gpubatch: [spoilt]")
+    assert "[36, 5, 2]" in message

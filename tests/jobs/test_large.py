@@ -4,6 +4,7 @@ import h5py
 import numpy as np
 import pytest
 from checks import assert_all_same, assert_same_bits
+from driver import BACKEND
 
 pytestmark = pytest.mark.large
 
@@ -69,3 +70,16 @@ def test_very_tall_arrays(gpubatch, ranks):
     steps["outer"] = {"op": "matmul", "a": "a", "b": "b"}
     steps["inner"] = {"op": "matmul", "a": "row", "b": "a"}
     assert_all_same(gpubatch.compute(steps, ranks=ranks), gpubatch.compute(steps, backend="cpu"))
+
+
+@pytest.mark.skipif(BACKEND != "cuda", reason="needs tensor cores, and 25 GiB on the GPU")
+def test_a_k_over_two_to_the_31(tensor):
+    """A stack's k is not cut into segments, so one launch runs through all of it."""
+    k, ones = 2**31 + 256, {"op": "generate", "pattern": "constant", "value": 1}
+    job = {
+        "a": {**ones, "frames": 2, "rows": 1, "columns": k},
+        "b": {**ones, "rows": k, "columns": 1},
+        "p": {"op": "matmul", "a": "a", "b": "b", "method": "tensor", "output": "out.h5"},
+    }
+    tensor.run(job, timeout=500)
+    assert_same_bits(tensor.load()["p"], np.full((2, 1, 1), k, "float32"))

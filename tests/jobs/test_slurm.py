@@ -141,3 +141,5 @@ def test_a_shared_gpu_is_warned_of(faulty):
     assert "rank 2 on" in warning
     assert "shares the GPU b while another GPU there is idle" in warning
     assert "--gpus-per-node" in warning
+    assert warnings("aa", 2, FAULT_SLICES="01") == []
+    assert len(warnings("aa", 2, FAULT_SLICES="11")) == 1

@@ -4,6 +4,7 @@
 #include "band/sweep.h"
 #include "dist/node.h"
 #include "dist/team.h"
+#include "run/machine.h"
 
 static void bands_cover_the_rows_evenly(void **state)
 {
@@ -51,6 +52,17 @@ static void ranks_spread_over_the_gpus_that_they_see(void **state)
             assert_int_equal(node_pick_device(rank, visible[i]), wanted[i][rank]);
 }
 
+static void slices_of_one_card_do_not_share_memory(void **state)
+{
+    (void)state;
+    Seat seats[3] = {0};
+    for (int rank = 0; rank < 3; rank++)
+        seats[rank].device = (DeviceInfo){.bus_id = "0000:31:00.0", .uuid = {7, rank > 0}, .free_bytes = 1000};
+    assert_int_equal(seat_device_bytes(seats, 3, 0), 900);
+    assert_int_equal(seat_device_bytes(seats, 3, 1), 450);
+    assert_int_equal(seat_device_bytes(seats, 3, 2), 450);
+}
+
 static void threads_follow_the_share_of_cores(void **state)
 {
     (void)state;
@@ -66,6 +78,7 @@ int test_splitting(void)
         cmocka_unit_test(bands_cover_the_rows_evenly),
         cmocka_unit_test(strips_hold_each_pixel_once),
         cmocka_unit_test(ranks_spread_over_the_gpus_that_they_see),
+        cmocka_unit_test(slices_of_one_card_do_not_share_memory),
         cmocka_unit_test(threads_follow_the_share_of_cores),
     };
     return cmocka_run_group_tests_name("splitting", tests, NULL, NULL);
