@@ -27,6 +27,7 @@ libgpubatch_a_SOURCES = \
     src/core/survey.h src/core/text.c src/core/text.h src/core/view.c src/core/view.h src/cpu/backend.c \
     src/cpu/cblas.c src/cpu/cblas.h src/cpu/kernels.h src/dist/desk.c src/dist/desk.h src/dist/node.c src/dist/node.h \
     src/dist/team.c src/dist/team.h src/io/chunk_codec.c src/io/chunk_codec.h src/io/draft.c src/io/draft.h \
+    src/io/coherence.c src/io/coherence.h src/io/lock.c src/io/lock.h \
     src/io/file.c src/io/file.h src/io/hdf5_base.c src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h \
     src/io/hdf5_input.h src/io/hdf5_list.c src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c \
     src/io/hdf5_values.c src/io/hdf5_virtual.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c \

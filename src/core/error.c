@@ -36,6 +36,17 @@ void error_prefix(Error *error, const char *text)
     text_append(error->message, sizeof error->message, "%s: %s", text, before.message);
 }
 
+void error_blame(Error *error, Cause cause)
+{
+    if (!error_ok(error))
+        error->cause = cause;
+}
+
+bool error_same(const Error *a, const Error *b)
+{
+    return a->status == b->status && a->cause == b->cause && strcmp(a->message, b->message) == 0;
+}
+
 void error_as_refusal(Error *error)
 {
     if (error->status == STATUS_FAILED)

@@ -14,8 +14,16 @@ typedef enum Status {
     STATUS_STOPPED = 75,    /* on request, with the work so far saved */
 } Status;
 
+/* What code that handles a failure may need to know of it. The message is only for people. */
+typedef enum Cause {
+    CAUSE_OTHER,
+    CAUSE_ITEM,   /* a file that a batch names after its item, so other items may be sound */
+    CAUSE_BUDGET, /* the work does not fit in the memory that it was given */
+} Cause;
+
 typedef struct Error {
     Status status;
+    Cause cause;
     char message[2048];
 } Error;
 
@@ -26,6 +34,10 @@ bool error_set_system(Error *error, int code, const char *format, ...) PRINTF_LI
 
 /* Puts "text: " before the message of a set error. */
 void error_prefix(Error *error, const char *text);
+
+/* Gives a set error its cause. */
+void error_blame(Error *error, Cause cause);
+bool error_same(const Error *a, const Error *b);
 
 /* Turns a failure into a refusal, for the phase in which no work has been done yet. */
 void error_as_refusal(Error *error);

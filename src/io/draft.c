@@ -1,6 +1,7 @@
 #include "io/draft.h"
 
-#include "core/text.h"
+#include "core/log.h"
+#include "io/coherence.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -8,41 +9,33 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
 #include <sys/random.h>
-#include <sys/sendfile.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 #include <zlib.h>
 
-enum { FOLDER_ATTEMPTS = 16, PAUSE_MICROSECONDS = 10000, LOCK_PATIENCE = 200, TURN_PATIENCE = 500 };
+enum { FOLDER_ATTEMPTS = 64, PAUSE_MICROSECONDS = 10000, LOCK_PATIENCE_SECONDS = 2, TURN_PATIENCE = 500 };
 
 static pthread_mutex_t begun_mutex = PTHREAD_MUTEX_INITIALIZER;
-static Draft *begun;
+static LIST_HEAD(, Draft) begun;
 
 static void enlist(Draft *draft)
 {
     pthread_mutex_lock(&begun_mutex);
-    draft->next = begun;
-    draft->link = &begun;
-    if (begun)
-        begun->link = &draft->next;
-    begun = draft;
+    LIST_INSERT_HEAD(&begun, draft, among_begun);
+    draft->has_begun = true;
     pthread_mutex_unlock(&begun_mutex);
 }
 
 static void delist(Draft *draft)
 {
     pthread_mutex_lock(&begun_mutex);
-    if (draft->link) {
-        *draft->link = draft->next;
-        if (draft->next)
-            draft->next->link = draft->link;
-    }
-    draft->link = NULL;
+    if (draft->has_begun)
+        LIST_REMOVE(draft, among_begun);
+    draft->has_begun = false;
     pthread_mutex_unlock(&begun_mutex);
 }
 
@@ -57,6 +50,7 @@ static const char *existing_folder(const char *path, int *missing, Arena *arena)
 
 bool draft_check(Draft *draft, const char *name, Arena *arena)
 {
+    coherence_refresh(name);
     *draft = (Draft){.label = name, .target = path_resolve(name, arena), .arena = arena};
     if (!draft->target) {
         error_prefix(arena->error, "cannot write there");
@@ -88,69 +82,27 @@ static bool make_folders(Draft *draft)
     return true;
 }
 
-/* Another job that ends may remove the file, or the empty folders that it made, at any moment. */
-static int open_lock(Draft *draft, const char *path, bool *existed)
-{
-    for (int attempt = 0; attempt < FOLDER_ATTEMPTS && make_folders(draft); attempt++) {
-        int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (fd < 0 && errno == EEXIST) {
-            *existed = true;
-            fd = open(path, O_RDWR | O_CLOEXEC | O_NOFOLLOW);
-            if (fd < 0 && errno == EACCES) /* another user's */
-                fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW);
-        }
-        if (fd >= 0 || errno != ENOENT)
-            return fd;
-    }
-    return -1;
-}
-
 /* Returns whether the lock is held. It is not, without an error, where the file system has no locks. */
-static bool take_lock(Draft *draft, const char *path, bool *existed)
+static bool take_lock(Draft *draft, const char *path)
 {
     Error *error = draft->arena->error;
-    for (int pauses = 0;;) {
-        int fd = open_lock(draft, path, existed);
-        if (fd < 0)
-            return error_set_system(error, errno, "cannot write %s", draft->label);
-        bool held = flock(fd, LOCK_EX | LOCK_NB) == 0;
-        if (!held && errno == EWOULDBLOCK) {
-            close(fd);
-            /* A job that was killed keeps its locks until the driver has freed its GPU. */
-            if (pauses++ < LOCK_PATIENCE) {
-                usleep(PAUSE_MICROSECONDS);
-                continue;
-            }
+    /* A job that was killed keeps its locks until the driver has freed its GPU. */
+    double patience = clock_now() + LOCK_PATIENCE_SECONDS;
+    for (int vanished = 0; make_folders(draft);) {
+        LockResult result = lock_try(&draft->lock, path);
+        if (result == LOCK_TAKEN || result == LOCK_UNSUPPORTED)
+            return result == LOCK_TAKEN;
+        /* Another job that ends removes its lock, and the empty folders that it made. */
+        if (result == LOCK_FAILED || (result == LOCK_VANISHED && ++vanished == FOLDER_ATTEMPTS))
+            return error_set_system(error, result == LOCK_FAILED ? errno : ENOENT, "cannot write %s", draft->label);
+        if (result == LOCK_BUSY && clock_now() > patience)
             return error_set(error, STATUS_REFUSED, "another job is writing %s; run this one when it has ended",
                              draft->label);
-        }
-        /* The job before may have removed the file between our open and our lock. */
-        struct stat ours, named;
-        if (!held || (fstat(fd, &ours) == 0 && stat(path, &named) == 0 && file_same(&ours, &named))) {
-            draft->lock_fd = fd;
-            draft->lock_path = path;
-            return held;
-        }
-        close(fd);
+        if (result == LOCK_BUSY)
+            usleep(PAUSE_MICROSECONDS);
+        coherence_refresh(path);
     }
-}
-
-/* "host-process-": the start of a draft's own part of its name. */
-static Label maker_label(void)
-{
-    char host[256] = "";
-    gethostname(host, sizeof host - 1);
-    Label label = {""};
-    text_append(label.text, sizeof label.text, "%08lx-%ld-", crc32_z(0, (const Bytef *)host, strlen(host)),
-                (long)getpid());
-    return label;
-}
-
-static bool maker_is_dead(const char *maker)
-{
-    enum { HOST_LENGTH = 9 };
-    long process = strncmp(maker, maker_label().text, HOST_LENGTH) == 0 ? strtol(maker + HOST_LENGTH, NULL, 10) : 0;
-    return process > 0 && kill((pid_t)process, 0) != 0 && errno == ESRCH;
+    return false;
 }
 
 /* With the lock held, any other draft of this target is a dead job's. Without, only this host's can be told. */
@@ -161,7 +113,7 @@ static void remove_leftovers(const char *folder, const char *prefix, bool locked
         return;
     for (const struct dirent *entry = readdir(listing); entry; entry = readdir(listing))
         if (strncmp(entry->d_name, prefix, strlen(prefix)) == 0 &&
-            (locked || maker_is_dead(entry->d_name + strlen(prefix))))
+            (locked || lock_signer_is_dead(entry->d_name + strlen(prefix))))
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
 }
@@ -193,15 +145,9 @@ bool draft_take_over(const Draft *draft, bool copy)
         error_set(error, STATUS_REFUSED, "%s is open for writing in another program; close it there first",
                   draft->label);
     int fd = open(draft->path, O_WRONLY | O_CLOEXEC);
-    for (int64_t left = copy ? draft->before.st_size : 0; left > 0 && error_ok(error);) {
-        /* The first shares blocks where the file system can; the second works everywhere. */
-        ssize_t moved = copy_file_range(old, NULL, fd, NULL, left, 0);
-        if (moved <= 0)
-            moved = sendfile(fd, old, NULL, left);
-        if (moved <= 0)
-            error_set_system(error, moved ? errno : ENODATA, "cannot copy %s to keep what it holds", draft->label);
-        left -= moved;
-    }
+    int code = copy && fd >= 0 && error_ok(error) ? file_copy(fd, old, draft->before.st_size) : 0;
+    if (code != 0)
+        error_set_system(error, code, "cannot copy %s to keep what it holds", draft->label);
     close(old);
     if (fd < 0 || close(fd) != 0)
         error_set_system(error, errno, "cannot write %s", draft->label);
@@ -218,19 +164,20 @@ bool draft_begin(Draft *draft)
         arena_format(arena, ".%.100s.gpubatch-%08lx", leaf, crc32_z(0, (const Bytef *)leaf, strlen(leaf)));
     const char *lock_path = arena_format(arena, "%s/%s.lock", folder, stem),
                *prefix = arena_format(arena, "%s.tmp", stem);
-    bool existed = false, locked = error_ok(arena->error) && take_lock(draft, lock_path, &existed);
-    draft->turn_path = locked ? NULL : arena_format(arena, "%s/%s.turn", folder, stem);
+    bool locked = error_ok(arena->error) && take_lock(draft, lock_path);
+    /* Where locks do not reach other hosts, two jobs may have taken over the same one. */
+    draft->turn_path = locked && !draft->lock.inherited ? NULL : arena_format(arena, "%s/%s.turn", folder, stem);
     if (!error_ok(arena->error))
         return false;
     /* A dead job leaves its lock behind too. Listing the folder for each of its many files would be slow. */
-    if (existed)
+    if (draft->lock.inherited)
         remove_leftovers(folder, prefix, locked);
 
-    draft->replaces = stat(draft->target, &draft->before) == 0;
+    draft->replaces = coherence_stat(draft->target, &draft->before);
     uint32_t unique = (uint32_t)getpid();
     if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) < 0)
         errno = 0;
-    const char *path = arena_format(arena, "%s/%s%s%08" PRIx32, folder, prefix, maker_label().text, unique);
+    const char *path = arena_format(arena, "%s/%s%s%08" PRIx32, folder, prefix, lock_signature().text, unique);
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, draft->replaces ? 0600 : 0666);
     if (fd < 0)
         return error_set_system(arena->error, errno, "cannot write %s", draft->label);
@@ -246,7 +193,7 @@ bool draft_begin(Draft *draft)
 bool draft_is_current(const Draft *draft)
 {
     struct stat now;
-    if (stat(draft->target, &now) != 0 || (draft->replaces && file_unchanged(&now, &draft->before)))
+    if (!coherence_stat(draft->target, &now) || (draft->replaces && file_unchanged(&now, &draft->before)))
         return true;
     return error_set(draft->arena->error, STATUS_FAILED,
                      "%s was changed by another program while the job ran, so it is left alone", draft->label);
@@ -295,12 +242,8 @@ void draft_end(Draft *draft)
 {
     if (draft->path)
         unlink(draft->path);
-    if (draft->lock_path) {
-        unlink(draft->lock_path);
-        close(draft->lock_fd);
-    }
     draft->path = NULL;
-    draft->lock_path = NULL;
+    lock_release(&draft->lock);
     delist(draft);
 }
 
@@ -315,13 +258,13 @@ void draft_remove_folders(Draft *draft)
 void draft_abandon_all(void)
 {
     pthread_mutex_lock(&begun_mutex); /* for good, so that no draft begins or is freed */
-    for (Draft *draft = begun; draft; draft = draft->next) {
-        const char *path = draft->path, *lock_path = draft->lock_path;
+    for (Draft *draft = LIST_FIRST(&begun); draft; draft = LIST_NEXT(draft, among_begun)) {
+        const char *path = draft->path, *lock_path = draft->lock.path;
         if (path)
             unlink(path);
         if (lock_path)
             unlink(lock_path);
     }
-    for (Draft *draft = begun; draft; draft = draft->next)
+    for (Draft *draft = LIST_FIRST(&begun); draft; draft = LIST_NEXT(draft, among_begun))
         draft_remove_folders(draft);
 }

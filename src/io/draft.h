@@ -1,11 +1,12 @@
 /*
  * A file that appears whole or not at all. It is written under a hidden name beside its target and renamed at
- * the end. Meanwhile a lock keeps other jobs from the same target; the kernel frees it if this process dies.
+ * the end. Meanwhile a lock keeps other jobs from the same target.
  */
 #ifndef IO_DRAFT_H
 #define IO_DRAFT_H
 
 #include "io/file.h"
+#include "io/lock.h"
 
 typedef struct Draft {
     const char *label;  /* as the user named it */
@@ -15,11 +16,11 @@ typedef struct Draft {
     Arena *arena;
 
     const char *_Atomic path; /* of the hidden file, while there is one */
-    const char *_Atomic lock_path;
-    int lock_fd;
-    const char *turn_path; /* stands in for the lock, around the rename, where there are no locks */
+    Lock lock;
+    const char *turn_path; /* stands in for the lock, around the rename, where that cannot be trusted */
     int made_folders;
-    struct Draft *next, **link; /* in the list of drafts that have begun; it must not move meanwhile */
+    bool has_begun; /* it must not move meanwhile */
+    LIST_ENTRY(Draft) among_begun;
 } Draft;
 
 /* Finds the target and checks that it can be written. Changes nothing on disk. */

@@ -5,9 +5,12 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/fs.h>
 #include <linux/magic.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/sendfile.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -57,6 +60,38 @@ bool file_can_map(int fd)
            (system.f_type == TMPFS_MAGIC || system.f_type == EXT4_SUPER_MAGIC || system.f_type == XFS_SUPER_MAGIC);
 }
 
+static int copy_stretch(int to, int from, off_t at, off_t end)
+{
+    if (lseek(to, at, SEEK_SET) < 0)
+        return errno;
+    while (at < end) {
+        /* The first leaves the work to a server where there is one; the second works everywhere. */
+        ssize_t moved = copy_file_range(from, &at, to, NULL, end - at, 0);
+        if (moved <= 0)
+            moved = sendfile(to, from, &at, end - at);
+        if (moved <= 0)
+            return moved ? errno : ENODATA;
+    }
+    return 0;
+}
+
+int file_copy(int to, int from, int64_t bytes)
+{
+    if (ioctl(to, FICLONE, from) == 0)
+        return 0;
+    int code = 0;
+    for (off_t end = 0; end < bytes && code == 0;) {
+        off_t start = lseek(from, end, SEEK_DATA);
+        if (start < 0 && errno == ENXIO) /* the rest is a hole */
+            break;
+        off_t hole = start < 0 ? -1 : lseek(from, start, SEEK_HOLE);
+        start = greatest(start, end);
+        end = hole > start ? least(hole, bytes) : bytes;
+        code = copy_stretch(to, from, start, end);
+    }
+    return code == 0 && ftruncate(to, bytes) != 0 ? errno : code;
+}
+
 int file_close_durably(int fd)
 {
     int code = fsync(fd) != 0 && errno != EINVAL ? errno : 0;
@@ -98,6 +133,12 @@ int file_open_scratch(const char *folder, int64_t bytes, bool *reserved, Error *
     if (fd >= 0)
         close(fd);
     return -1;
+}
+
+bool folder_is_in_memory(const char *folder)
+{
+    struct statfs system;
+    return statfs(folder, &system) == 0 && (system.f_type == TMPFS_MAGIC || system.f_type == RAMFS_MAGIC);
 }
 
 bool file_same(const struct stat *a, const struct stat *b)

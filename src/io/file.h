@@ -13,6 +13,8 @@ int file_write(int fd, const void *data, int64_t bytes, int64_t offset);
 int file_reserve(int fd, int64_t offset, int64_t bytes);
 /* Whether writing reserved space through a shared mapping is known to be safe on the file's file system. */
 bool file_can_map(int fd);
+/* Fills the empty file `to` with the `bytes` of `from`. Holes stay holes, and blocks are shared where they can be. */
+int file_copy(int to, int from, int64_t bytes);
 /* Flushes to disk and closes. */
 int file_close_durably(int fd);
 
@@ -21,6 +23,9 @@ char *file_load(const char *path, size_t limit, size_t *length, Arena *arena);
 
 /* A file of `bytes` in `folder` that has no name, and so cannot outlive the process. -1 on failure. */
 int file_open_scratch(const char *folder, int64_t bytes, bool *reserved, Error *error);
+
+/* Whether the folder's files are kept in memory. */
+bool folder_is_in_memory(const char *folder);
 
 bool file_same(const struct stat *a, const struct stat *b);
 /* The same file, with the same size and time of modification. */

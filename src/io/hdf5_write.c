@@ -1,6 +1,7 @@
 #include "io/hdf5_write.h"
 
 #include "config.h"
+#include "io/coherence.h"
 #include "io/hdf5_base.h"
 
 enum { OUTPUT_FORMAT_VERSION = 1, PAGE_BYTES = 4096 };
@@ -218,6 +219,7 @@ static void fail_writing(const ChunkWriter *writer, Error *error)
 void chunk_writer_open(ChunkWriter *writer, const DatasetPlan *plan, Error *error)
 {
     HDF5_TURN;
+    coherence_drop_pages(plan->path); /* the library's writes are widened where there are no locks */
     *writer = (ChunkWriter){plan, H5Fopen(plan->path, H5F_ACC_RDWR, H5P_DEFAULT)};
     writer->dataset = writer->file < 0 ? -1 : H5Dopen2(writer->file, plan->name, H5P_DEFAULT);
     if (writer->dataset < 0)

@@ -1,5 +1,6 @@
 #include "io/record.h"
 
+#include "io/coherence.h"
 #include "io/hdf5_base.h"
 #include "io/png_chunks.h"
 #include "io/png_write.h"
@@ -59,6 +60,7 @@ static bool change_dataset_stamp(const char *path, const char *name, const char 
 
 bool record_change_stamp(const char *path, const char *dataset, const char *stamp)
 {
+    coherence_drop_pages(path);
     if (dataset)
         return change_dataset_stamp(path, dataset, stamp);
     int fd = open(path, O_RDWR | O_CLOEXEC);

@@ -1,5 +1,7 @@
 #include "run/outputs.h"
 
+#include "io/coherence.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -150,7 +152,7 @@ static bool begin_file(OutputFile *file, const Record *record, const Team *team,
     if (!team_agree(team, error))
         return false;
     team_broadcast(team, 0, path, sizeof path);
-    file->fd = open(path, O_RDWR | O_CLOEXEC);
+    file->fd = team->size > 1 ? coherence_open_shared(path) : open(path, O_RDWR | O_CLOEXEC);
     if (file->fd < 0)
         error_set_system(error, errno, "rank %d cannot reach the folder of %s, and all ranks must", team->rank,
                          file->draft.label);
