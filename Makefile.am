@@ -27,7 +27,9 @@ libgpubatch_a_SOURCES = \
     src/core/survey.h src/core/text.c src/core/text.h src/core/view.c src/core/view.h src/cpu/backend.c \
     src/cpu/cblas.c src/cpu/cblas.h src/cpu/kernels.h src/dist/desk.c src/dist/desk.h src/dist/node.c src/dist/node.h \
     src/dist/team.c src/dist/team.h src/io/chunk_codec.c src/io/chunk_codec.h src/io/draft.c src/io/draft.h \
-    src/io/coherence.c src/io/coherence.h src/io/lock.c src/io/lock.h \
+    src/io/coherence.c src/io/coherence.h src/io/lock.c src/io/lock.h src/io/hdf5_conventions.c src/io/hdf5_links.c \
+    src/io/hdf5_packing.c src/io/hdf5_probe.c src/io/hdf5_select.c src/io/hdf5_select.h src/io/hdf5_transfer.c \
+    src/io/netcdf.c src/io/netcdf.h src/io/source_files.c src/io/source_files.h \
     src/io/file.c src/io/file.h src/io/hdf5_base.c src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h \
     src/io/hdf5_input.h src/io/hdf5_list.c src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c \
     src/io/hdf5_values.c src/io/hdf5_virtual.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c \
@@ -51,6 +53,8 @@ libgpubatch_a_SOURCES = \
     src/run/place.c src/run/plan.c src/run/plan.h src/run/preview.c src/run/preview.h src/run/progress.c \
     src/run/progress.h src/run/report.c src/run/report.h src/run/run.c src/run/run.h src/run/settings.c \
     src/run/settings.h src/run/stages.c src/run/stages.h src/run/stamp.c src/run/stamp.h src/run/state.c \
+    src/run/inputs.c src/run/inputs.h src/run/lineage.c src/run/lineage.h src/run/batch_claims.c \
+    src/run/batch_claims.h src/run/pattern.c src/run/pattern.h src/run/early.c src/run/early.h \
     src/run/state.h src/run/stop.c src/run/stop.h
 
 # The CPU kernels, once for each instruction set.
@@ -112,9 +116,10 @@ dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 check_PROGRAMS = gpubatch-faulty
-gpubatch_faulty_SOURCES = src/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/faults.h tests/faults/tensor.c
+gpubatch_faulty_SOURCES = src/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/faults.h tests/faults/mpi.c \
+    tests/faults/tensor.c
 gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate,--wrap=io_start \
-    -Wl,--wrap=calloc,--wrap=fallocate,--wrap=fsync,--wrap=madvise,--wrap=rename
+    -Wl,--wrap=calloc,--wrap=fallocate,--wrap=fcntl,--wrap=fsync,--wrap=gethostname,--wrap=madvise,--wrap=rename
 gpubatch_faulty_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
 
 if CMOCKA

@@ -45,9 +45,9 @@ AC_DEFUN([GPUBATCH_HDF5], [
   done
   PKG_CHECK_MODULES([HDF5], [$module], [hdf5_summary=$($PKG_CONFIG --modversion $module 2>/dev/null)], [HDF5_LIBS=-lhdf5])
   HDF5_CFLAGS=$(echo " $HDF5_CFLAGS" | sed 's| -I/usr/include | |g; s| -I| -isystem |g')
-  GPUBATCH_LINKS([for HDF5 1.10.5 or later], [$HDF5_CFLAGS $MPI_CFLAGS], [$HDF5_LIBS $MPI_LIBS], [@%:@include <hdf5.h>],
-                 [hsize_t count; return H5Dget_num_chunks(0, 0, &count);])
-  AS_IF([test $links = no], [GPUBATCH_MISSING([HDF5 1.10.5 or later], [libhdf5-dev], [hdf5-devel])], [
+  GPUBATCH_LINKS([for HDF5 1.10.6 or later], [$HDF5_CFLAGS $MPI_CFLAGS], [$HDF5_LIBS $MPI_LIBS], [@%:@include <hdf5.h>],
+                 [return H5Sselect_project_intersection(0, 0, 0) < 0;])
+  AS_IF([test $links = no], [GPUBATCH_MISSING([HDF5 1.10.6 or later], [libhdf5-dev], [hdf5-devel])], [
     GPUBATCH_LINKS([whether HDF5 is parallel], [$HDF5_CFLAGS $MPI_CFLAGS], [$HDF5_LIBS $MPI_LIBS], [@%:@include <hdf5.h>],
                    [return H5_HAVE_PARALLEL;])
     AS_IF([test $links = yes], [hdf5_summary="$hdf5_summary parallel"], [hdf5_summary="$hdf5_summary serial"])

@@ -1,11 +1,14 @@
 #include "config.h"
 #include "io/library.h"
+#include "run/early.h"
 #include "run/help.h"
 #include "run/list.h"
 #include "run/run.h"
 #include "run/stop.h"
 
 #include <signal.h>
+
+__attribute__((section(".preinit_array"), used)) static __typeof__(early_start) *const EARLY = early_start;
 
 static void obey(const Flags *flags, const Team *team, Arena *arena)
 {

@@ -67,7 +67,7 @@ void band_close(Band *band, Context *context)
     else if (band->store == STORE_SCRATCH && band->region.fd >= 0)
         close(band->region.fd);
     else if (band->store == STORE_INPUT)
-        source_close(band->source);
+        source_finish(band->source, context->error);
 }
 
 void band_fill_slot(const Band *band, Context *context, const Slot *slot)

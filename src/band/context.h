@@ -21,6 +21,7 @@ typedef struct Context {
     bool one_node;        /* holds all the ranks */
     double pause_seconds; /* how long work may go on in a state that cannot be saved; 0 without checkpoints */
     const char *scratch_folder;
+    bool scratch_is_named; /* by the job, so no other folder may serve */
 
     Pool pool;
     Ring ring;

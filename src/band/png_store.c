@@ -54,12 +54,8 @@ void png_store_begin(PngStore *store, Context *context)
 {
     store->next_row = 0;
     store->sum = PNG_NO_ROWS;
-    store->offset = png_make_head(NULL, &store->band->info, store->record);
+    store->offset = store->file->offset;
     store->memory = host_allocate(parts_of(store).end, context->error);
-    unsigned char *head = context->team->rank == 0 ? host_allocate(store->offset, context->error) : NULL;
-    if (head)
-        write_bytes(store, context, head, png_make_head(head, &store->band->info, store->record), 0);
-    free(head);
 }
 
 static Rect round_rows(const PngStore *store, int rank)

@@ -13,7 +13,6 @@ typedef struct PngStore {
     const Band *band;
     const Region *file;
     int level;
-    const Record *record;
 
     int64_t group_rows, groups_each; /* a rank, a round */
     int64_t next_row, offset;

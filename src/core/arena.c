@@ -75,6 +75,11 @@ void arena_release(Arena *arena)
     }
 }
 
+void arena_keeps(void *memory)
+{
+    (void)memory;
+}
+
 void *host_allocate(int64_t bytes, Error *error)
 {
     if (!error_ok(error))

@@ -23,6 +23,8 @@ void *arena_grow(Arena *arena, void *items, int count, size_t item_bytes);
 const char **arena_unpack(Arena *arena, const char *packed, size_t length, int64_t *count);
 
 void arena_release(Arena *arena);
+/* Does nothing, for a container of the C library that would free what the arena owns. */
+void arena_keeps(void *memory);
 
 /* Zeroed memory that the caller frees. NULL if the error is set, before or by this call. */
 void *host_allocate(int64_t bytes, Error *error);

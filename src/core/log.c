@@ -22,7 +22,7 @@ void log_result(const Log *log, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    if (log->speaks && !log->quiet)
+    if (log->speaks && !log->quiet && !log->withholds_results)
         print_line(stdout, "", NULL, format, arguments);
     va_end(arguments);
 }

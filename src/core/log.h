@@ -6,7 +6,8 @@
 
 typedef struct Log {
     bool speaks, quiet;
-    const char *subject; /* what notes and warnings are about, or NULL */
+    const char *subject;    /* what notes and warnings are about, or NULL */
+    bool withholds_results; /* standard output is taken */
 } Log;
 
 /* Standard output; silent when quiet. */

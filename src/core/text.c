@@ -99,6 +99,10 @@ void guess_consider(Guess *guess, const char *candidate)
         return;
     int distance = edit_distance(guess->word, (int)m, candidate, (int)n);
     bool close = distance <= (greatest((int64_t)m, (int64_t)n) + 2) / 3 && distance < (int)n;
+    /* One slip of the finger, in a word that is long enough to tell, and that is not the start of the other. */
+    if (guess->careful)
+        close = distance <= 1 + (n >= 8) && n > 3 && strncasecmp(guess->word, candidate, 1) == 0 &&
+                strncasecmp(guess->word, candidate, n) != 0;
     if (close && (!guess->best || distance < guess->distance)) {
         guess->best = candidate;
         guess->distance = distance;

@@ -28,6 +28,7 @@ void text_make_one_line(char *text);
 typedef struct Guess {
     const char *word, *best;
     int distance;
+    bool careful; /* the words name mathematics, so a near one may be meant as it stands: log10, fmin, uint32 */
 } Guess;
 
 void guess_consider(Guess *guess, const char *candidate);

@@ -145,6 +145,8 @@ Node node_survey(const Team *team)
     Node node = {.rank = neighbours.rank, .size = neighbours.size, .gpus = count_gpus()};
     gethostname(node.host, sizeof node.host - 1);
     survey_cores(&node, &neighbours);
+    double asked = environment_number("OMP_NUM_THREADS"); /* the first of a list */
+    node.asked_threads = isfinite(asked) ? (int)fmin(asked, MAX_THREADS) : 0;
     node.free_bytes = (int64_t)(node_free_bytes() / node.size);
     team_release(&neighbours);
     return node;

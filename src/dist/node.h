@@ -4,11 +4,14 @@
 
 #include "dist/team.h"
 
+enum { MAX_THREADS = 1024 };
+
 typedef struct Node {
     char host[72];
     char core_list[64]; /* "0-7,16-23" */
     int rank, size;     /* among the ranks on this node */
     int threads;        /* its share of the cores that it may run on */
+    int asked_threads;  /* by OMP_NUM_THREADS, or 0 */
     int idle_cores;     /* cores of the node that no rank may run on */
     bool on_one_core;   /* it may run on one core only, though perhaps on several of its threads */
     int gpus;           /* that the job has on the node, whether or not this rank sees them; 0 if unknown */

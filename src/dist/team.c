@@ -19,6 +19,8 @@ static Team team_of(MPI_Comm comm)
     return team;
 }
 
+static int thread_level; /* that MPI granted */
+
 Team team_start(int *argc, char ***argv)
 {
     const char *all = getenv("OMPI_COMM_WORLD_SIZE"), *here = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
@@ -37,9 +39,13 @@ Team team_start(int *argc, char ***argv)
         unsetenv("SLURM_STEP_ID");
 #endif
     }
-    int provided = 0;
-    MPI_Init_thread(argc, argv, MPI_THREAD_SERIALIZED, &provided);
+    MPI_Init_thread(argc, argv, MPI_THREAD_SERIALIZED, &thread_level);
     return team_of(MPI_COMM_WORLD);
+}
+
+bool team_allows_threads(const Team *team)
+{
+    return team_reduce_one(team, REDUCE_MIN, thread_level >= MPI_THREAD_SERIALIZED);
 }
 
 void team_stop(const Team *team)

@@ -21,6 +21,8 @@ typedef enum Reduction { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } Reduction;
 /* Starts MPI and returns all ranks. */
 Team team_start(int *argc, char ***argv);
 void team_stop(const Team *team);
+/* Whether threads other than the main one may call MPI, on every rank. */
+bool team_allows_threads(const Team *team);
 
 /* The ranks of `team` on this rank's node. */
 Team team_on_node(const Team *team);

@@ -164,6 +164,11 @@ const char *path_leaf(const char *path)
     return slash ? slash + 1 : path;
 }
 
+bool path_lies_below(const char *inner, const char *outer)
+{
+    return strncmp(inner, outer, strlen(outer)) == 0 && inner[strlen(outer)] == '/';
+}
+
 /* Recursion ends because each call takes a shorter path or follows a link, and realpath refuses loops of links. */
 char *path_resolve(const char *path, Arena *arena) /* NOLINT(misc-no-recursion) */
 {

@@ -34,6 +34,8 @@ bool file_unchanged(const struct stat *a, const struct stat *b);
 /* "a/b/c" gives "a/b" and "c"; "c" gives "." and "c". */
 char *path_folder(const char *path, Arena *arena);
 const char *path_leaf(const char *path);
+/* Whether `inner` lies below `outer`, as a file in a folder or a dataset in a group. */
+bool path_lies_below(const char *inner, const char *outer);
 /* Absolute and free of links, for a path whose last parts need not exist. NULL on failure. */
 char *path_resolve(const char *path, Arena *arena);
 

@@ -135,19 +135,31 @@ const char *hdf5_file_of(hid_t object, Arena *arena)
     return path && H5Fget_name(object, path, length + 1) > 0 ? path : "";
 }
 
-bool hdf5_identify(hid_t object, StoredId *id, Arena *arena)
+bool hdf5_identify(hid_t location, const char *path, ObjectId *id)
 {
-    *id = (StoredId){0};
+    *id = (ObjectId){0};
 #if H5_VERSION_GE(1, 12, 0)
     H5O_info2_t info;
-    if (H5Oget_info3(object, &info, H5O_INFO_BASIC) < 0)
+    if (H5Oget_info_by_name3(location, path, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
         return false;
-    memcpy(id->object, &info.token, least(sizeof info.token, sizeof id->object));
+    memcpy(id->bytes, &info.token, least(sizeof info.token, sizeof id->bytes));
 #else
     H5O_info_t info;
-    if (H5Oget_info2(object, &info, H5O_INFO_BASIC) < 0)
+    if (H5Oget_info_by_name2(location, path, &info, H5O_INFO_BASIC, H5P_DEFAULT) < 0)
         return false;
-    memcpy(id->object, &info.addr, sizeof info.addr);
+    memcpy(id->bytes, &info.addr, sizeof info.addr);
 #endif
-    return stat(hdf5_file_of(object, arena), &id->file) == 0;
+    return true;
+}
+
+bool hdf5_has_own_fill(hid_t creation)
+{
+    H5D_fill_value_t kind = H5D_FILL_VALUE_UNDEFINED;
+    return H5Pfill_value_defined(creation, &kind) >= 0 && kind == H5D_FILL_VALUE_USER_DEFINED;
+}
+
+void *hdf5_own_fill(hid_t creation, hid_t element, Arena *arena)
+{
+    void *fill = hdf5_has_own_fill(creation) ? arena_allocate(arena, H5Tget_size(element)) : NULL;
+    return fill && H5Pget_fill_value(creation, element, fill) >= 0 ? fill : NULL;
 }

@@ -38,7 +38,13 @@ int hdf5_number_attribute(hid_t object, const char *name, double *values, int ca
 
 /* The file that really holds the object, which differs behind an external link. */
 const char *hdf5_file_of(hid_t object, Arena *arena);
-bool hdf5_identify(hid_t object, StoredId *id, Arena *arena);
+/* The object at `path` from `location`, without opening it. */
+bool hdf5_identify(hid_t location, const char *path, ObjectId *id);
+
+/* Whether a dataset's creation properties set a fill value. */
+bool hdf5_has_own_fill(hid_t creation);
+/* That value as an `element`, in the arena, or NULL. */
+void *hdf5_own_fill(hid_t creation, hid_t element, Arena *arena);
 
 /* The paths of a file's arrays of numbers, in the arena. Returns how many. */
 int hdf5_list_arrays(hid_t file, const char ***paths, Arena *arena);

@@ -50,7 +50,7 @@ void chunks_open(Chunks *chunks, Source *source, hid_t dataset, const StoredShap
                 ours[shape->axes[i]] = chunks->lengths[i];
         }
         /* The library fills in chunks that were never written. */
-        chunks->inflates = has_only_our_filters(chunks, creation) && !*source->warning;
+        chunks->inflates = has_only_our_filters(chunks, creation) && !source->has_gaps;
         source->chunk = (Grid){ours[AXIS_FRAMES], ours[AXIS_ROWS], ours[AXIS_COLUMNS]};
         source->chunk_bytes =
             (chunks->bytes + (int64_t)sizeof(CachedChunk)) * divide_up(source->info.channels, ours[AXIS_CHANNELS]);

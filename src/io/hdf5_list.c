@@ -1,5 +1,6 @@
 /* What an HDF5 file holds, links into other files included. */
 #include "io/hdf5_input.h"
+#include "io/netcdf.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -7,6 +8,7 @@
 typedef struct Listing {
     bool everything;    /* also soft links, other kinds of data, and what cannot be opened */
     const char *prefix; /* the external link that the visit has followed, or nothing */
+    const char *sparse; /* the last sparse matrix, whose datasets are not arrays of their own */
     const char **paths;
     int count;
     Arena *arena;
@@ -24,8 +26,9 @@ static bool is_wanted(const Listing *listing, hid_t object, H5L_type_t link)
 {
     if (object < 0)
         return listing->everything;
-    /* netCDF keeps an empty dataset for each bare dimension. */
-    if (H5Iget_type(object) != H5I_DATASET || strstr(hdf5_text_attribute(object, "NAME").text, "not a netCDF variable"))
+    if (hdf5_is_sparse_matrix(object))
+        return true;
+    if (H5Iget_type(object) != H5I_DATASET || netcdf_is_bare_dimension(object))
         return false;
     return listing->everything || (link != H5L_TYPE_SOFT && holds_numbers(object));
 }
@@ -36,7 +39,11 @@ static herr_t list_link(hid_t group, const char *name, const H5L_info_t *link, v
     if (name[0] == '#') /* MATLAB's own groups */
         return 0;
     const char *path = arena_format(listing->arena, "%s/%s", listing->prefix, name);
+    if (!listing->everything && listing->sparse && path_lies_below(path, listing->sparse))
+        return 0;
     hid_t object = H5Oopen(group, name, H5P_DEFAULT);
+    if (object >= 0 && hdf5_is_sparse_matrix(object))
+        listing->sparse = path;
     /* Only one file further, since files may link to each other. */
     if (object >= 0 && link->type == H5L_TYPE_EXTERNAL && H5Iget_type(object) == H5I_GROUP && !*listing->prefix) {
         listing->prefix = path;
@@ -51,7 +58,7 @@ static herr_t list_link(hid_t group, const char *name, const H5L_info_t *link, v
     if (!paths)
         return -1;
     listing->paths = paths;
-    paths[listing->count++] = path;
+    paths[listing->count++] = netcdf_shown_path(path, listing->arena);
     return 0;
 }
 
@@ -78,7 +85,8 @@ int source_list_datasets(const char *path, const char ***datasets, Arena *arena)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return 0;
-    hid_t file = format_by_content(fd) == FORMAT_HDF5 ? H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT) : -1;
+    SourceFile named = {path, .grows = hdf5_writer_of(fd) == WRITER_SWMR};
+    hid_t file = format_by_content(fd) == FORMAT_HDF5 ? hdf5_open_input(&named, &(Error){0}) : -1;
     close(fd);
     int count = file < 0 ? 0 : list(file, true, datasets, arena);
     hdf5_drop(file);

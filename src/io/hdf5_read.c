@@ -1,91 +1,34 @@
-/* HDF5 input: finding the dataset, and reading rectangles of it. */
+/* HDF5 input: reading rectangles of a dataset. */
 #include "io/hdf5_chunks.h"
 #include "io/region.h"
 
 #include <stdlib.h>
 
-enum { MOST_LISTED = 12 };
-
 typedef struct Hdf5Input {
-    hid_t file, dataset;
-    StoredShape shape;
-    Decoder decoder;
+    Hdf5Header header;
+    Transfer transfer;
+    hid_t number; /* the type that the library is asked for */
     Chunks chunks;
     bool direct; /* the file holds our bytes as they are, in `region` */
     Region region;
 } Hdf5Input;
 
-static const char *describe_arrays(const char **paths, int count, Arena *arena)
+static bool find_region(const Source *source, Hdf5Input *input, hid_t dataset, Error *error)
 {
-    char *text = arena_format(arena, count ? "it holds " : "it holds no array of numbers");
-    for (int i = 0; i < least(count, MOST_LISTED); i++)
-        text = arena_format(arena, "%s%s%.120s", text, i ? ", " : "", paths[i]);
-    text_make_one_line(text);
-    return count > MOST_LISTED
-               ? arena_format(arena, "%s and %d more, which gpubatch --list shows", text, count - MOST_LISTED)
-               : text;
-}
-
-static bool refuse_missing(const Source *source, hid_t file, Error *error)
-{
-    const char *path = source->name.path, *wanted = source->name.dataset, **paths = NULL;
-    Error reason = {0};
-    hdf5_fail(&reason, "cannot open %s", source->label);
-    H5L_info_t link;
-    bool linked = H5Lget_info(file, wanted, &link, H5P_DEFAULT) >= 0;
-    hid_t object = linked ? H5Oopen(file, wanted, H5P_DEFAULT) : -1;
-    hdf5_drop(object);
-    if (linked && object < 0 && link.type != H5L_TYPE_HARD)
-        return error_set(error, STATUS_FAILED, "%s is a link whose target is missing; restore the target",
-                         source->label);
-    if (linked && object < 0)
-        return error_set(
-            error, STATUS_FAILED,
-            "%s; it is damaged, or has a type newer than this HDF5 library, such as complex; save it as plain numbers",
-            reason.message);
-    int count = hdf5_list_arrays(file, &paths, source->arena);
-    return error_set(error, STATUS_FAILED, "%s has no dataset %s%s; %s", path, wanted,
-                     linked ? " (that is a group)" : "", describe_arrays(paths, count, source->arena));
-}
-
-static bool open_dataset(Source *source, Hdf5Input *input, Error *error)
-{
-    const char *path = source->name.path, **paths = NULL;
-    input->file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
-    if (input->file < 0)
-        return hdf5_fail(error, "%s is damaged or unfinished", path);
-    if (!source->name.dataset) {
-        int count = hdf5_list_arrays(input->file, &paths, source->arena);
-        if (count == 0)
-            return error_set(error, STATUS_FAILED, "%s holds no array of numbers; see gpubatch --list", path);
-        if (count != 1)
-            return error_set(error, STATUS_FAILED, "name a dataset of %s, as in %s:/name; %s", path, path,
-                             describe_arrays(paths, count, source->arena));
-        source->name.dataset = paths[0];
-    }
-    source->label = array_name_text(source->name, source->arena);
-    /* For filters that only the library can undo. */
-    hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
-    H5Pset_chunk_cache(access, 12421, source->cache_bytes, 1);
-    input->dataset = H5Dopen2(input->file, source->name.dataset, access);
-    bool good = input->dataset >= 0 || refuse_missing(source, input->file, error);
-    hdf5_drop(access);
-    return good && (hdf5_identify(input->dataset, &source->id, source->arena) ||
-                    hdf5_fail(error, "cannot read %s", source->label));
-}
-
-static bool find_region(const Source *source, Hdf5Input *input, Error *error)
-{
-    hid_t type = H5Dget_type(input->dataset);
+    const Hdf5Header *header = &input->header;
+    const SourceFile *file = header->storage->location.file;
+    hid_t type = H5Dget_type(dataset), creation = H5Dget_create_plist(dataset);
     bool native = H5Tequal(type, hdf5_native_type(source->info.type)) > 0;
-    hdf5_drop(type);
     /* The offset means nothing before the data is written, and behind an external link it is in another file. */
-    haddr_t offset = H5Dget_storage_size(input->dataset) > 0 ? H5Dget_offset(input->dataset) : HADDR_UNDEF;
-    input->direct = native && offset != HADDR_UNDEF && !input->shape.permuted && decoder_is_identity(&input->decoder) &&
-                    file_same(&source->id.file, &source->seen);
+    bool placed = H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Dget_storage_size(dataset) > 0;
+    haddr_t offset = placed ? H5Dget_offset(dataset) : HADDR_UNDEF;
+    hdf5_drop(creation);
+    hdf5_drop(type);
+    input->direct = native && offset != HADDR_UNDEF && !header->shape.permuted &&
+                    decoder_works_in_place(&header->decoder, source) && file == source->files.list[0];
     input->region = (Region){source->fd, (int64_t)offset, array_rect(&source->info), source->label};
     if (input->direct &&
-        (input->region.offset < 0 || array_bytes(&source->info) > source->seen.st_size - input->region.offset))
+        (input->region.offset < 0 || array_bytes(&source->info) > file->seen.st_size - input->region.offset))
         return error_set(error, STATUS_FAILED, "%s is damaged: the file is too short to hold its %s values",
                          source->label, array_shape_label(&source->info).text);
     return true;
@@ -100,26 +43,45 @@ static int64_t cell_length(const StoredShape *shape)
     return length;
 }
 
+static bool probe(Source *source, Error *error)
+{
+    Hdf5Header *header = arena_allocate(source->arena, sizeof *header);
+    if (!header || !hdf5_probe(header, source, error))
+        return error_set(error, STATUS_FAILED, "out of host memory");
+    source->header = header;
+    hid_t number = decoder_element_type(&header->decoder, 0, NULL);
+    int64_t size = (int64_t)H5Tget_size(number), widening = divide_up(size, type_size(source->info.type));
+    hdf5_drop(number);
+    source->copies = header->shape.permuted + (decoder_works_in_place(&header->decoder, source) ? 0 : widening);
+    source->fixed_bytes += header->shape.inner ? cell_length(&header->shape) * size : 0;
+    return true;
+}
+
 static bool hdf5_input_open(Source *source, Error *error)
 {
     HDF5_TURN;
     Hdf5Input *input = source->state = host_allocate(sizeof *input, error);
-    if (!input || !open_dataset(source, input, error) ||
-        !decoder_create(&input->decoder, source, input->dataset, error) ||
-        !hdf5_read_shape(&input->shape, source, input->dataset, error) ||
-        !hdf5_check_storage(source, input->dataset, 0, error))
+    if (!input || (!source->header && !probe(source, error)))
         return false;
-    chunks_open(&input->chunks, source, input->dataset, &input->shape);
-    int64_t widening = divide_up((int64_t)H5Tget_size(input->decoder.memory_type), type_size(source->info.type));
-    source->copies = input->shape.permuted + (decoder_is_identity(&input->decoder) ? 0 : widening);
-    source->fixed_bytes =
-        input->shape.inner ? cell_length(&input->shape) * (int64_t)H5Tget_size(input->decoder.memory_type) : 0;
-    return find_region(source, input, error);
+    const Hdf5Header *header = memcpy(&input->header, source->header, sizeof *header);
+    const StoredShape *shape = &header->shape;
+    hsize_t cell[MAX_DIMENSIONS];
+    for (int i = 0; i < shape->inner; i++)
+        cell[i] = shape->lengths[shape->count - shape->inner + i];
+    input->number = decoder_element_type(&header->decoder, 0, NULL);
+    input->transfer = (Transfer){source, decoder_element_type(&header->decoder, shape->inner, cell)};
+    if (header->storage->is_virtual)
+        return true;
+    hid_t dataset = transfer_dataset(&input->transfer, header->storage, error);
+    if (dataset < 0)
+        return false;
+    chunks_open(&input->chunks, source, dataset, shape);
+    return find_region(source, input, dataset, error);
 }
 
 static Slab stored_slab(const Source *source, Rect rect)
 {
-    const StoredShape *shape = &((const Hdf5Input *)source->state)->shape;
+    const StoredShape *shape = &((const Hdf5Input *)source->state)->header.shape;
     const int64_t firsts[] = {rect.frame, rect.row, rect.column, 0};
     const int64_t counts[] = {rect.frames, rect.rows, rect.columns, source->info.channels};
     Slab slab = {.count = {1, 1, 1, 1}};
@@ -133,7 +95,7 @@ static Slab stored_slab(const Source *source, Rect rect)
 /* Values are converted in place, which the stored type must be small enough for. */
 static bool inflates(const Hdf5Input *input)
 {
-    return input->chunks.inflates && input->chunks.element_bytes <= (int64_t)H5Tget_size(input->decoder.memory_type);
+    return input->chunks.inflates && input->chunks.element_bytes <= (int64_t)H5Tget_size(input->number);
 }
 
 static bool inflate_stored(const Source *source, const View *view, void *out, int threads, Error *error)
@@ -143,10 +105,10 @@ static bool inflate_stored(const Source *source, const View *view, void *out, in
     if (!chunks_read(&input->chunks, source, stored_slab(source, view->rect), stored_slab(source, expected), out,
                      threads, error))
         return false;
-    hid_t type = H5Dget_type(input->dataset);
-    bool good = H5Tconvert(type, input->decoder.memory_type, rect_pixels(view->rect) * view->channels, out, NULL,
-                           H5P_DEFAULT) >= 0 ||
-                hdf5_fail(error, "cannot read %s", source->label);
+    hid_t type = H5Dget_type(input->chunks.dataset);
+    bool good =
+        H5Tconvert(type, input->number, rect_pixels(view->rect) * view->channels, out, NULL, H5P_DEFAULT) >= 0 ||
+        hdf5_fail(error, "cannot read %s", source->label);
     hdf5_drop(type);
     return good;
 }
@@ -154,28 +116,14 @@ static bool inflate_stored(const Source *source, const View *view, void *out, in
 /* Reads whole elements, whatever the slab says of the dimensions inside them. */
 static bool read_slab(const Source *source, const Slab *slab, void *out, Error *error)
 {
-    const Hdf5Input *input = source->state;
-    int outer = input->shape.count - input->shape.inner;
-    hsize_t start[MAX_DIMENSIONS], count[MAX_DIMENSIONS], elements = 1;
-    for (int i = 0; i < MAX_DIMENSIONS; i++) {
+    Hdf5Input *input = source->state;
+    int outer = input->header.shape.count - input->header.shape.inner;
+    hsize_t start[MAX_DIMENSIONS] = {0}, count[MAX_DIMENSIONS] = {1};
+    for (int i = 0; i < outer; i++) {
         start[i] = slab->first[i];
-        count[i] = i < outer ? slab->count[i] : input->shape.lengths[i];
-        elements *= i < outer ? count[i] : 1;
+        count[i] = slab->count[i];
     }
-    hid_t number = input->decoder.memory_type;
-    hid_t type = input->shape.inner ? H5Tarray_create2(number, input->shape.inner, count + outer) : H5Tcopy(number);
-    /* A dataset can ask for no filling, and the library then leaves memory as it was where nothing is stored. */
-    if (*source->warning)
-        memset(out, 0, elements * H5Tget_size(type));
-    hid_t stored = H5Dget_space(input->dataset), memory = H5Screate_simple(outer, count, NULL);
-    bool good = (outer == 0 || H5Sselect_hyperslab(stored, H5S_SELECT_SET, start, NULL, count, NULL) >= 0) &&
-                H5Dread(input->dataset, type, memory, stored, H5P_DEFAULT, out) >= 0;
-    if (!good)
-        hdf5_fail(error, "cannot read %s, which may be damaged", source->label);
-    hdf5_drop(memory);
-    hdf5_drop(stored);
-    hdf5_drop(type);
-    return good;
+    return transfer_read(&input->transfer, input->header.storage, start, count, out, error);
 }
 
 /* The library cannot select inside an element, so each is read whole, and `wanted` of its numbers are kept. */
@@ -183,8 +131,8 @@ static bool read_parts_of_cells(const Source *source, const Slab *slab, int64_t 
                                 Error *error)
 {
     const Hdf5Input *input = source->state;
-    const StoredShape *shape = &input->shape;
-    int64_t size = (int64_t)H5Tget_size(input->decoder.memory_type);
+    const StoredShape *shape = &input->header.shape;
+    int64_t size = (int64_t)H5Tget_size(input->number);
     char *cell = host_allocate(cell_length(shape) * size, error);
     for (int64_t index = 0; index < total && error_ok(error); index++) {
         Slab one = {.count = {1, 1, 1, 1}};
@@ -208,9 +156,9 @@ static bool read_stored(const Source *source, const View *view, void *out, int t
         return inflate_stored(source, view, out, threads, error);
     Slab slab = stored_slab(source, view->rect);
     int64_t wanted = 1;
-    for (int i = input->shape.count - input->shape.inner; i < input->shape.count; i++)
+    for (int i = input->header.shape.count - input->header.shape.inner; i < input->header.shape.count; i++)
         wanted *= slab.count[i];
-    return wanted == cell_length(&input->shape)
+    return wanted == cell_length(&input->header.shape)
                ? read_slab(source, &slab, out, error)
                : read_parts_of_cells(source, &slab, rect_pixels(view->rect) * view->channels, wanted, out, error);
 }
@@ -238,18 +186,22 @@ static void permute(const StoredShape *shape, const char *stored, const View *to
 static bool hdf5_input_read(Source *source, const View *to, int threads, Error *error)
 {
     const Hdf5Input *input = source->state;
-    if (input->direct)
-        return region_read(&input->region, to, threads, error);
-    HDF5_TURN;
+    const Decoder *decoder = &input->header.decoder;
     int64_t count = rect_pixels(to->rect) * to->channels;
-    bool decodes = !decoder_is_identity(&input->decoder), permutes = input->shape.permuted;
+    if (count == 0)
+        return true;
+    if (input->direct)
+        return region_read(&input->region, to, threads, error) &&
+               decoder_run(decoder, source, to->data, to->data, count, threads, error);
+    HDF5_TURN;
+    bool converts = !decoder_works_in_place(decoder, source), permutes = input->header.shape.permuted;
     char *decoded = permutes ? host_allocate(count * type_size(to->type), error) : to->data;
-    char *stored = decodes ? host_allocate(count * (int64_t)H5Tget_size(input->decoder.memory_type), error) : decoded;
+    char *stored = converts ? host_allocate(count * (int64_t)H5Tget_size(input->number), error) : decoded;
     bool good = decoded && stored && read_stored(source, to, stored, threads, error) &&
-                (!decodes || decoder_run(&input->decoder, source, stored, decoded, count, threads, error));
+                decoder_run(decoder, source, stored, decoded, count, threads, error);
     if (good && permutes)
-        permute(&input->shape, decoded, to, threads);
-    if (decodes)
+        permute(&input->header.shape, decoded, to, threads);
+    if (converts)
         free(stored);
     if (permutes)
         free(decoded);
@@ -261,9 +213,9 @@ static void hdf5_input_close(Source *source)
     HDF5_TURN;
     Hdf5Input *input = source->state;
     chunks_close(&input->chunks);
-    hdf5_drop(input->decoder.memory_type);
-    hdf5_drop(input->dataset);
-    hdf5_drop(input->file);
+    transfer_close(&input->transfer);
+    hdf5_drop(input->transfer.element);
+    hdf5_drop(input->number);
     free(input);
 }
 

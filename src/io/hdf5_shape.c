@@ -1,9 +1,13 @@
 /* What a dataset's dimensions mean, by the conventions of the programs that write them. */
 #include "io/hdf5_input.h"
+#include "io/netcdf.h"
 
 /* MATLAB stores an empty array as the list of its lengths. Returns how many those are, or -1. */
-static int read_matlab_empty(hid_t dataset, hssize_t count, hsize_t *lengths)
+static int read_matlab_empty(hid_t dataset, hsize_t *lengths)
 {
+    hid_t space = H5Dget_space(dataset);
+    hssize_t count = H5Sget_simple_extent_npoints(space);
+    hdf5_drop(space);
     uint64_t listed[H5S_MAX_RANK];
     bool empty = false;
     if (count > H5S_MAX_RANK || H5Dread(dataset, H5T_NATIVE_UINT64, H5S_ALL, H5S_ALL, H5P_DEFAULT, listed) < 0)
@@ -15,21 +19,30 @@ static int read_matlab_empty(hid_t dataset, hssize_t count, hsize_t *lengths)
     return empty ? (int)count : -1;
 }
 
-static bool read_lengths(StoredShape *shape, Source *source, hid_t dataset, Error *error)
+bool hdf5_check_size(const char *name, int axes, const hsize_t *lengths, Error *error)
 {
-    hid_t space = H5Dget_space(dataset), type = H5Dget_type(dataset);
+    double elements = 1;
+    for (int i = 0; i < axes; i++)
+        elements *= fmax((double)lengths[i], 1);
+    return elements <= (double)MAX_ELEMENTS ||
+           error_set(error, STATUS_FAILED, "%s claims %.3g elements; the limit is 2^48", name, elements);
+}
+
+static bool read_lengths(StoredShape *shape, Source *source, hid_t dataset, const Storage *storage, Error *error)
+{
+    hid_t type = H5Dget_type(dataset);
     hsize_t lengths[2 * H5S_MAX_RANK] = {0};
-    shape->count = H5Sget_simple_extent_dims(space, lengths, NULL);
-    bool empty = H5Sget_simple_extent_type(space) == H5S_NULL;
+    shape->count = storage->space_class == H5S_SIMPLE ? storage->axes : 0;
+    memcpy(lengths, storage->lengths, shape->count * sizeof *lengths);
+    bool empty = storage->space_class == H5S_NULL;
     if (hdf5_has_attribute(dataset, "MATLAB_empty") && !source->options.raw) {
-        shape->count = read_matlab_empty(dataset, H5Sget_simple_extent_npoints(space), lengths);
+        shape->count = read_matlab_empty(dataset, lengths);
         source->note[0] = '\0'; /* it is about the lengths' type */
     } else if (shape->count >= 0 && H5Tget_class(type) == H5T_ARRAY) {
         shape->inner = H5Tget_array_dims2(type, lengths + shape->count);
         shape->count += shape->inner;
     }
     hdf5_drop(type);
-    hdf5_drop(space);
     if (shape->count < 0)
         return error_set(error, STATUS_FAILED, "cannot read the shape of %s", source->label);
     if (empty)
@@ -39,14 +52,9 @@ static bool read_lengths(StoredShape *shape, Source *source, hid_t dataset, Erro
         return error_set(error, STATUS_FAILED,
                          "%s has %d dimensions and at most %d can be read; reshape it or save a slice", source->label,
                          shape->count, MAX_DIMENSIONS);
-    double elements = 1;
-    for (int i = 0; i < shape->count; i++) {
-        elements *= fmax((double)lengths[i], 1);
+    for (int i = 0; i < shape->count; i++)
         shape->lengths[i] = (int64_t)lengths[i];
-    }
-    if (elements > (double)MAX_ELEMENTS)
-        return error_set(error, STATUS_FAILED, "%s claims %.3g elements; the limit is 2^48", source->label, elements);
-    return true;
+    return hdf5_check_size(source->label, shape->count, lengths, error);
 }
 
 static Layout choose_three_dimensions(Source *source, hid_t dataset, int64_t last, bool image_convention)
@@ -59,7 +67,7 @@ static Layout choose_three_dimensions(Source *source, hid_t dataset, int64_t las
         return LAYOUT_IMAGE;
     if (strcmp(recorded.text, layout_name(LAYOUT_STACK)) == 0)
         return LAYOUT_STACK;
-    if (hdf5_has_attribute(dataset, "DIMENSION_LIST")) {
+    if (hdf5_has_attribute(dataset, "DIMENSION_LIST") || hdf5_has_attribute(dataset, "_Netcdf4Coordinates")) {
         source_note(source, "its netCDF dimensions are read as a stack (frames x rows x columns)");
         return LAYOUT_STACK;
     }
@@ -69,10 +77,15 @@ static Layout choose_three_dimensions(Source *source, hid_t dataset, int64_t las
     return image ? LAYOUT_IMAGE : LAYOUT_STACK;
 }
 
-bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, Error *error)
+bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, const Storage *storage, Error *error)
 {
-    if (!read_lengths(shape, source, dataset, error))
+    if (!read_lengths(shape, source, dataset, storage, error))
         return false;
+    if (shape->count == MAX_DIMENSIONS && !source->options.raw && netcdf_runs_eastward(dataset, MAX_DIMENSIONS - 1))
+        return error_set(error, STATUS_FAILED,
+                         "%s has two dimensions before its rows and columns, such as time and level, and only one can "
+                         "be read; its last is a longitude or x, and not channels. Save one level or one time",
+                         source->label);
     int count = (int)clamp(shape->count, 0, MAX_DIMENSIONS);
     bool reversed = count > 1 && !source->options.raw && hdf5_has_attribute(dataset, "MATLAB_class");
     bool image_convention = count == 3 && strcmp(hdf5_text_attribute(dataset, "CLASS").text, "IMAGE") == 0;

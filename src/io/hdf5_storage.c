@@ -1,4 +1,5 @@
 /* The library reads data that is not there as fill values, without a word. This finds such data first. */
+#include "io/coherence.h"
 #include "io/hdf5_input.h"
 
 #include <limits.h>
@@ -7,32 +8,52 @@
 /* A file of a few bytes can claim any size, and a job would fill the disk with its fill value. */
 #define MOST_ABSENT_BYTES 0x1p40
 
-static bool check_filters(const Source *source, hid_t creation, Error *error)
+/* A dataset that is not virtual, while it is checked. */
+typedef struct Check {
+    Storage *storage;
+    Source *source;
+    const char *name;
+    hid_t dataset, creation;
+    double bytes;
+} Check;
+
+static bool check_filters(const Check *check, Error *error)
 {
-    for (int i = 0; i < H5Pget_nfilters(creation); i++) {
+    for (int i = 0; i < H5Pget_nfilters(check->creation); i++) {
         char name[64] = "";
         unsigned flags = 0;
         size_t value_count = 0;
-        H5Z_filter_t filter = H5Pget_filter2(creation, i, &flags, &value_count, NULL, sizeof name, name, NULL);
+        H5Z_filter_t filter = H5Pget_filter2(check->creation, i, &flags, &value_count, NULL, sizeof name, name, NULL);
         if (H5Zfilter_avail(filter) <= 0)
             return error_set(error, STATUS_FAILED,
                              "%s needs the HDF5 filter %s%s(%d), which is not installed; set HDF5_PLUGIN_PATH to a "
                              "folder that holds its plug-in, or save the data again with gzip",
-                             source->label, name, *name ? " " : "", filter);
+                             check->name, name, *name ? " " : "", filter);
     }
     return true;
 }
 
-const char *hdf5_under_prefix(const char *prefix, const char *name, hid_t dataset, Arena *arena)
+static void check_raw_file(const Check *check, const char *path, int64_t offset, int64_t needed, Error *error)
 {
-    bool origin = strncmp(prefix, "${ORIGIN}", 9) == 0;
-    const char *folder = origin ? path_folder(hdf5_file_of(dataset, arena), arena) : "";
-    return arena_format(arena, "%s%s/%s", folder, prefix + (origin ? 9 : 0), name);
+    Error own = {0};
+    Source *source = check->source;
+    bool exists = coherence_stat(path, &(struct stat){0});
+    SourceFile *file = exists ? source_files_add_path(&source->files, path, source->arena, &own) : NULL;
+    if (file)
+        file->raw = true;
+    if (!error_ok(&own))
+        error_set(error, STATUS_FAILED, "%s keeps its values in another file, and %s", check->name, own.message);
+    else if (!file || file->seen.st_size - offset < needed)
+        error_set(error, STATUS_FAILED,
+                  "%s keeps its values in the file %s, which is missing or too short; restore it, or set "
+                  "HDF5_EXTFILE_PREFIX to its folder",
+                  check->name, path);
 }
 
-static bool check_external(const Source *source, hid_t dataset, hid_t creation, int64_t bytes, Error *error)
+static void check_external(const Check *check, Error *error)
 {
-    for (int i = 0; i < H5Pget_external_count(creation) && bytes > 0; i++) {
+    int64_t bytes = (int64_t)fmin(check->bytes, 0x1p62);
+    for (int i = 0; i < H5Pget_external_count(check->creation) && bytes > 0; i++) {
         char name[PATH_MAX] = "";
 #if H5_VERSION_GE(2, 0, 0)
         HDoff_t offset = 0;
@@ -40,72 +61,106 @@ static bool check_external(const Source *source, hid_t dataset, hid_t creation, 
         off_t offset = 0;
 #endif
         hsize_t size = 0;
-        H5Pget_external(creation, i, sizeof name - 1, name, &offset, &size);
+        H5Pget_external(check->creation, i, sizeof name - 1, name, &offset, &size);
         const char *prefix = getenv("HDF5_EXTFILE_PREFIX"), *path = name;
         if (prefix && *prefix && name[0] != '/')
-            path = hdf5_under_prefix(prefix, name, dataset, source->arena);
+            path = hdf5_under_prefix(prefix, name, check->storage->location.file, check->source->arena);
         int64_t needed = size < (hsize_t)bytes ? (int64_t)size : bytes;
-        struct stat raw;
-        if (stat(path, &raw) != 0 || raw.st_size - offset < needed)
-            return error_set(error, STATUS_FAILED,
-                             "%s keeps its values in the file %s, which is missing or too short; restore it, or set "
-                             "HDF5_EXTFILE_PREFIX to its folder",
-                             source->label, path);
+        check_raw_file(check, path, offset, needed, error);
         bytes -= needed;
     }
-    return true;
 }
 
-static void note_absent(Source *source, double bytes, const char *what, Error *error)
+void hdf5_note_absent(Source *source, double bytes, const char *what, Error *error)
 {
     if (bytes > MOST_ABSENT_BYTES)
         error_set(
             error, STATUS_FAILED,
             "%s claims %.3g bytes that its file does not hold, and the limit is 1 TiB; it is unfinished or damaged",
             source->label, bytes);
-    else if (bytes > 0 && !*source->warning)
-        text_append(source->warning, sizeof source->warning, "%s and read as its fill value", what);
+    else if (bytes > 0 && !source->has_gaps)
+        source_warn(source, "%s and read as its fill value", what);
+    source->has_gaps |= bytes > 0;
 }
 
-static void check_written(Source *source, hid_t dataset, hid_t space, hid_t creation, double bytes, Error *error)
+static void note_unwritten(const Check *check, double bytes, const char *what, Error *error)
 {
-    hsize_t lengths[H5S_MAX_RANK], chunk[H5S_MAX_RANK], stored = H5Dget_storage_size(dataset);
-    int count = H5Sget_simple_extent_dims(space, lengths, NULL);
-    if (stored == 0) {
-        note_absent(source, bytes, "its values were never written", error);
-    } else if (H5Pget_layout(creation) != H5D_CHUNKED) {
-        if ((double)stored < bytes)
-            error_set(error, STATUS_FAILED, "%s is damaged: it claims %.15g bytes, and holds %llu", source->label,
-                      bytes, (unsigned long long)stored);
-    } else if (H5Pget_chunk(creation, count, chunk) == count && H5Dget_num_chunks(dataset, space, &stored) >= 0) {
-        double expected = 1;
-        for (int i = 0; i < count; i++)
-            expected *= ceil((double)lengths[i] / fmax((double)chunk[i], 1));
-        double absent = expected - (double)stored;
-        note_absent(source, bytes * absent / expected,
-                    arena_format(source->arena, "%.0f of its %.0f chunks were never written", absent, expected), error);
-    } else {
-        hdf5_fail(error, "%s is damaged: its chunks cannot be found", source->label);
-    }
+    Label text = {""};
+    if (check->name != check->source->label)
+        text_append(text.text, sizeof text.text, "in a source, ");
+    text_append(text.text, sizeof text.text, "%s never written", what);
+    check->storage->has_gaps = bytes > 0;
+    hdf5_note_absent(check->source, bytes, text.text, error);
 }
 
-bool hdf5_check_storage(Source *source, hid_t dataset, int depth, Error *error)
+/* In SWMR mode the library does not look at the file's length, and reads zeros past it. Chunks are appended in order.
+ */
+static void check_last_chunk(const Check *check, const hsize_t *chunk, Error *error)
 {
-    hid_t creation = H5Dget_create_plist(dataset), space = H5Dget_space(dataset), type = H5Dget_type(dataset);
-    double size = (double)H5Tget_size(type), bytes = size * (double)H5Sget_simple_extent_npoints(space);
-    if (creation < 0)
-        hdf5_fail(error, "%s is damaged", source->label);
-    else if (bytes > 0 && check_filters(source, creation, error)) {
-        if (H5Pget_layout(creation) == H5D_VIRTUAL)
-            note_absent(source, size * (double)hdf5_check_virtual(source, dataset, creation, depth, error),
-                        "parts of it have no source", error);
-        else if (H5Pget_external_count(creation) > 0)
-            check_external(source, dataset, creation, (int64_t)fmin(bytes, 0x1p62), error);
-        else
-            check_written(source, dataset, space, creation, bytes, error);
-    }
+    const Storage *storage = check->storage;
+    hsize_t last[H5S_MAX_RANK], size = 0;
+    for (int i = 0; i < storage->axes; i++)
+        last[i] = (storage->lengths[i] - 1) / chunk[i] * chunk[i];
+    haddr_t address = HADDR_UNDEF;
+    struct stat now;
+    if (H5Dget_chunk_info_by_coord(check->dataset, last, &(unsigned){0}, &address, &size) >= 0 &&
+        address != HADDR_UNDEF && coherence_stat(storage->location.file->path, &now) &&
+        address + size > (hsize_t)now.st_size)
+        error_set(error, STATUS_FAILED, "%s is damaged: the file is too short to hold its last chunk", check->name);
+}
+
+static void check_chunks(const Check *check, Error *error)
+{
+    Storage *storage = check->storage;
+    hsize_t chunk[H5S_MAX_RANK], stored = 0;
+    hid_t space = H5Dget_space(check->dataset), type = H5Dget_type(check->dataset);
+    double expected = 1, chunk_bytes = (double)H5Tget_size(type);
+    bool good = H5Pget_chunk(check->creation, storage->axes, chunk) == storage->axes &&
+                H5Dget_num_chunks(check->dataset, space, &stored) >= 0;
+    if (!good)
+        hdf5_fail(error, "%s is damaged: its chunks cannot be found", check->name);
     hdf5_drop(type);
     hdf5_drop(space);
-    hdf5_drop(creation);
+    if (!good)
+        return;
+    for (int i = 0; i < storage->axes; i++) {
+        chunk[i] += chunk[i] == 0;
+        expected *= ceil((double)storage->lengths[i] / (double)chunk[i]);
+        chunk_bytes *= (double)chunk[i];
+    }
+    storage->chunk_bytes = H5Pget_nfilters(check->creation) > 0 ? (int64_t)fmin(chunk_bytes, (double)MAX_ELEMENTS) : 0;
+    double absent = expected - (double)stored;
+    Label what = {""};
+    text_append(what.text, sizeof what.text, "%.0f of its %.0f chunks were", absent, expected);
+    note_unwritten(check, check->bytes * absent / expected, stored ? what.text : "its values were", error);
+    if (storage->location.file->grows)
+        check_last_chunk(check, chunk, error);
+}
+
+static void check_contiguous(const Check *check, Error *error)
+{
+    hsize_t stored = H5Dget_storage_size(check->dataset);
+    if (stored == 0)
+        note_unwritten(check, check->bytes, "its values were", error);
+    else if ((double)stored < check->bytes)
+        error_set(error, STATUS_FAILED, "%s is damaged: it claims %.15g bytes, and holds %llu", check->name,
+                  check->bytes, (unsigned long long)stored);
+}
+
+bool hdf5_check_stored(Storage *storage, Source *source, const char *name, hid_t dataset, hid_t creation, Error *error)
+{
+    hid_t type = H5Dget_type(dataset);
+    Check check = {storage, source, name, dataset, creation, (double)H5Tget_size(type)};
+    hdf5_drop(type);
+    for (int i = 0; i < storage->axes; i++)
+        check.bytes *= (double)storage->lengths[i];
+    if (check.bytes == 0 || !check_filters(&check, error))
+        return error_ok(error);
+    if (H5Pget_external_count(creation) > 0)
+        check_external(&check, error);
+    else if (H5Pget_layout(creation) == H5D_CHUNKED)
+        check_chunks(&check, error);
+    else
+        check_contiguous(&check, error);
     return error_ok(error);
 }

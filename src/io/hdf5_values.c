@@ -37,10 +37,8 @@ static void choose_for_float(Decoder *decoder, Source *source, hid_t type)
     if (exponent_bits == 5 && fraction_bits == 10) {
         /* The library's own conversion of these is hundreds of times slower. */
         decoder->encoding = ENCODING_HALF;
-        decoder->memory_type = ieee_type(2, 5);
     } else if (exponent_bits > 11 || fraction_bits > 52) {
         decoder->encoding = ENCODING_QUAD;
-        decoder->memory_type = ieee_type(16, 15);
     }
     if ((int64_t)H5Tget_size(type) != type_size(decoder->plain_type))
         source_note(source, "float%zu is read as %s", 8 * H5Tget_size(type), type_name(decoder->plain_type));
@@ -54,10 +52,8 @@ static void choose_for_integer(Decoder *decoder, Source *source, hid_t type)
         decoder->plain_type = size <= 2 ? TYPE_INT16 : size <= 4 ? TYPE_INT32 : TYPE_FLOAT64;
     else
         decoder->plain_type = size == 1 ? TYPE_UINT8 : size == 2 ? TYPE_UINT16 : TYPE_FLOAT64;
-    if (size > 4) {
+    if (size > 4)
         decoder->encoding = has_sign ? ENCODING_INT64 : ENCODING_UINT64;
-        decoder->memory_type = H5Tcopy(has_sign ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64);
-    }
     if (size > 4 || (int64_t)size != type_size(decoder->plain_type))
         source_note(source, "%sint%zu is widened to %s", has_sign ? "" : "u", 8 * size, type_name(decoder->plain_type));
 }
@@ -71,7 +67,7 @@ static bool choose_encoding(Decoder *decoder, Source *source, hid_t dataset, hid
     } else if (kind == H5T_INTEGER && H5Tget_size(type) <= 8 && !matlab_text) {
         choose_for_integer(decoder, source, type);
     } else if (kind == H5T_BITFIELD && H5Tget_size(type) == 1) {
-        decoder->memory_type = H5Tcopy(H5T_NATIVE_B8);
+        decoder->encoding = ENCODING_BITS;
     } else if (kind == H5T_ENUM && H5Tget_nmembers(type) == 2 && H5Tget_member_index(type, "TRUE") >= 0) {
         source_note(source, "bool is widened to uint8");
     } else if (kind == H5T_ENUM) {
@@ -81,54 +77,6 @@ static bool choose_encoding(Decoder *decoder, Source *source, hid_t dataset, hid
     } else {
         return refuse_class(source, type, error);
     }
-    if (decoder->memory_type <= 0)
-        decoder->memory_type = H5Tcopy(hdf5_native_type(decoder->plain_type));
-    return true;
-}
-
-static bool attribute_is_float32(hid_t dataset, const char *name)
-{
-    if (!hdf5_has_attribute(dataset, name))
-        return true;
-    hid_t attribute = H5Aopen(dataset, name, H5P_DEFAULT), type = H5Aget_type(attribute);
-    bool narrow = H5Tget_size(type) <= 4;
-    hdf5_drop(type);
-    hdf5_drop(attribute);
-    return narrow;
-}
-
-/* The netCDF and CF conventions for packed and missing values. */
-static bool read_packing(Decoder *decoder, Source *source, hid_t dataset, hid_t type, Error *error)
-{
-    decoder->scale = 1;
-    decoder->offset = -0.0;
-    int scales = hdf5_number_attribute(dataset, "scale_factor", &decoder->scale, 1);
-    int offsets = hdf5_number_attribute(dataset, "add_offset", &decoder->offset, 1);
-    int fills = hdf5_number_attribute(dataset, "_FillValue", decoder->missing, MAX_MISSING);
-    int others = hdf5_number_attribute(dataset, "missing_value", decoder->missing + greatest(fills, 0), MAX_MISSING);
-    if (scales < 0 || offsets < 0 || fills < 0 || others < 0)
-        return error_set(error, STATUS_FAILED,
-                         "%s has a scale_factor, add_offset, _FillValue or missing_value that is not a number; "
-                         "copy it with raw = yes to read the values as stored",
-                         source->label);
-    for (int i = 0; i < fills + others; i++)
-        if (!isnan(decoder->missing[i]))
-            decoder->missing[decoder->missing_count++] = real_round(decoder->plain_type, decoder->missing[i]);
-    if (H5Tget_class(type) == H5T_INTEGER && text_same(hdf5_text_attribute(dataset, "_Unsigned").text, "true"))
-        decoder->wrap = ldexp(1, 8 * (int)H5Tget_size(type));
-    decoder->unpacks = scales || offsets || decoder->missing_count || decoder->wrap != 0;
-    if (!decoder->unpacks)
-        return true;
-
-    bool narrow = attribute_is_float32(dataset, "scale_factor") && attribute_is_float32(dataset, "add_offset");
-    source->info.type = narrow ? type_as_float(decoder->plain_type) : TYPE_FLOAT64;
-    if (scales || offsets)
-        source_note(source, "unpacked to %s as value * %g + %g", type_name(source->info.type), decoder->scale,
-                    decoder->offset + 0.0);
-    if (decoder->wrap != 0)
-        source_note(source, "read as unsigned, in %s", type_name(source->info.type));
-    if (decoder->missing_count)
-        source_note(source, "the missing value %g becomes NaN", decoder->missing[0]);
     return true;
 }
 
@@ -147,14 +95,43 @@ bool decoder_create(Decoder *decoder, Source *source, hid_t dataset, Error *erro
     hid_t type = hdf5_number_type(dataset);
     bool good = choose_encoding(decoder, source, dataset, type, error);
     source->info.type = decoder->plain_type;
-    good = good && (source->options.raw || read_packing(decoder, source, dataset, type, error));
+    good = good && (source->options.raw || packing_read(decoder, source, dataset, type, error));
     hdf5_drop(type);
     return good;
 }
 
-bool decoder_is_identity(const Decoder *decoder)
+static hid_t number_in_memory(const Decoder *decoder)
 {
-    return decoder->encoding == ENCODING_PLAIN && !decoder->unpacks;
+    switch (decoder->encoding) {
+    case ENCODING_BITS:
+        return H5Tcopy(H5T_NATIVE_B8);
+    case ENCODING_HALF:
+        return ieee_type(2, 5);
+    case ENCODING_INT64:
+        return H5Tcopy(H5T_NATIVE_INT64);
+    case ENCODING_UINT64:
+        return H5Tcopy(H5T_NATIVE_UINT64);
+    case ENCODING_QUAD:
+        return ieee_type(16, 15);
+    default:
+        return H5Tcopy(hdf5_native_type(decoder->plain_type));
+    }
+}
+
+hid_t decoder_element_type(const Decoder *decoder, int axes, const hsize_t *lengths)
+{
+    hid_t number = number_in_memory(decoder);
+    if (axes <= 0)
+        return number;
+    hid_t array = H5Tarray_create2(number, axes, lengths);
+    hdf5_drop(number);
+    return array;
+}
+
+bool decoder_works_in_place(const Decoder *decoder, const Source *source)
+{
+    return (decoder->encoding == ENCODING_PLAIN || decoder->encoding == ENCODING_BITS) &&
+           source->info.type == decoder->plain_type;
 }
 
 static double half_value(uint16_t bits)
@@ -205,25 +182,60 @@ static bool stored_value(const Decoder *decoder, const void *stored, int64_t i, 
     }
 }
 
-static double unpack(const Decoder *decoder, double stored)
+static double unpack(const Packing *packing, double stored)
 {
-    double value = stored < 0 ? stored + decoder->wrap : stored;
-    for (int i = 0; i < decoder->missing_count; i++)
-        if (stored == decoder->missing[i] || value == decoder->missing[i])
+    double value = stored < 0 ? stored + packing->wrap : stored;
+    for (int i = 0; i < packing->missing_count; i++)
+        if (stored == packing->missing[i] || value == packing->missing[i])
             return NAN;
-    return value * decoder->scale + decoder->offset;
+    return value < packing->lowest || value > packing->highest ? NAN : value * packing->scale + packing->offset;
+}
+
+/* Most netCDF floats need no more than this, which the compiler turns into vectors for a constant type. */
+static inline __attribute__((always_inline)) void mask_block(const Packing *packing, void *values, Type type,
+                                                             int64_t first, int64_t end)
+{
+    for (int pass = 0; pass < greatest(packing->missing_count, 1); pass++) {
+        double missing = packing->missing_count ? packing->missing[pass] : NAN;
+        double lowest = packing->lowest, highest = packing->highest;
+        for (int64_t i = first; i < end; i++) {
+            double value = element_load(values, type, i);
+            element_store(values, type, i, (value == missing) | (value < lowest) | (value > highest) ? NAN : value);
+        }
+    }
+}
+
+static void mask_in_place(const Packing *packing, void *values, Type type, int64_t count, int threads)
+{
+    enum { BLOCK = 4096 };
+#pragma omp parallel for num_threads(threads) if (count > 64 * KIB)
+    for (int64_t first = 0; first < count; first += BLOCK)
+        if (type == TYPE_FLOAT32)
+            mask_block(packing, values, TYPE_FLOAT32, first, least(first + BLOCK, count));
+        else
+            mask_block(packing, values, TYPE_FLOAT64, first, least(first + BLOCK, count));
 }
 
 bool decoder_run(const Decoder *decoder, const Source *source, const void *stored, void *out, int64_t count,
                  int threads, Error *error)
 {
+    const Packing *packing = &decoder->packing;
+    /* Integers keep their type only if none of them is missing. */
+    bool unpacks = packing->applies && type_is_float(source->info.type);
+    if (stored == out && !(unpacks && (packing->scales || packing->wrap != 0))) {
+        if (unpacks)
+            mask_in_place(packing, out, source->info.type, count, threads);
+        return true;
+    }
     int64_t first_lossy = count;
 #pragma omp parallel for num_threads(threads) if (count > 64 * KIB) reduction(min : first_lossy)
     for (int64_t i = 0; i < count; i++) {
         double value = 0;
         bool exact = stored_value(decoder, stored, i, &value);
-        if (decoder->unpacks)
-            value = unpack(decoder, value);
+        if (unpacks)
+            value = unpack(packing, value);
+        if (packing->missing_word && ((const uint64_t *)stored)[i] == packing->missing_word)
+            value = NAN;
         if (!exact && !isnan(value))
             first_lossy = least(first_lossy, i);
         element_store(out, source->info.type, i, value);

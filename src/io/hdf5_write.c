@@ -14,9 +14,9 @@ static bool check_part(hid_t file, const char *label, const char *part, bool las
         return false;
     hid_t object = H5Oopen(file, part, H5P_DEFAULT);
     H5I_type_t kind = object < 0 ? H5I_BADID : H5Iget_type(object);
-    if (last && kind == H5I_DATASET)
-        hdf5_identify(object, replaced, arena);
-    else if (last && link.type == H5L_TYPE_HARD)
+    if (last && kind != H5I_BADID && hdf5_identify(object, ".", &replaced->object))
+        stat(hdf5_file_of(object, arena), &replaced->file);
+    if (last && kind != H5I_DATASET && link.type == H5L_TYPE_HARD)
         error_set(arena->error, STATUS_REFUSED, "%s:%s is %s, which a dataset may not replace", label, part,
                   kind == H5I_GROUP ? "a group" : "not a dataset that can be read");
     else if (!last && kind != H5I_GROUP)

@@ -16,9 +16,15 @@ typedef struct DatasetPlan {
     const char *path, *label; /* of the file */
 } DatasetPlan;
 
+/* What makes two names the same stored object. */
+typedef struct StoredId {
+    struct stat file;
+    ObjectId object;
+} StoredId;
+
 /*
  * Whether `dataset` can be written into the existing file without harm to anything else.
- * `replaced` becomes the array that now has that name, or all zero.
+ * `replaced` becomes the object that now has that name, or all zero.
  */
 bool hdf5_check_place(const char *path, const char *dataset, StoredId *replaced, Arena *arena);
 

@@ -17,4 +17,9 @@ const char *array_name_text(ArrayName name, Arena *arena);
 Format format_by_ending(const char *path);
 Format format_by_content(int fd);
 
+typedef enum Writer { WRITER_NONE, WRITER_PLAIN, WRITER_SWMR } Writer;
+
+/* Who has an HDF5 file open, or died with it open, as far as the file says. */
+Writer hdf5_writer_of(int fd);
+
 #endif

@@ -107,7 +107,7 @@ static void read_header(PngInput *input)
                       .rows = png_get_image_height(png, input->header),
                       .columns = png_get_image_width(png, input->header)};
     if ((double)info.rows * (double)png_get_rowbytes(png, input->header) >
-        (double)source->seen.st_size * BEST_DEFLATE_RATIO)
+        (double)source->files.own.file->seen.st_size * BEST_DEFLATE_RATIO)
         png_error(png, arena_format(source->arena, "it is too short to hold %" PRId64 " x %" PRId64 " pixels",
                                     info.rows, info.columns));
 

@@ -16,7 +16,7 @@ static int64_t inflated_bytes(const Source *source, int64_t row_bytes)
 
 int64_t png_whole_bytes(const Source *source, int64_t row_bytes)
 {
-    return source->seen.st_size + inflated_bytes(source, row_bytes);
+    return source->files.own.file->seen.st_size + inflated_bytes(source, row_bytes);
 }
 
 unsigned char *png_whole_row(unsigned char *whole, int64_t row, int64_t row_bytes)
@@ -51,7 +51,8 @@ static int64_t gather_stream(unsigned char *file, int64_t size)
 
 unsigned char *png_whole_inflate(const Source *source, int64_t row_bytes)
 {
-    int64_t size = source->seen.st_size, rows = source->info.rows, bytes = inflated_bytes(source, row_bytes);
+    int64_t size = source->files.own.file->seen.st_size, rows = source->info.rows,
+            bytes = inflated_bytes(source, row_bytes);
     unsigned char *file = malloc(size), *whole = malloc(bytes);
     int64_t length = file && whole && file_read(source->fd, file, size, 0) == 0 ? gather_stream(file, size) : -1;
     bool good =

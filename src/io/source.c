@@ -1,34 +1,50 @@
 #include "io/source.h"
 
+#include "io/coherence.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
-void source_note(Source *source, const char *format, ...)
+PRINTF_LIKE(3, 0)
+static void add_remark(char *remarks, size_t capacity, const char *format, va_list arguments)
 {
-    char text[sizeof source->note];
-    va_list arguments;
-    va_start(arguments, format);
+    char text[512];
     vsnprintf(text, sizeof text, format, arguments);
-    va_end(arguments);
-    text_append(source->note, sizeof source->note, "%s%s", *source->note ? "; " : "", text);
+    if (!strstr(remarks, text))
+        text_append(remarks, capacity, "%s%s", *remarks ? "; " : "", text);
 }
 
-static const Reader *choose_reader(const Source *source, const struct stat *now, Error *error)
+void source_note(Source *source, const char *format, ...)
 {
-    const char *path = source->name.path;
-    Format format = S_ISREG(now->st_mode) ? format_by_content(source->fd) : FORMAT_UNKNOWN;
+    va_list arguments;
+    va_start(arguments, format);
+    add_remark(source->note, sizeof source->note, format, arguments);
+    va_end(arguments);
+}
+
+void source_warn(Source *source, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    add_remark(source->warning, sizeof source->warning, format, arguments);
+    va_end(arguments);
+}
+
+static const Reader *choose_reader(Source *source, Error *error)
+{
+    const char *path = source->label = source->name.path;
+    const SourceFile *file = source_files_add(&source->files, path, source->fd, source->arena, error);
+    if (!file)
+        return NULL;
+    source->files.own.file = file;
+    Format format = format_by_content(source->fd);
     char magic[6] = "";
-    if (!S_ISREG(now->st_mode))
-        error_set(error, STATUS_FAILED, "%s is %s", path, S_ISDIR(now->st_mode) ? "a folder" : "not a regular file");
-    else if (source->reader && !file_unchanged(now, &source->seen))
-        error_set(error, STATUS_FAILED, "%s changed while the job was running", path);
-    else if (flock(source->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        error_set(error, STATUS_FAILED, "%s is open for writing in another program; close it there first", path);
-    else if (format == FORMAT_PNG && source->name.dataset)
+    if (format == FORMAT_PNG && source->name.dataset)
         error_set(error, STATUS_FAILED, "%s is a PNG, which has no dataset %s", path, source->name.dataset);
     else if (format != FORMAT_UNKNOWN)
         return format == FORMAT_PNG ? &PNG_READER : &HDF5_READER;
@@ -37,7 +53,8 @@ static const Reader *choose_reader(const Source *source, const struct stat *now,
     else if (memcmp(magic, "CDF", 3) == 0)
         error_set(error, STATUS_FAILED, "%s is classic netCDF; convert it with nccopy -k nc4", path);
     else
-        error_set(error, STATUS_FAILED, "%s is %s", path, now->st_size ? "neither an HDF5 file nor a PNG" : "empty");
+        error_set(error, STATUS_FAILED, "%s is %s", path,
+                  file->seen.st_size ? "neither an HDF5 file nor a PNG" : "empty");
     return NULL;
 }
 
@@ -50,28 +67,35 @@ static void refuse_unopened(const Source *source, int code, Error *error)
         hint = "; the name is not printable UTF-8, so save the job as UTF-8";
     else if (code == ENOENT && strchr(path, '\\'))
         hint = "; write folders with /, not \\";
+    else if (code == ENOENT && strpbrk(path, "*?["))
+        hint = "; an input is one file, so give a pattern to foreach in [job], and read ${FILE}";
     error_set(error, STATUS_FAILED, "cannot open %s: %s%s", path, strerror(code), hint);
+}
+
+static bool check_named_file(const Source *source, Error *error)
+{
+    struct stat now;
+    return source_file_compare(source->files.list[0], fstat(source->fd, &now) == 0 ? &now : NULL, error);
 }
 
 bool source_open(Source *source, Error *error)
 {
-    struct stat now;
+    bool good = false;
+    coherence_refresh(source->name.path);
     source->fd = open(source->name.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    const Reader *reader = NULL;
-    if (source->fd < 0 || fstat(source->fd, &now) != 0)
+    if (source->fd < 0) {
         refuse_unopened(source, errno, error);
-    else
-        reader = choose_reader(source, &now, error);
-    if (reader) {
-        source->reader = reader;
-        source->seen = now;
-        source->id = (StoredId){.file = now};
-        source->label = source->name.path;
-        source->part_count = 0;
-        source->note[0] = source->warning[0] = '\0';
-        if (reader->open(source, error))
-            return true;
+    } else if (!source->reader) {
+        source->reader = choose_reader(source, error);
+        good = source->reader != NULL;
+    } else if (flock(source->fd, LOCK_SH | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
+        error_set(error, STATUS_FAILED, "%s is open for writing in another program; close it there first",
+                  source->name.path);
+    } else {
+        good = check_named_file(source, error);
     }
+    if (good && source->reader->open(source, error))
+        return true;
     if (source->state)
         source_close(source);
     else if (source->fd >= 0)
@@ -83,6 +107,9 @@ bool source_probe(Source *source, Error *error)
 {
     bool opened = source_open(source, error);
     source_close(source);
+    source_files_end(&source->files);
+    if (opened && source->files.grow)
+        source_note(source, "it is being written in SWMR mode, or was left so, and what has been flushed is read");
     return opened;
 }
 
@@ -95,14 +122,89 @@ void source_close(Source *source)
     close(source->fd);
 }
 
+/* With `low` and `high` NaN, it looks for NaN. */
+static bool view_holds(const View *view, double low, double high, int threads)
+{
+    int64_t count = rect_pixels(view->rect) * view->channels;
+    bool seeks_nan = isnan(low);
+    int found = 0;
+#pragma omp parallel for num_threads(threads) if (count > MIB) reduction(| : found)
+    for (int64_t i = 0; i < count; i++) {
+        double value = element_load(view->data, view->type, i);
+        found |= seeks_nan ? isnan(value) : value >= low && value <= high;
+    }
+    return found;
+}
+
 bool source_read(Source *source, const View *to, int threads, Error *error)
 {
     if (!error_ok(error) || !source->reader->read(source, to, threads, error))
         return false;
+    if (source->suspect && !source->suspect_read)
+        source->suspect_read = view_holds(to, source->suspect->low, source->suspect->high, threads);
     /* HDF5 reads zeros past the end of a file that is cut short while it is open. */
+    return check_named_file(source, error);
+}
+
+void source_finish(Source *source, Error *error)
+{
+    if (!source->state)
+        return;
     struct stat now;
-    return (fstat(source->fd, &now) == 0 && file_unchanged(&now, &source->seen)) ||
-           error_set(error, STATUS_FAILED, "%s changed while the job was running", source->name.path);
+    if (error_ok(error))
+        source_file_compare(source->files.list[0], coherence_fstat(source->fd, &now) ? &now : NULL, error);
+    for (int i = 1; i < source->files.count && error_ok(error); i++)
+        source_file_check(source->files.list[i], error);
+    source_close(source);
+}
+
+bool source_finds_nan(Source *source, int share, int shares, int64_t limit, int threads, Error *error)
+{
+    const ArrayInfo *info = &source->info;
+    Rect whole = array_rect(info);
+    int64_t pixels = greatest(limit / (1 + source->copies) / array_pixel_bytes(info), 1);
+    /* Ranks take turns at tiles of whole chunks, so that each is decoded once. */
+    Grid tiles = source->chunk_bytes ? grid_grow(source->chunk, whole, source->cache_bytes / source->chunk_bytes)
+                                     : grid_fit(whole, pixels);
+    if (share >= grid_count(tiles, whole) || !source_open(source, error))
+        return false;
+    char *values = host_allocate(least(pixels, rect_pixels(whole)) * array_pixel_bytes(info), error);
+    bool found = false;
+    for (int64_t i = share; i < grid_count(tiles, whole) && !found && error_ok(error); i += shares) {
+        Rect tile = source->expected = grid_piece(tiles, whole, i);
+        Grid pieces = grid_fit(tile, pixels);
+        for (int64_t j = 0; j < grid_count(pieces, tile) && !found && error_ok(error); j++) {
+            View piece = view_dense(values, info->type, info->channels, grid_piece(pieces, tile, j));
+            found = source_read(source, &piece, threads, error) && view_holds(&piece, NAN, NAN, threads);
+        }
+    }
+    free(values);
+    source_close(source);
+    source->expected = (Rect){0};
+    return found;
+}
+
+void source_settle_type(Source *source, bool holds_nan)
+{
+    source->type_is_open = false;
+    source->corrected |= holds_nan;
+    if (holds_nan)
+        source_note(source, "it has missing cells, so it is read as %s with NaN in them; raw = yes reads it as stored",
+                    type_name(source->info.type));
+    else
+        source->info.type = source->integer_type;
+}
+
+void source_size_cache(Source *source, int64_t limit)
+{
+    if (source->chunk_bytes > 0) {
+        int64_t chunks = grid_count(source->chunk, array_rect(&source->info));
+        source->cache_bytes = clamp(limit / source->chunk_bytes, 1, greatest(chunks, 1)) * source->chunk_bytes;
+    } else if (source->part_bytes > 0) {
+        /* The first is like the file of any other input, which is not counted. */
+        int64_t open = clamp(limit / source->part_bytes, 1, source->part_limit);
+        source->cache_bytes = (open - 1) * source->part_bytes;
+    }
 }
 
 int64_t source_cache_needed(const Source *source, Rect rect)

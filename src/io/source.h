@@ -4,25 +4,25 @@
 
 #include "core/array.h"
 #include "core/view.h"
-#include "io/file.h"
 #include "io/name.h"
+#include "io/source_files.h"
 
 typedef struct ReadOptions {
     Layout layout; /* LAYOUT_IMAGE or LAYOUT_STACK settles three dimensions; anything else leaves it to the file */
     bool raw;      /* neither unpack nor transpose */
 } ReadOptions;
 
-/* What makes two names the same stored array. A PNG's object is all zero. */
-typedef struct StoredId {
-    struct stat file;
-    unsigned char object[16];
-} StoredId;
+/* Values that probably do not mean what they say. Reading one draws the warning. */
+typedef struct Suspect {
+    double low, high;
+    const char *warning;
+} Suspect;
 
 typedef struct Source Source;
 
 /* One a file format. */
 typedef struct Reader {
-    /* Reads the header into `info`, `id`, the remarks and `state`, which close must be able to release. */
+    /* Sets `state`, which close must be able to release. The first time, it also fills in what the header says. */
     bool (*open)(Source *source, Error *error);
     bool (*read)(Source *source, const View *to, int threads, Error *error);
     void (*close)(Source *source);
@@ -35,23 +35,32 @@ struct Source {
     Arena *arena;
 
     const Reader *reader;
+    void *header;      /* what the reader keeps from the probe, in the arena */
     const char *label; /* the name in full, for messages */
     ArrayInfo info;
-    StoredId id;
-    StoredId *parts; /* the datasets behind a virtual one */
-    int part_count;
-    char note[512];    /* how it is read, where that is not plain */
-    char warning[256]; /* data that is not really there */
-    struct stat seen;  /* the named file, when it was probed */
+    SourceFiles files;
+    char note[768];    /* how it is read, where that is not plain */
+    char warning[768]; /* data that is not really there, or may mean something else */
+    bool has_gaps;     /* some elements read as a fill value */
+    const Suspect *suspect;
+    bool suspect_read;
+
+    /* Integers that need a float type only if a cell is missing. They have that type until source_settle_type. */
+    bool type_is_open;
+    Type integer_type;
+    bool corrected; /* release 0.1.0 gave it another type or shape */
 
     /* A dataset with filters is decoded in whole chunks, which a cache keeps. */
     Grid chunk;
     int64_t chunk_bytes; /* with all its channels; 0 without such chunks */
-    int64_t cache_bytes; /* set by the plan, before the source is opened again */
+    int64_t part_bytes;  /* of a virtual dataset, whose cache holds open sources of this size; otherwise 0 */
+    int part_limit;      /* the most of them that are worth keeping open */
+    int64_t cache_bytes; /* set by source_size_cache, before the source is opened again */
     Rect expected;       /* what the next few reads add up to, if that is known */
 
     /* The host memory that reading takes besides the cache: this much, and so many times a read's own size. */
     int64_t fixed_bytes, copies;
+    int64_t probe_bytes; /* what the probe took, and has given back */
     /* It can be read faster with this much more, if that is not 0. The plan decides. */
     int64_t whole_bytes;
     bool reads_whole;
@@ -60,24 +69,36 @@ struct Source {
     void *state; /* NULL while closed */
 };
 
-/* Reads the header and closes the file again. `name`, `options` and `arena` are set beforehand. */
+/*
+ * Reads the header and closes the file again. `name`, `options` and `arena` are set beforehand. Even after a failure,
+ * `files` has all that could be found.
+ */
 bool source_probe(Source *source, Error *error);
 /* Fails if the file has changed since the probe. Closing is safe in any state. */
 bool source_open(Source *source, Error *error);
 void source_close(Source *source);
 /* `to` is dense host memory of the source's type. */
 bool source_read(Source *source, const View *to, int threads, Error *error);
+/* Closes it after the last read, and fails if any file behind it has changed since the probe. */
+void source_finish(Source *source, Error *error);
+
+/* Reads the `share`th of `shares` parts of a closed source, in about `limit` bytes, and says if it holds NaN. */
+bool source_finds_nan(Source *source, int share, int shares, int64_t limit, int threads, Error *error);
+void source_settle_type(Source *source, bool holds_nan);
 
 /* Every dataset of an HDF5 file, readable or not. Any other file has none, and probing it says why. */
 int source_list_datasets(const char *path, const char ***datasets, Arena *arena);
 
+/* Gives it a cache of at most `limit` bytes, or the least that it needs. */
+void source_size_cache(Source *source, int64_t limit);
 /* The cache with which reading `rect` in strips decodes each chunk once. */
 int64_t source_cache_needed(const Source *source, Rect rect);
 /* The host memory for reads of up to `read_bytes`. */
 int64_t source_host_bytes(const Source *source, int64_t read_bytes);
 
-/* For readers. */
+/* For readers. Each adds to its text, unless that says the same already. */
 void source_note(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);
+void source_warn(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);
 extern const Reader HDF5_READER, PNG_READER;
 
 #endif

@@ -101,7 +101,7 @@ static const Node *parse_level(Parser *parser, int level);
 static const Node *parse_call(Parser *parser, const char *name)
 {
     Arena *arena = parser->section->arena;
-    Guess guess = {.word = name};
+    Guess guess = {.word = name, .careful = true};
     for (const Spelling *function = FUNCTIONS; function < FUNCTIONS + COUNT_OF(FUNCTIONS); function++) {
         guess_consider(&guess, function->text);
         if (!text_same(name, function->text))

@@ -50,6 +50,10 @@ Section *ini_add_section(Ini *ini, const char *name, const char *origin)
         error_set(error, STATUS_REFUSED,
                   "%s: [%.80s] is not a step name: use up to %d letters, digits and _, not starting with a digit",
                   origin, name, MAX_NAME_LENGTH);
+    else if (earlier && strcmp(earlier->name, name) != 0)
+        error_set(error, STATUS_REFUSED,
+                  "%s: the section [%s] is repeated, since letter case does not count; [%s] stands at %s", origin, name,
+                  earlier->name, earlier->origin);
     else if (earlier)
         error_set(error, STATUS_REFUSED, "%s: the section [%s] is repeated; it first stands at %s", origin, name,
                   earlier->origin);
@@ -69,8 +73,9 @@ Entry *ini_add_entry(Section *section, const char *key, const char *origin)
     Error *error = section->arena->error;
     const Entry *earlier = section_entry(section, key);
     if (earlier)
-        error_set(error, STATUS_REFUSED, "%s: the key '%.80s' is repeated in [%s]; it first stands at %s", origin, key,
-                  section->name, earlier->origin);
+        error_set(error, STATUS_REFUSED, "%s: the key '%.80s' is repeated in [%s]%s; it first stands at %s", origin,
+                  key, section->name, strcmp(earlier->key, key) != 0 ? ", since letter case does not count" : "",
+                  earlier->origin);
     else if (section->entry_count == MAX_ENTRIES)
         error_set(error, STATUS_REFUSED, "%s: a section holds at most %d keys", origin, MAX_ENTRIES);
     Entry *entries = arena_grow(section->arena, section->entries, section->entry_count, sizeof *entries);

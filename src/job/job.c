@@ -30,11 +30,11 @@ static bool apply_override(Ini *ini, const Override *override)
     return true;
 }
 
-static bool expand_values(const Section *section, Variables variables)
+static bool expand_values(const Section *section, Variables variables, size_t *room)
 {
     for (int i = 0; i < section->entry_count; i++) {
         Entry *entry = &section->entries[i];
-        if (!entry->items && !value_expand(entry, entry->value, variables, section->arena))
+        if (!entry->items && !value_expand(entry, entry->value, variables, room, section->arena))
             return false;
     }
     return true;
@@ -44,7 +44,7 @@ static bool step_resolve(Step *step, const Grammar *grammar)
 {
     Section *section = &step->section;
     const Entry *entry = section_entry(section, "op");
-    Guess guess = {.word = entry ? entry->value : ""};
+    Guess guess = {.word = entry ? entry->value : "", .careful = true};
     char known[512] = "";
     for (int i = 0; i < grammar->op_count; i++) {
         const Syntax *op = grammar->ops[i];
@@ -76,13 +76,14 @@ bool job_read(Job *job, const JobText *text, const Grammar *grammar, Arena *aren
         if (!apply_override(&ini, &text->overrides[i]))
             return false;
 
+    size_t room = MAX_EXPANDED_BYTES;
     *job = (Job){.steps = arena_allocate(arena, ini.section_count * sizeof *job->steps)};
     for (int i = 0; i < ini.section_count && error_ok(arena->error); i++) {
         const Section *section = &ini.sections[i];
         bool settings = text_same(section->name, "job");
         if (!settings && text->settings_only)
             continue;
-        if (!expand_values(section, text->variables))
+        if (!expand_values(section, text->variables, &room))
             return false;
         if (settings) {
             job->settings = *section;

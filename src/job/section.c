@@ -44,6 +44,13 @@ bool section_refuse(const Section *section, const char *key, const char *format,
     return error_set(error, STATUS_REFUSED, "%s: %s", section_origin(section, key), text);
 }
 
+void entry_blame_file(const Entry *entry, Error *error)
+{
+    error_prefix(error, entry->origin);
+    if (entry->names_item)
+        error_blame(error, CAUSE_ITEM);
+}
+
 static bool refuse_unknown(const Section *section, const char *name)
 {
     Guess guess = {.word = name};
@@ -163,7 +170,7 @@ int64_t section_integer(const Section *section, const char *key, int64_t low, in
 /* The position of `text` among the space-separated `words`, or -1 after refusing it. */
 static int word_find(const Section *section, const char *key, const char *text, const char *words)
 {
-    Guess guess = {.word = text};
+    Guess guess = {.word = text, .careful = true};
     char wanted[256] = "";
     for (int index = 0; *words; index++) {
         size_t length = strcspn(words, " ");
@@ -241,6 +248,13 @@ static void pair_split(const Section *section, const char *text, const char *sep
         rest++;
     halves[0] = arena_text(section->arena, text, length);
     halves[1] = text[length] ? skip_space(rest) : text;
+}
+
+bool section_is_single(const Section *section, const char *key)
+{
+    const char *text = section_text(section, key);
+    double value = 0;
+    return text && number_scan(&text, &value) && !*skip_space(text);
 }
 
 void section_word_pair(const Section *section, const char *key, int pair[2])

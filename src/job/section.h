@@ -13,6 +13,7 @@ typedef struct Key {
     bool required;
 } Key;
 
+#define ITEM_VARIABLE "FILE"
 #define FORM_FLAG "yes no"
 #define FORM_ARRAY "ARRAY" /* a form that contains it may name a file to read */
 
@@ -23,7 +24,9 @@ typedef struct Entry {
     const char *value;  /* with quotes removed and variables expanded */
     const char **items; /* the same, cut at each comma that was written bare */
     int item_count;
-    const char *origin; /* "job.ini:12", or the flag that set it */
+    size_t *filled_ends; /* for each item, where the text of its last variable ends; may be NULL */
+    bool names_item;     /* it uses the path of a batch's item */
+    const char *origin;  /* "job.ini:12", or the flag that set it */
 } Entry;
 
 typedef struct Section {
@@ -45,6 +48,8 @@ bool section_check_keys(const Section *section);
 
 /* Refuses the job at the key's line; `key` may be NULL. Returns false. */
 bool section_refuse(const Section *section, const char *key, const char *format, ...) PRINTF_LIKE(3, 4);
+/* A set error is about a file that the entry names: says so in its message and its cause. */
+void entry_blame_file(const Entry *entry, Error *error);
 
 /* These fall back on the key's default. With no default, text is NULL and the others are 0. */
 const char *section_text(const Section *section, const char *key);
@@ -55,6 +60,8 @@ int64_t section_bytes(const Section *section, const char *key);
 double section_seconds(const Section *section, const char *key);
 /* The value's position among the words of the key's form. */
 int section_word(const Section *section, const char *key);
+/* Whether a pair is given as one value, for both axes. */
+bool section_is_single(const Section *section, const char *key);
 /* "A" or "A, B": rows first. */
 void section_word_pair(const Section *section, const char *key, int pair[2]);
 /* "3", "3x5" or "3, 5": rows first. */

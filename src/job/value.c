@@ -29,13 +29,15 @@ size_t value_comment_start(const char *line)
 
 /* Runs twice over a value: first to measure, with no `text`, then to write. */
 typedef struct Expansion {
-    const Entry *entry;
+    Entry *entry;
     Variables variables;
     Error *error;
     char *text;
     size_t length;
-    size_t (*spans)[2]; /* of the items */
+    char *items; /* where the next one's copy goes */
     int item_count;
+    size_t value_end;  /* after the last item that has been copied */
+    size_t filled_end; /* of the last variable's text */
 } Expansion;
 
 static void emit(Expansion *out, const char *text, size_t length)
@@ -75,6 +77,8 @@ static const char *emit_variable(Expansion *out, const char *at)
     const char *value = variable_find(out->variables, name, length);
     if (value && (*value || !fallback)) {
         emit(out, value, strlen(value));
+        out->filled_end = out->length;
+        out->entry->names_item |= length == strlen(ITEM_VARIABLE) && strncmp(name, ITEM_VARIABLE, length) == 0;
     } else if (fallback) {
         emit(out, fallback, (size_t)(end - fallback));
     } else {
@@ -121,6 +125,7 @@ static const char *emit_item(Expansion *out, const char *at)
     const char *home = value_of_variable(out->variables, "HOME");
     if (home && at[0] == '~' && at[1] == '/') {
         emit(out, home, strlen(home));
+        out->filled_end = out->length;
         at++;
     }
     if (quote) {
@@ -131,36 +136,43 @@ static const char *emit_item(Expansion *out, const char *at)
         }
     }
     at = emit_until(out, at, ',', &end);
-    if (out->spans) {
-        out->spans[out->item_count][0] = start;
-        out->spans[out->item_count][1] = end;
+    if (out->text) {
+        out->entry->items[out->item_count] = memcpy(out->items, out->text + start, end - start);
+        out->items += end - start + 1;
+        out->value_end = end;
     }
+    if (out->entry->filled_ends && out->filled_end > start)
+        out->entry->filled_ends[out->item_count] = out->filled_end - start;
     out->item_count++;
     return at;
 }
 
 static bool emit_value(Expansion *out, const char *at)
 {
-    out->length = 0;
+    out->length = out->filled_end = 0;
     out->item_count = 0;
     while ((at = emit_item(out, at)) && *at)
         emit(out, at++, 1);
     return at != NULL;
 }
 
-bool value_expand(Entry *entry, const char *written, Variables variables, Arena *arena)
+bool value_expand(Entry *entry, const char *written, Variables variables, size_t *room, Arena *arena)
 {
     Expansion out = {.entry = entry, .variables = variables, .error = arena->error};
     if (!emit_value(&out, written))
         return false;
+    if (out.length > *room)
+        return error_set(arena->error, STATUS_REFUSED,
+                         "%s: with their variables filled in, the job's values are longer than %d MiB in all",
+                         entry->origin, MAX_EXPANDED_BYTES >> 20);
+    *room -= out.length;
     out.text = arena_allocate(arena, out.length + 1);
-    out.spans = arena_allocate(arena, out.item_count * sizeof *out.spans);
+    out.items = arena_allocate(arena, out.length + 1); /* a closing zero takes each comma's place */
     entry->items = arena_allocate(arena, out.item_count * sizeof *entry->items);
-    if (!out.text || !out.spans || !entry->items || !emit_value(&out, written))
+    entry->filled_ends = out.filled_end ? arena_allocate(arena, out.item_count * sizeof *entry->filled_ends) : NULL;
+    if (!error_ok(arena->error) || !out.text || !emit_value(&out, written))
         return false;
-    for (int i = 0; i < out.item_count; i++)
-        entry->items[i] = arena_text(arena, out.text + out.spans[i][0], out.spans[i][1] - out.spans[i][0]);
-    out.text[out.spans[out.item_count - 1][1]] = '\0';
+    out.text[out.value_end] = '\0';
     entry->value = out.text;
     entry->item_count = out.item_count;
     if (!*entry->value)

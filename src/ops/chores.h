@@ -16,7 +16,7 @@ bool chore_convert(Task *task, Arena *arena);
 bool chore_unstack(Task *task, Arena *arena);
 /* Writes the input to a compressed dataset. There is no result. */
 bool chore_save_chunks(Task *task, const DatasetPlan *dataset, Arena *arena);
-/* Writes the input, which has a PNG's type, to `file`. There is no result. */
-bool chore_save_png(Task *task, const Region *file, int level, const Record *record, Arena *arena);
+/* Writes the input, which has a PNG's type, to `file`, which starts after the head. There is no result. */
+bool chore_save_png(Task *task, const Region *file, int level, Arena *arena);
 
 #endif

@@ -72,7 +72,7 @@ static void save_png_end(Task *task)
     png_store_end(task->state);
 }
 
-bool chore_save_png(Task *task, const Region *file, int level, const Record *record, Arena *arena)
+bool chore_save_png(Task *task, const Region *file, int level, Arena *arena)
 {
     static const Action SAVE = {.fit = save_png_fit,
                                 .begin = save_png_begin,
@@ -82,6 +82,6 @@ bool chore_save_png(Task *task, const Region *file, int level, const Record *rec
     task->doing = "compressing";
     PngStore *store = chore_assign(task, &SAVE, sizeof *store, arena);
     if (store)
-        *store = (PngStore){.file = file, .level = level, .record = record};
+        *store = (PngStore){.file = file, .level = level};
     return store != NULL;
 }

@@ -92,9 +92,18 @@ bool filter_set_window(const Recipe *recipe, Filter *filter, const char *key, in
     return error_ok(recipe->arena->error);
 }
 
-bool filter_read_size(const Recipe *recipe, Filter *filter)
+bool filter_runs_along(Recipe *recipe, bool undirected)
+{
+    bool along = undirected && recipe->operands[0].info->layout == LAYOUT_VECTOR;
+    recipe->corrected |= along;
+    return along;
+}
+
+bool filter_read_size(Recipe *recipe, Filter *filter)
 {
     int sides[2];
     section_integer_pair(recipe->section, "size", 1, MAX_WINDOW_SIDE, sides);
+    if (filter_runs_along(recipe, section_is_single(recipe->section, "size")))
+        sides[1] = 1;
     return filter_set_window(recipe, filter, "size", sides[0], sides[1]);
 }

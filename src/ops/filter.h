@@ -54,7 +54,10 @@ extern const Action FILTER_ACTION;
 FilterStep *filter_prepare(Recipe *recipe, FilterKind kind);
 /* Refuses sides that are even or too long. `key` gave them. */
 bool filter_set_window(const Recipe *recipe, Filter *filter, const char *key, int64_t rows, int64_t columns);
-bool filter_read_size(const Recipe *recipe, Filter *filter);
+bool filter_read_size(Recipe *recipe, Filter *filter);
+/* Whether the input is a vector and the window is `undirected`, so that it runs along the vector and is one cell wide.
+ */
+bool filter_runs_along(Recipe *recipe, bool undirected);
 
 /* Device memory for the weights, and putting them there. The second is collective. */
 int64_t filter_weight_bytes(const FilterStep *step);

@@ -26,9 +26,12 @@ void *recipe_act(Recipe *recipe, const Action *action, size_t state_bytes)
     return recipe->task.state;
 }
 
-Type recipe_work_type(const Recipe *recipe, Type natural)
+Type recipe_work_type(Recipe *recipe, Type natural)
 {
-    return recipe->has_dtype && type_is_float(recipe->dtype) && recipe->dtype > natural ? recipe->dtype : natural;
+    if (!recipe->has_dtype || !type_is_float(recipe->dtype))
+        return natural;
+    recipe->corrected |= natural == TYPE_INT32 && recipe->dtype == TYPE_FLOAT32;
+    return recipe->dtype == TYPE_FLOAT64 ? TYPE_FLOAT64 : type_as_float(natural);
 }
 
 bool recipe_yield(Recipe *recipe, const ArrayInfo *info, Type type)

@@ -30,6 +30,7 @@ typedef struct Recipe {
     Task task;                    /* its action, state and `streams`; its outcome is there to be written to */
     bool wants_spare, wide_spare; /* the second makes it float64 */
     bool has_result;
+    bool corrected;   /* release 0.1.0 got this step wrong */
     bool unstacks;    /* the result is a stack of vectors, which the step gives as one matrix */
     ArrayInfo result; /* before `dtype` is applied */
 } Recipe;
@@ -52,8 +53,8 @@ Operand *recipe_operand(Recipe *recipe, const char *key);
 /* Sets the action, and returns its zeroed state. */
 void *recipe_act(Recipe *recipe, const Action *action, size_t state_bytes);
 
-/* The type to work in: `natural`, unless `dtype` holds more. */
-Type recipe_work_type(const Recipe *recipe, Type natural);
+/* The type to work in: `natural`, or a float type that holds both it and `dtype`, if that is one. */
+Type recipe_work_type(Recipe *recipe, Type natural);
 /* Sets the result to be like `info`, in `type`. Returns whether all is well. */
 bool recipe_yield(Recipe *recipe, const ArrayInfo *info, Type type);
 /* Warns if the key was given although it only counts `when` something else holds. */

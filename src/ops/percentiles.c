@@ -5,6 +5,26 @@ static int64_t search_bytes(const Percentiles *search)
     return search->frames * (int64_t)sizeof(Search);
 }
 
+int percentiles_passes(const Task *task)
+{
+    return (int)divide_up(order_bits(task->inputs[0]->info.type), DIGIT_BITS);
+}
+
+bool percentiles_want_whole_frames(const Task *task)
+{
+    const ArrayInfo *info = &task->inputs[0]->info;
+    return task->ranks > 1 &&
+           info->rows * info->columns * array_pixel_bytes(info) < task->ranks * (int64_t)sizeof(Search);
+}
+
+static void add_up_counts(const Percentiles *search, const Team *team)
+{
+    /* One sum serves the whole array, if only one rank gives the prefixes. */
+    for (int64_t i = 0; i < search->frames && team->rank > 0; i++)
+        memset(search->host[i].prefixes, 0, sizeof search->host[i].prefixes);
+    team_reduce(team, REDUCE_SUM, (int64_t *)search->host, search_bytes(search) / (int64_t)sizeof(int64_t));
+}
+
 void percentiles_begin(Percentiles *search, const Task *task)
 {
     search->shift = 64 - DIGIT_BITS;
@@ -49,10 +69,8 @@ bool percentiles_advance(Percentiles *search, const Task *task)
     task_download(task, search->host, search->device, search_bytes(search));
     if (!team_agree(context->team, context->error))
         return false;
-    /* One sum serves the whole array, if only one rank gives the prefixes. */
-    for (int64_t i = 0; i < search->frames && context->team->rank > 0; i++)
-        memset(search->host[i].prefixes, 0, sizeof search->host[i].prefixes);
-    team_reduce(context->team, REDUCE_SUM, (int64_t *)search->host, search_bytes(search) / (int64_t)sizeof(int64_t));
+    if (!search->whole_frames)
+        add_up_counts(search, context->team);
     for (int64_t i = 0; i < search->frames; i++) {
         if (search->shift == 64 - DIGIT_BITS)
             choose_places(search, &search->host[i], search->places[i]);

@@ -9,11 +9,16 @@
 typedef struct Percentiles {
     double shares[2]; /* from 0 to 1, in rising order */
     int64_t frames;
+    bool whole_frames;     /* each frame is counted by one rank, and the others find 0 for it */
     Search *device, *host; /* one a frame */
     int64_t (
         *places)[SOUGHT + 1]; /* for each frame, the place sought among values with each prefix, and the count of all */
     int shift;                /* of the digit being counted */
 } Percentiles;
+
+/* Whether it is less traffic to bring each frame to one rank than to add up all ranks' counts of it. */
+bool percentiles_want_whole_frames(const Task *task);
+int percentiles_passes(const Task *task);
 
 /* After each of these but the last, the caller sweeps the frames with percentiles_count. They are collective. */
 void percentiles_begin(Percentiles *search, const Task *task);

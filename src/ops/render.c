@@ -37,6 +37,13 @@ static void reach(const Task *task, Tile *tile)
 static void locate(const void *op, int rank, Tile *tile)
 {
     const Render *render = ((const Task *)op)->state;
+    if (render->counting && render->search.whole_frames) {
+        Rect piece = strips_at(&render->strips, 0, tile->index);
+        piece.frame += rank * render->strips.whole.frames;
+        piece.frames = clamp(render->group.frame + render->group.frames - piece.frame, 0, piece.frames);
+        tile->inputs[0] = tile->output = piece;
+        return;
+    }
     tile->inputs[0] = tile->output = strips_at(&render->strips, rank, tile->index);
     if (!render->counting)
         reach(op, tile);
@@ -88,7 +95,10 @@ static const Sweep *set_up_sweep(Task *task, bool counting)
         pixel_bytes *= divide_up(input->rows, whole.rows) * divide_up(input->columns, whole.columns);
     }
     render->counting = counting;
-    render->strips = strips_fit(whole, task->ranks, task_tile_pixels(task, render->limit, pixel_bytes));
+    bool deals_frames = counting && render->search.whole_frames;
+    whole.frames = deals_frames ? divide_up(whole.frames, task->ranks) : whole.frames;
+    render->strips =
+        strips_fit(whole, deals_frames ? 1 : task->ranks, task_tile_pixels(task, render->limit, pixel_bytes));
     Sweep *sweep = task_sweep(task, strips_count(&render->strips), locate, compute);
     sweep->output = counting ? NULL : task->result;
     return sweep;
@@ -109,13 +119,16 @@ static void fit(Task *task, int64_t limit)
 {
     Render *render = task->state;
     render->limit = limit;
+    render->search.whole_frames = render->searches && percentiles_want_whole_frames(task);
     render->group = array_rect(&task->result->info);
     int64_t frames = group_frames(task), groups = divide_up(render->group.frames, greatest(frames, 1));
     /* A shorter last group is cut differently. */
     for (int last = 0; last < 2; last++) {
         render->group.frames = last ? task->result->info.frames - (groups - 1) * frames : frames;
-        task_reserve(task, set_up_sweep(task, render->searches), 0);
-        task_reserve(task, set_up_sweep(task, false), last ? 1 : groups - 1);
+        int64_t times = last ? 1 : groups - 1;
+        if (render->searches)
+            task_reserve(task, set_up_sweep(task, true), times * percentiles_passes(task));
+        task_reserve(task, set_up_sweep(task, false), times);
     }
     task->scratch_bytes = frames * frame_bytes(render);
     task->host_bytes = task->scratch_bytes + sample_bytes(task, &SAMPLER);
@@ -124,10 +137,14 @@ static void fit(Task *task, int64_t limit)
 static void start_painting(Task *task)
 {
     Render *render = task->state;
-    for (int64_t i = 0; i < render->group.frames && error_ok(task->context->error); i++) {
-        Range range = render->searches ? percentiles_range(&render->search, i) : render->range;
-        double reach = fmax(fabs(range.low), fabs(range.high));
-        render->ranges[i] = render->centres ? (Range){-reach, reach} : range;
+    int64_t frames = error_ok(task->context->error) ? render->group.frames : 0; /* a search ends in an agreement */
+    for (int64_t i = 0; i < frames; i++)
+        render->ranges[i] = render->searches ? percentiles_range(&render->search, i) : render->range;
+    if (render->search.whole_frames) /* all ranks but one add zero bits */
+        team_reduce(task->context->team, REDUCE_SUM, (int64_t *)render->ranges, 2 * frames);
+    for (int64_t i = 0; i < frames && render->centres; i++) {
+        double reach = fmax(fabs(render->ranges[i].low), fabs(render->ranges[i].high));
+        render->ranges[i] = (Range){-reach, reach};
     }
     task_upload(task, task->scratch.data, render->ranges, render->group.frames * (int64_t)sizeof(Range));
     set_up_sweep(task, false);

@@ -10,6 +10,12 @@ static int add_array(Recipe *recipe, const char *key)
     return operand ? recipe->operand_count - 1 : 0;
 }
 
+static bool set_window(Recipe *recipe, FilterStep *step, int64_t rows, int64_t columns)
+{
+    bool turns = filter_runs_along(recipe, rows == 1 && columns > 1);
+    return filter_set_window(recipe, &step->filter, "weights", turns ? columns : rows, turns ? 1 : columns);
+}
+
 static bool read_weights(Recipe *recipe, FilterStep *step)
 {
     const Section *section = recipe->section;
@@ -18,7 +24,7 @@ static bool read_weights(Recipe *recipe, FilterStep *step)
         if (!weights_parse(&weights, section, "weights"))
             return false;
         step->weights = weights.values;
-        return filter_set_window(recipe, &step->filter, "weights", weights.rows, weights.columns);
+        return set_window(recipe, step, weights.rows, weights.columns);
     }
     step->weights_input = add_array(recipe, "weights");
     if (!step->weights_input)
@@ -27,7 +33,7 @@ static bool read_weights(Recipe *recipe, FilterStep *step)
     if (info->frames != 1 || info->channels != 1)
         return section_refuse(section, "weights", "weights in [%s] must be a matrix, not %s", section->name,
                               array_shape_label(info).text);
-    return filter_set_window(recipe, &step->filter, "weights", info->rows, info->columns);
+    return set_window(recipe, step, info->rows, info->columns);
 }
 
 static bool read_source(Recipe *recipe, FilterStep *step)

@@ -10,7 +10,8 @@ enum { MOST_LISTED = 10 };
 typedef struct Batch {
     Invocation *call;
     Items items;
-    int group_size; /* the last group may be smaller */
+    int group_size;        /* the last group may be smaller */
+    bool threads_may_call; /* MPI */
 
     /* On rank 0: the largest item that can be planned. It stands for the others, and its errors are its own. */
     Run sample;
@@ -26,16 +27,23 @@ typedef struct Batch {
 static bool plan_sample(Batch *batch, const char *file)
 {
     static const Log SILENT = {0};
+    static const Team ALONE = {.size = 1};
     const Invocation *call = batch->call;
     arena_release(&batch->sample_arena);
     batch->sample_error = (Error){0};
-    batch->sample.plan = (Plan){&batch->sample_arena, call->log, &SILENT, batch->group_size, call->settings.host_bytes};
+    batch->sample.plan = (Plan){&batch->sample_arena,
+                                call->log,
+                                &SILENT,
+                                batch->group_size,
+                                call->settings.host_bytes,
+                                &ALONE,
+                                machine_threads(&call->machine, &call->settings)};
     Job job;
     return load_item(&job, &call->text, file, call->settings.shard, &batch->sample_arena) &&
            plan_build(&batch->sample.plan, &job);
 }
 
-/* If the same words fail every item whose own file is sound, the fault is the job's. */
+/* If the same error fails every item whose own file is sound, the fault is the job's. */
 static void find_sample(Batch *batch)
 {
     const Items *items = &batch->items;
@@ -48,13 +56,13 @@ static void find_sample(Batch *batch)
             batch->sample_file = file;
             return;
         }
-        if (strstr(batch->sample_error.message, file))
+        if (batch->sample_error.cause == CAUSE_ITEM)
             continue;
         if (alike == 0) {
             common = batch->sample_error;
             first = file;
         }
-        bool same = strcmp(common.message, batch->sample_error.message) == 0;
+        bool same = error_same(&common, &batch->sample_error);
         alike += same;
         others += !same;
     }
@@ -87,16 +95,21 @@ static bool prepare(Batch *batch)
     Invocation *call = batch->call;
     const Team *team = call->team;
     Error *error = call->arena->error;
-    invocation_check_report(call, &(Outputs){0});
+    invocation_check_report(call, &(Plan){0});
     if (!items_find(&batch->items, call))
         return false;
     if (team->rank == 0)
         find_sample(batch);
     if (!team_agree(team, error) || !invocation_open_machine(call))
         return false;
+    batch->threads_may_call = team_allows_threads(team);
+    if (!batch->threads_may_call && batch->group_size == 1)
+        log_note(call->log, "each rank works on one item at a time, since this MPI lets only its main thread call it");
     int64_t room = team_reduce_one(team, REDUCE_MAX, team->rank == 0 ? count_room(batch) : 0);
     int64_t each = divide_up(greatest(batch->items.count, 1), call->report.ranks);
-    batch->crew.count = batch->group_size > 1 ? 1 : (int)least(least(room, each), call->machine.device.threads);
+    batch->crew.count = batch->group_size > 1 || !batch->threads_may_call
+                            ? 1
+                            : (int)least(least(room, each), call->machine.device.threads);
     error_as_refusal(error);
     return team_agree(team, error);
 }
@@ -121,6 +134,7 @@ static void open_workers(Batch *batch, const Team *group, int64_t phases)
     Budget budget = call->machine.budget;
     budget.device /= count;
     budget.host /= count;
+    budget.memory /= count;
     for (int i = 0; i < count; i++) {
         batch->crew.workers[i] =
             (Worker){call,         &batch->items, &batch->dealer,
@@ -133,7 +147,7 @@ static void open_workers(Batch *batch, const Team *group, int64_t phases)
 static void work(Batch *batch)
 {
     const Team *team = batch->call->team;
-    bool deals = team->rank == 0 && team->size > 1 && batch->group_size == 1;
+    bool deals = team->rank == 0 && batch->threads_may_call && team->size > 1 && batch->group_size == 1;
     Worker *workers = batch->crew.workers;
     for (int i = !deals; i < batch->crew.count; i++)
         workers[i].threaded = pthread_create(&workers[i].thread, NULL, worker_work, &workers[i]) == 0;

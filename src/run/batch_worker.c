@@ -42,7 +42,7 @@ static bool place(Worker *worker, Run *run)
         pool_set_slack(&context->pool, slack_for(&run->plan, worker->budget));
         return true;
     }
-    if (crew->count == 1 || context->error->status != STATUS_REFUSED)
+    if (crew->count == 1 || context->error->cause != CAUSE_BUDGET)
         return false;
     *context->error = (Error){0};
     pthread_rwlock_unlock(&crew->memory);
@@ -77,8 +77,13 @@ static bool prepare(Worker *worker, Run *run, const char *file)
     const char *path = settings->checkpoint
                            ? arena_format(arena, "%s/item-%s.h5", settings->checkpoint, stamp_of_text(file).text)
                            : NULL;
-    if (!stage_agree(run) || (settings->resume && is_finished(run)))
+    if (!stage_agree(run))
         return false;
+    if (settings->resume && is_finished(run)) {
+        if (path)
+            checkpoint_discard(path, context);
+        return false;
+    }
     stamp_outputs(&run->plan, context->team);
     if (!team_agree(context->team, context->error) || !stage_begin(run, path, settings, false))
         return false;
@@ -96,7 +101,8 @@ static Fate run_item(Worker *worker, const char *file)
     /* Remarks on the job itself have been made once, for all items. */
     Log silent = {0}, of_files = {leads, call->log->quiet}, of_item = {leads, true, file};
     context->log = &of_item;
-    Run run = {{&arena, &silent, &of_files, context->team->size, call->settings.host_bytes ? worker->budget.host : 0},
+    Run run = {{&arena, &silent, &of_files, context->team->size, call->settings.host_bytes ? worker->budget.host : 0,
+                context->team, worker->device.threads},
                context,
                .dealer = worker->dealer};
     pthread_rwlock_rdlock(&worker->crew->memory);

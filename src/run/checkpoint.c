@@ -38,32 +38,48 @@ static bool check_place(const char *path, const Plan *plan, Draft *draft)
         if (strcmp(file->draft.target, draft->target) == 0)
             return error_set(plan->arena->error, STATUS_REFUSED, "the output %s is where the checkpoint goes", path);
     for (int i = 0; i < plan->source_count && draft->replaces; i++)
-        if (file_same(&plan->sources[i]->id.file, &draft->before))
+        if (source_files_find(&plan->sources[i]->files, &draft->before))
             return error_set(plan->arena->error, STATUS_REFUSED, "the input %s is where the checkpoint goes", path);
     return true;
 }
 
-/* On rank 0: the state to go on from, or NULL. */
-static char *find_state(Checkpoint *checkpoint, bool resume, Plan *plan, const Log *log)
+/* On rank 0: the file's state, if it is there. Says what is wrong with it for this job, if anything is. */
+static char *load_state(const char *path, Plan *plan, const char **objection)
 {
     Draft draft;
     plan->source_stamps = arena_allocate(plan->arena, plan->source_count * sizeof *plan->source_stamps);
-    if (!plan->source_stamps || !check_place(checkpoint->path, plan, &draft))
+    if (!plan->source_stamps || !check_place(path, plan, &draft))
         return NULL;
     for (int i = 0; i < plan->source_count; i++)
         plan->source_stamps[i] = stamp_of_source(plan->sources[i]);
-    char *state = draft.replaces ? record_read_state(checkpoint->path, plan->arena) : NULL;
+    char *state = draft.replaces ? record_read_state(path, plan->arena) : NULL;
+    *objection = state ? state_objection(plan, state, &draft.before) : NULL;
+    return state;
+}
+
+/* On rank 0: the state to go on from, or NULL. */
+static char *find_state(Checkpoint *checkpoint, bool resume, bool of_item, Plan *plan, const Log *log)
+{
+    const char *path = checkpoint->path, *objection = NULL;
+    char *state = load_state(path, plan, &objection);
     if (!state)
         return NULL;
-    const char *objection = state_objection(plan, state);
+    const PlannedStep *corrected = state_find_corrected(plan, state);
     checkpoint->ours = !objection;
+    checkpoint->stale = objection && of_item;
     if (!resume)
-        log_warning(log, "starting from the beginning, since resume is not set; the next checkpoint replaces %s",
-                    checkpoint->path);
+        log_warning(log, "starting from the beginning, since resume is not set; the next checkpoint replaces %s", path);
+    else if (checkpoint->stale) /* as a finished item would run again */
+        log_warning(log, "starting from the beginning, since the checkpoint %s %s", path, objection);
     else if (objection)
-        error_set(plan->arena->error, STATUS_REFUSED, "the checkpoint %s %s; remove it to start again",
-                  checkpoint->path, objection);
-    return resume && !objection ? state : NULL;
+        error_set(plan->arena->error, STATUS_REFUSED, "the checkpoint %s %s; remove it to start again", path,
+                  objection);
+    else if (corrected)
+        log_warning(log, "starting from the beginning, since the release that made %s computed [%s] differently", path,
+                    corrected->section->name);
+    else
+        return state;
+    return NULL;
 }
 
 static void refuse_damage(const Checkpoint *checkpoint, Error *error)
@@ -76,7 +92,7 @@ static bool probe(Source *source, const char *path, const char *dataset, const A
     Error error = {0};
     *source = (Source){.name = {path, dataset}, .arena = arena};
     return source_probe(source, &error) && source->info.type == wanted->type &&
-           array_same_extent(&source->info, wanted) && source->chunk_bytes == 0 && !*source->warning;
+           array_same_extent(&source->info, wanted) && source->chunk_bytes == 0 && !source->has_gaps;
 }
 
 /* A row of eight bytes for each step's result, and one for the part-done array. */
@@ -116,7 +132,8 @@ static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
            probe(&checkpoint->sources[plan->step_count], checkpoint->path, MIDWAY_DATASET, &task->spare->info, arena);
 }
 
-bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, Plan *plan, Context *context)
+bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, bool of_item, Plan *plan,
+                     Context *context)
 {
     Arena *arena = plan->arena;
     *checkpoint = (Checkpoint){.path = path,
@@ -127,7 +144,7 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *s
     context->pause_seconds = fmax(SHORTEST_PAUSE_SECONDS, fmin(checkpoint->interval / 2, LONGEST_PAUSE_SECONDS));
     prolong_results(plan);
     char *state = context->team->rank == 0 && error_ok(arena->error)
-                      ? find_state(checkpoint, settings->resume, plan, context->log)
+                      ? find_state(checkpoint, settings->resume, of_item, plan, context->log)
                       : NULL;
     size_t length = state ? strlen(state) : 0;
     state = team_share(context->team, state, &length, arena);
@@ -259,6 +276,16 @@ bool checkpoint_save(Checkpoint *checkpoint, const Plan *plan, Position position
 
 void checkpoint_remove(const Checkpoint *checkpoint, const Context *context)
 {
-    if (checkpoint->ours && context->team->rank == 0 && unlink(checkpoint->path) != 0 && errno != ENOENT)
+    if ((checkpoint->ours || checkpoint->stale) && context->team->rank == 0 && unlink(checkpoint->path) != 0 &&
+        errno != ENOENT)
         log_warning(context->log, "cannot remove %s: %s", checkpoint->path, strerror(errno));
+}
+
+void checkpoint_discard(const char *path, const Context *context)
+{
+    Error ignored = {0};
+    Arena brief = {.error = &ignored};
+    if (context->team->rank == 0 && access(path, F_OK) == 0 && record_read_state(path, &brief))
+        checkpoint_remove(&(Checkpoint){.path = path, .stale = true}, context);
+    arena_release(&brief);
 }

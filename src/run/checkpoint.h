@@ -11,7 +11,8 @@
 typedef struct Checkpoint {
     const char *path;
     double interval, due;
-    bool ours; /* the file is there, and of this job */
+    bool ours;  /* the file is there, and of this job */
+    bool stale; /* on rank 0: it is an item's, from before the job or an input changed */
     Position start, saved;
     Outcome *outcomes;   /* of each step, when its result was made */
     Source *sources;     /* of each step's result, and last of the part-done array; those not needed have no reader */
@@ -19,7 +20,8 @@ typedef struct Checkpoint {
 } Checkpoint;
 
 /* Before the plan is placed: checks the file's place, and reads the file if it is there and `resume` is set. */
-bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, Plan *plan, Context *context);
+bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, bool of_item, Plan *plan,
+                     Context *context);
 /* Tries the folder, and clears what a job that died while saving left in it. One that is `shared` is left in place. */
 bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Context *context);
 
@@ -34,5 +36,7 @@ bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position);
 bool checkpoint_save(Checkpoint *checkpoint, const Plan *plan, Position position, Context *context);
 /* Once the outputs are in place. */
 void checkpoint_remove(const Checkpoint *checkpoint, const Context *context);
+/* For an item that was finished before: removes the file if it is a checkpoint. */
+void checkpoint_discard(const char *path, const Context *context);
 
 #endif

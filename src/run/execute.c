@@ -3,6 +3,7 @@
 
 #include "ops/sample.h"
 #include "run/batch_dealer.h"
+#include "run/inputs.h"
 #include "run/progress.h"
 #include "run/stamp.h"
 #include "run/stop.h"
@@ -171,6 +172,7 @@ static bool run_step(Loop *loop, PlannedStep *step)
     context_charge(context, PHASE_TOTAL, start);
     memcpy(outcome->seconds, context->seconds, sizeof outcome->seconds);
     team_slowest(context->team, outcome->seconds, PHASE_COUNT);
+    inputs_warn_of_suspects(&loop->run->plan, step);
     if (outcome->clipped > 0)
         log_warning(context->log, "[%s]: %" PRId64 " values were clipped: out of the integer type's range, or NaN",
                     step->section->name, outcome->clipped);

@@ -50,7 +50,7 @@ bool help_print(const char *topic, const Log *log, Arena *arena)
         print_overview(log, arena);
         return true;
     }
-    Guess guess = {.word = topic};
+    Guess guess = {.word = topic, .careful = true};
     for (int i = 0; i < OP_COUNT; i++) {
         const Syntax *syntax = &OPS[i]->syntax;
         guess_consider(&guess, syntax->name);

@@ -2,11 +2,11 @@
 
 #include "run/launch.h"
 
-void invocation_check_report(Invocation *call, const Outputs *outputs)
+void invocation_check_report(Invocation *call, const Plan *plan)
 {
     if (call->team->rank != 0 || !call->settings.report)
         return;
-    const char *path = report_check(call->settings.report, call->flags->argument, outputs, call->arena->error);
+    const char *path = report_check(call->settings.report, call->flags->argument, plan, call->arena->error);
     call->report_path = call->flags->plan ? NULL : path;
 }
 

@@ -11,6 +11,7 @@ typedef struct Invocation {
     const Log *log;
     Arena *arena;
     double start;
+    Log own_log; /* what `log` points to */
 
     JobText text;
     Settings settings;
@@ -19,8 +20,8 @@ typedef struct Invocation {
     const char *report_path; /* on rank 0, once its place is checked */
 } Invocation;
 
-/* Checks the report's place against these outputs. Not collective. */
-void invocation_check_report(Invocation *call, const Outputs *outputs);
+/* Checks the report's place against the files of this plan, which may be unfinished or empty. Not collective. */
+void invocation_check_report(Invocation *call, const Plan *plan);
 /* Opens the machine, and warns of a launch that wastes it. Collective. */
 bool invocation_open_machine(Invocation *call);
 /* Prints the report if the job was `done`, and writes it in any case. Collective. */

@@ -34,7 +34,7 @@ static int find_crowded(const Seat *seats, int ranks)
 static int find_pinned(const Seat *seats, int ranks)
 {
     for (int rank = 0; rank < ranks; rank++)
-        if (seats[rank].node.on_one_core && seats[rank].node.idle_cores > 0)
+        if (seats[rank].node.on_one_core && seats[rank].node.idle_cores > 0 && seats[rank].node.asked_threads != 1)
             return rank;
     return NO_RANK;
 }

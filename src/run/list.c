@@ -12,11 +12,14 @@ static void print_array(const Source *source, const Error *error, int width, con
                 source->name.dataset ? source->name.dataset : source->name.path);
     const ArrayInfo *info = &source->info;
     if (error_ok(error))
-        text_append(line, sizeof line, "%-20s %-7s %s%s%s%s%s%s", array_shape_label(info).text, type_name(info->type),
-                    layout_name(info->layout), info->alpha ? " with alpha" : "", *source->note ? "; " : "",
-                    source->note, *source->warning ? "; warning: " : "", source->warning);
+        text_append(line, sizeof line, "%-20s %-7s %s%s%s%s%s%s", array_shape_label(info).text,
+                    type_name(source->type_is_open ? source->integer_type : info->type), layout_name(info->layout),
+                    info->alpha ? " with alpha" : "", *source->note ? "; " : "", source->note,
+                    *source->warning ? "; warning: " : "", source->warning);
     else
         text_append(line, sizeof line, "not readable: %s", error->message);
+    if (error_ok(error) && source->type_is_open)
+        text_append(line, sizeof line, "; read as %s if any cell is missing", type_name(info->type));
     text_make_one_line(line);
     log_result(log, "%s", line);
 }

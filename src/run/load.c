@@ -47,7 +47,8 @@ bool load_item(Job *job, const JobText *text, const char *file, int shard, Arena
 {
     const char *leaf = path_leaf(file), *dot = strrchr(leaf, '.');
     const char *variables[] = {
-        arena_format(arena, "FILE=%s%s", ini_is_name(file) ? "./" : "", file), /* or it could pass for a step */
+        arena_format(arena, ITEM_VARIABLE "=%s%s", ini_is_name(file) ? "./" : "",
+                     file), /* or it could pass for a step */
         arena_format(arena, "STEM=%.*s", (int)(dot && dot > leaf ? (size_t)(dot - leaf) : strlen(leaf)), leaf),
         arena_format(arena, "SHARD=%d", shard)};
     return load_with(job, *text, variables, COUNT_OF(variables), arena);

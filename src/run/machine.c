@@ -9,6 +9,7 @@
 /* The rest is left for the driver, the libraries and other programs. */
 #define DEVICE_SHARE 0.9
 #define HOST_SHARE 0.7
+#define UTMOST_HOST_SHARE 0.9
 
 bool seats_share_node(const Seat *a, const Seat *b)
 {
@@ -96,16 +97,23 @@ static void set_budget(Machine *machine, const Settings *settings, const Team *t
     int64_t host =
         settings->host_bytes ? settings->host_bytes : (int64_t)(HOST_SHARE * (double)machine->node.free_bytes);
     int64_t device = budget->unified ? host : seat_device_bytes(machine->seats, team->size, team->rank);
+    budget->memory = team_reduce_one(team, REDUCE_MIN, (int64_t)(UTMOST_HOST_SHARE * (double)machine->node.free_bytes));
     budget->host = team_reduce_one(team, REDUCE_MIN, host);
     budget->device =
         team_reduce_one(team, REDUCE_MIN, settings->device_bytes ? least(settings->device_bytes, device) : device);
+}
+
+int machine_threads(const Machine *machine, const Settings *settings)
+{
+    const Node *node = &machine->node;
+    return settings->threads ? settings->threads : node->asked_threads ? node->asked_threads : node->threads;
 }
 
 bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)
 {
     await_start(machine);
     Device *device = &machine->device;
-    *device = (Device){.error = error, .threads = settings->threads ? settings->threads : machine->node.threads};
+    *device = (Device){.error = error, .threads = machine_threads(machine, settings)};
     Error why = {0};
     if (settings->backend == BACKEND_CPU || !open_cuda(machine, team, &why)) {
         if (settings->backend == BACKEND_CUDA)

@@ -12,7 +12,8 @@
 /* What a rank may use. The same on all ranks: the least that any has. */
 typedef struct Budget {
     int64_t device, host;
-    bool unified; /* the device's memory is the host's, so it counts against both */
+    bool unified;   /* the device's memory is the host's, so it counts against both */
+    int64_t memory; /* of the host, whatever the job says: the most that a rank can take and live */
 } Budget;
 
 /* Where a rank runs. */
@@ -40,6 +41,8 @@ typedef struct Machine {
 
 /* Surveys the node, and has the GPU start in the background. Opening waits for that. */
 void machine_start(Machine *machine, const Settings *settings, const Team *team);
+/* Of this rank, once the machine has started. Not collective. */
+int machine_threads(const Machine *machine, const Settings *settings);
 bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error);
 /* Safe in any state, and not collective. */
 void machine_close(Machine *machine);

@@ -1,18 +1,13 @@
 #include "run/outputs.h"
 
 #include "io/coherence.h"
+#include "io/png_write.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 #include <utime.h>
-
-/* Whether `inner` lies below `outer`, as a file in a folder or a dataset in a group. */
-static bool lies_below(const char *inner, const char *outer)
-{
-    return strncmp(inner, outer, strlen(outer)) == 0 && inner[strlen(outer)] == '/';
-}
 
 static OutputFile *find_file(Outputs *outputs, const char *path, Format format)
 {
@@ -28,7 +23,7 @@ static OutputFile *find_file(Outputs *outputs, const char *path, Format format)
         if (strcmp(other->target, draft.target) == 0 ||
             (other->replaces && draft.replaces && file_same(&other->before, &draft.before)))
             error_set(error, STATUS_REFUSED, "the outputs %s and %s are one file under two names", other->label, path);
-        if (lies_below(other->target, draft.target) || lies_below(draft.target, other->target))
+        if (path_lies_below(other->target, draft.target) || path_lies_below(draft.target, other->target))
             error_set(error, STATUS_REFUSED, "one of the outputs %s and %s would be the other's folder", other->label,
                       path);
     }
@@ -40,7 +35,7 @@ static OutputFile *find_file(Outputs *outputs, const char *path, Format format)
     return file;
 }
 
-static Output *add_output(Outputs *outputs, const char *text, const char *step, const char *origin)
+static Output *add_output(Outputs *outputs, const Entry *entry, const char *text, const char *step)
 {
     Arena *arena = outputs->arena;
     ArrayName name = array_name_parse(text, arena);
@@ -56,14 +51,14 @@ static Output *add_output(Outputs *outputs, const char *text, const char *step, 
     Output *output = file ? arena_allocate(arena, sizeof *output) : NULL;
     if (!output)
         return NULL;
-    *output = (Output){file, array_name_text(name, arena), origin, step, .dataset.name = name.dataset};
+    *output = (Output){file, array_name_text(name, arena), step, entry, .dataset.name = name.dataset};
     Output **link = &file->outputs;
     for (; *link; link = &(*link)->next) {
         const char *other = (*link)->dataset.name;
         if (!name.dataset || !other || strcmp(other, name.dataset) == 0)
             error_set(arena->error, STATUS_REFUSED, "[%s] writes %s, which [%s] writes too", step, output->label,
                       (*link)->step);
-        else if (lies_below(other, name.dataset) || lies_below(name.dataset, other))
+        else if (path_lies_below(other, name.dataset) || path_lies_below(name.dataset, other))
             error_set(arena->error, STATUS_REFUSED, "one of the outputs %s and %s would be the other's group",
                       (*link)->label, output->label);
     }
@@ -72,12 +67,12 @@ static Output *add_output(Outputs *outputs, const char *text, const char *step, 
     return error_ok(arena->error) ? output : NULL;
 }
 
-Output *outputs_add(Outputs *outputs, const char *text, const char *step, const char *origin)
+Output *outputs_add(Outputs *outputs, const Entry *entry, int item, const char *step)
 {
     if (!error_ok(outputs->arena->error))
         return NULL;
-    Output *output = add_output(outputs, text, step, origin);
-    error_prefix(outputs->arena->error, origin);
+    Output *output = add_output(outputs, entry, entry->items[item], step);
+    entry_blame_file(entry, outputs->arena->error);
     return output;
 }
 
@@ -96,6 +91,24 @@ Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *data
     return file->outputs = output;
 }
 
+static bool is_replaced(const SourcePart *part, const Output *output, const StoredId *replaced)
+{
+    bool same_object = memcmp(&part->object, &replaced->object, sizeof part->object) == 0;
+    return file_same(&part->file->seen, &replaced->file) && (same_object || !output->dataset.name);
+}
+
+/* "" if the output would replace the input itself, words for what else of it, or NULL. */
+static const char *harm_to(const SourceFiles *input, const Output *output, const StoredId *replaced)
+{
+    if (is_replaced(&input->own, output, replaced))
+        return "";
+    for (const SourcePart *part = input->parts; part < input->parts + input->part_count; part++)
+        if (is_replaced(part, output, replaced))
+            return part->is_link ? "a link on the way to " : "a source of ";
+    const SourceFile *file = source_files_find(input, &output->file->draft.before);
+    return file && (file->raw || !output->dataset.name) ? "a file of " : NULL;
+}
+
 static bool check_output(const Output *output, Source *const *sources, int source_count, Arena *arena)
 {
     const Draft *draft = &output->file->draft;
@@ -104,15 +117,13 @@ static bool check_output(const Output *output, Source *const *sources, int sourc
         return true;
     if (output->dataset.name && !hdf5_check_place(draft->label, output->dataset.name, &replaced, arena))
         return false;
-    for (int i = 0; i < source_count; i++)
-        for (int part = -1; part < sources[i]->part_count; part++) {
-            const StoredId *id = part < 0 ? &sources[i]->id : &sources[i]->parts[part];
-            bool same_object = !output->dataset.name || memcmp(id->object, replaced.object, sizeof id->object) == 0;
-            if (same_object && file_same(&id->file, &replaced.file))
-                return error_set(arena->error, STATUS_REFUSED,
-                                 "the output %s would replace %sthe input %s; give it another name", output->label,
-                                 part < 0 ? "" : "a source of ", sources[i]->label);
-        }
+    for (int i = 0; i < source_count; i++) {
+        const char *harm = harm_to(&sources[i]->files, output, &replaced);
+        if (harm)
+            return error_set(arena->error, STATUS_REFUSED,
+                             "the output %s would replace %sthe input %s; give it another name", output->label, harm,
+                             sources[i]->label);
+    }
     return true;
 }
 
@@ -121,13 +132,13 @@ bool outputs_check(const Outputs *outputs, Source *const *sources, int source_co
     for (const OutputFile *file = outputs->files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
             if (!check_output(output, sources, source_count, outputs->arena)) {
-                error_prefix(outputs->arena->error, output->origin);
+                entry_blame_file(output->entry, outputs->arena->error);
                 return false;
             }
     return true;
 }
 
-static void lay_out(OutputFile *file, const Record *record, Arena *arena)
+static void lay_out(const OutputFile *file, const Record *record, Arena *arena)
 {
     DatasetPlan **datasets = arena_allocate(arena, file->output_count * sizeof(DatasetPlan *));
     int count = 0;
@@ -140,18 +151,46 @@ static void lay_out(OutputFile *file, const Record *record, Arena *arena)
         hdf5_lay_out(file->draft.path, file->draft.label, datasets, count, record, arena->error);
 }
 
-static bool begin_file(OutputFile *file, const Record *record, const Team *team, bool one_node, Arena *arena)
+/* A PNG's region starts after its head. */
+static void write_png_head(const OutputFile *file, const Record *record, Arena *arena)
 {
-    Error *error = arena->error;
+    DatasetPlan *image = &file->outputs->dataset;
+    image->offset = png_make_head(NULL, &image->info, record);
+    unsigned char *head = arena_allocate(arena, image->offset);
+    if (!head)
+        return;
+    int fd = open(file->draft.path, O_WRONLY | O_CLOEXEC);
+    int code = fd < 0 ? errno : file_write(fd, head, png_make_head(head, &image->info, record), 0);
+    if (fd >= 0 && close(fd) != 0 && code == 0)
+        code = errno;
+    if (code != 0)
+        error_set_system(arena->error, code, "cannot write %s", file->draft.label);
+}
+
+/* All but the values. */
+static void write_headers(const OutputFile *file, const Outputs *outputs)
+{
+    Arena brief = {.error = outputs->arena->error};
+    Record record = outputs->record;
+    if (outputs->describe)
+        record.job = outputs->describe(outputs->plan, file, &brief);
+    if (error_ok(brief.error))
+        (file->format == FORMAT_HDF5 ? lay_out : write_png_head)(file, &record, &brief);
+    arena_release(&brief);
+}
+
+static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *team, bool one_node)
+{
+    Error *error = outputs->arena->error;
     char path[PATH_MAX] = "";
     if (team->rank == 0 && draft_begin(&file->draft)) {
         text_append(path, sizeof path, "%s", file->draft.path);
-        if (file->format == FORMAT_HDF5)
-            lay_out(file, record, arena);
+        write_headers(file, outputs);
     }
     if (!team_agree(team, error))
         return false;
     team_broadcast(team, 0, path, sizeof path);
+    file->hidden_path = arena_format(outputs->arena, "%s", path);
     file->fd = team->size > 1 ? coherence_open_shared(path) : open(path, O_RDWR | O_CLOEXEC);
     if (file->fd < 0)
         error_set_system(error, errno, "rank %d cannot reach the folder of %s, and all ranks must", team->rank,
@@ -175,7 +214,7 @@ static bool begin_file(OutputFile *file, const Record *record, const Team *team,
 bool outputs_begin(Outputs *outputs, const Team *team, bool one_node)
 {
     for (OutputFile *file = outputs->files; file; file = file->next)
-        if (!begin_file(file, &outputs->record, team, one_node, outputs->arena))
+        if (!begin_file(file, outputs, team, one_node))
             return false;
     return true;
 }
@@ -188,6 +227,8 @@ bool outputs_publish(Outputs *outputs, const Team *team)
         file->fd = -1;
         if (code != 0)
             error_set_system(error, code, "cannot write %s", file->draft.label);
+        if (team->size > 1)
+            coherence_drop_pages(file->hidden_path);
         if (team->rank == 0)
             draft_is_current(&file->draft);
     }

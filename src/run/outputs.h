@@ -6,13 +6,16 @@
 #include "io/draft.h"
 #include "io/hdf5_write.h"
 #include "io/region.h"
+#include "job/section.h"
 
 typedef struct OutputFile OutputFile;
 
 /* A PNG, or one dataset. */
 typedef struct Output {
     OutputFile *file;
-    const char *label, *origin, *step;
+    const char *label, *step;
+    const Entry *entry; /* that names it */
+    int step_index;
     DatasetPlan dataset; /* its name is NULL for a PNG */
     Region region;       /* where it is written, once the files have begun */
     struct Output *next;
@@ -21,6 +24,7 @@ typedef struct Output {
 struct OutputFile {
     Format format;
     Draft draft; /* only rank 0's is begun */
+    const char *hidden_path;
     int fd;
     Output *outputs;
     int output_count;
@@ -31,11 +35,14 @@ struct OutputFile {
 typedef struct Outputs {
     OutputFile *files;
     Record record;
+    /* If set, gives each file's text in place of the record's job. */
+    const char *(*describe)(const void *plan, const OutputFile *file, Arena *arena);
+    const void *plan;
     Arena *arena;
 } Outputs;
 
-/* Checks the name and the place. `step` gives a dataset its default name. NULL on failure. */
-Output *outputs_add(Outputs *outputs, const char *text, const char *step, const char *origin);
+/* Checks the name and the place of one item of the entry. `step` gives a dataset its default name. NULL on failure. */
+Output *outputs_add(Outputs *outputs, const Entry *entry, int item, const char *step);
 /* An HDF5 file that is written even if it gets no dataset. NULL on failure. */
 OutputFile *outputs_add_file(Outputs *outputs, const char *path);
 /* A plain dataset of that file, under a name that it does not have yet. NULL on failure. */

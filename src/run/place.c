@@ -5,7 +5,7 @@
  * for the tasks' own buffers: none at first, and more until every task fits.
  */
 #include "ops/sample.h"
-#include "run/plan.h"
+#include "run/inputs.h"
 
 #include <stdlib.h>
 
@@ -165,11 +165,31 @@ static int64_t choose_slot_bytes(const Plan *plan, Budget budget)
            SMALLEST_SLOT;
 }
 
-/* With every array in a file and the smallest tiles, this is what the hungriest task needs. */
-static bool refuse(Placer *placer, Budget budget)
+/* Keeps the placer's plan and `expiring`. */
+static bool place_within(Placer *placer, Budget budget, int threads)
+{
+    static const double SHARES[] = {1, 0.875, 0.5, 0};
+    Plan *plan = placer->plan;
+    plan->slot_bytes = choose_slot_bytes(plan, budget);
+    placer->budget = budget;
+    placer->overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
+    placer->overhead.host = budget.unified ? CPU_OVERHEAD + threads * CPU_THREAD_OVERHEAD : GPU_HOST_OVERHEAD;
+    /* One more slot's worth of a file is mapped while it is written. A tiny budget is taken to mean arrays alone. */
+    placer->budget.host -= (RING_SLOTS + 1) * plan->slot_bytes + least(placer->overhead.host, budget.host / 8);
+    placer->budget.device -= least(placer->overhead.device, budget.device / 8);
+    for (int i = 0; i < COUNT_OF(SHARES); i++) {
+        placer->share = SHARES[i];
+        placer->insist = placer->share == 0;
+        if (place_all(placer))
+            return true;
+    }
+    return false;
+}
+
+/* With every array in a file and the smallest tiles, this is about what the hungriest task needs. */
+static Budget estimate_need(Placer *placer, bool unified)
 {
     Plan *plan = placer->plan;
-    const Task *stuck = placer->stuck;
     placer->budget.device = placer->budget.host = INT64_MAX;
     place_all(placer);
     int64_t device = 0, host = 0;
@@ -177,22 +197,46 @@ static bool refuse(Placer *placer, Budget budget)
         if (!plan->tasks[i]->needless) {
             fit_at(plan, plan->tasks[i], smallest_limit(plan->tasks[i]));
             device = greatest(device, device_need(plan->tasks[i]));
-            host = greatest(host, plan->tasks[i]->host_bytes + (budget.unified ? device_need(plan->tasks[i]) : 0));
+            host = greatest(host, plan->tasks[i]->host_bytes + (unified ? device_need(plan->tasks[i]) : 0));
         }
     /* The ring and the overhead take their shares of whatever is given. */
     host += host / 2 + 2 * (RING_SLOTS + 1) * SMALLEST_SLOT;
-    device += budget.unified ? 0 : device / 7 + 1;
-    return section_refuse(
-        stuck->section, NULL,
-        "[%s] does not fit in %s of device memory and %s of host memory a rank; the job needs at least "
-        "device_memory = %lldK and host_memory = %lldK",
-        stuck->section->name, text_bytes(budget.device).text, text_bytes(budget.host).text,
-        (long long)divide_up(greatest(device, 1), KIB), (long long)divide_up(host, KIB));
+    device += unified ? 0 : device / 7 + 1;
+    return (Budget){round_up(greatest(device, 1), KIB), round_up(host, KIB), unified};
+}
+
+static void size_caches(const Plan *plan, int64_t host_budget)
+{
+    for (int i = 0; i < plan->source_count; i++)
+        source_size_cache(plan->sources[i], inputs_largest_cache(host_budget));
+}
+
+/* Caches and the ring grow with the budget, so the advice is tried before it is given. */
+static bool refuse(Placer *placer, Budget budget, int threads)
+{
+    enum { MOST_TRIES = 32 };
+    const Plan *plan = placer->plan;
+    const Section *stuck = placer->stuck->section;
+    Budget need = estimate_need(placer, budget.unified);
+    for (int i = 0; i < MOST_TRIES && greatest(need.host, need.device) < INT64_C(1) << 58; i++) {
+        size_caches(plan, need.host);
+        if (place_within(placer, need, threads))
+            break;
+        need.device = round_up(need.device + need.device / 8, KIB);
+        need.host = round_up(need.host + need.host / 8, KIB);
+    }
+    size_caches(plan, plan->host_budget);
+    section_refuse(stuck, NULL,
+                   "[%s] does not fit in %s of device memory and %s of host memory a rank; the job needs at least "
+                   "device_memory = %lldK and host_memory = %lldK",
+                   stuck->name, text_bytes(budget.device).text, text_bytes(budget.host).text,
+                   (long long)(need.device / KIB), (long long)(need.host / KIB));
+    error_blame(plan->arena->error, CAUSE_BUDGET);
+    return false;
 }
 
 bool plan_place(Plan *plan, Context *context, Budget budget)
 {
-    static const double SHARES[] = {1, 0.875, 0.5, 0};
     for (int i = 0; i < plan->task_count; i++) {
         Task *task = plan->tasks[i];
         task->context = context;
@@ -201,23 +245,14 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
             task->spare = NULL;
         }
     }
-    plan->slot_bytes = choose_slot_bytes(plan, budget);
-    Placer placer = {.plan = plan, .budget = budget};
-    placer.overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
-    placer.overhead.host = (budget.unified ? CPU_OVERHEAD : GPU_HOST_OVERHEAD) +
-                           context->most_threads * (budget.unified ? CPU_THREAD_OVERHEAD : 0);
-    /* One more slot's worth of a file is mapped while it is written. A tiny budget is taken to mean arrays alone. */
-    placer.budget.host -= (RING_SLOTS + 1) * plan->slot_bytes + least(placer.overhead.host, budget.host / 8);
-    placer.budget.device -= least(placer.overhead.device, budget.device / 8);
+    Placer placer = {.plan = plan};
     placer.expiring =
         arena_allocate(plan->arena, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer.expiring);
     if (!placer.expiring)
         return false;
-    bool placed = false;
-    for (int i = 0; i < COUNT_OF(SHARES) && !placed; i++) {
-        placer.share = SHARES[i];
-        placer.insist = placer.share == 0;
-        placed = place_all(&placer);
-    }
-    return placed || refuse(&placer, budget);
+    if (!place_within(&placer, budget, context->most_threads))
+        return refuse(&placer, budget, context->most_threads);
+    for (int i = 0; i < plan->source_count; i++)
+        plan->peak[STORE_HOST] = greatest(plan->peak[STORE_HOST], plan->sources[i]->probe_bytes);
+    return true;
 }

@@ -4,10 +4,10 @@
 #include "io/png_write.h"
 #include "job/ini.h"
 #include "ops/chores.h"
+#include "run/inputs.h"
+#include "run/lineage.h"
 
 #include <unistd.h>
-
-#define LARGEST_CACHE (64 * MIB)
 
 /* Appends to one of the plan's lists of pointers. */
 static void *add_item(Plan *plan, void *list, int *count, size_t bytes)
@@ -104,6 +104,7 @@ static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const 
             continue;
         step->used = true;
         step->last_reader = plan->step_count;
+        current_step(plan)->reads[current_step(plan)->read_count++] = (int)(step - plan->steps);
         if (!step->result)
             section_refuse(section, key, "[%s] reads [%s], which %s", section->name, step->section->name,
                            step < current_step(plan) ? "has no result" : "has not run by then; steps run in order");
@@ -119,22 +120,6 @@ static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const 
     return NULL;
 }
 
-static void tell_of(const Plan *plan, const Source *source)
-{
-    for (int i = 0; plan->sources[i] != source; i++)
-        if (strcmp(plan->sources[i]->label, source->label) == 0 && strcmp(plan->sources[i]->note, source->note) == 0)
-            return;
-    if (*source->note)
-        log_note(plan->input_log, "%s: %s", source->label, source->note);
-    if (*source->warning)
-        log_warning(plan->input_log, "%s: %s", source->label, source->warning);
-}
-
-static int64_t largest_cache(const Plan *plan)
-{
-    return plan->host_budget ? least(plan->host_budget / 8, LARGEST_CACHE) : LARGEST_CACHE;
-}
-
 static Band *find_array(Recipe *recipe, const char *key, const char *name, ReadOptions options)
 {
     Plan *plan = recipe->planner;
@@ -145,16 +130,9 @@ static Band *find_array(Recipe *recipe, const char *key, const char *name, ReadO
     if (!source)
         return band;
     *source = (Source){.name = array_name_parse(name, plan->arena), .options = options, .arena = plan->arena};
-    if (!source_probe(source, error)) {
-        error_prefix(error, section_origin(recipe->section, key));
+    if (!inputs_admit(plan, source, section_entry(recipe->section, key)))
         return NULL;
-    }
-    tell_of(plan, source);
-    if (source->chunk_bytes > 0) {
-        int64_t chunks = grid_count(source->chunk, array_rect(&source->info));
-        source->cache_bytes =
-            clamp(largest_cache(plan) / source->chunk_bytes, 1, greatest(chunks, 1)) * source->chunk_bytes;
-    }
+    current_step(plan)->corrected |= source->corrected;
     band = add_array(plan, &source->info, STORE_INPUT);
     if (band)
         band->source = source;
@@ -177,8 +155,10 @@ static Band *add_operand(Plan *plan, const Recipe *recipe, int index)
     Band *band = operand->band;
     bool sequential = band_is_sequential(band), decoded = band->store == STORE_INPUT && band->source->chunk_bytes > 0;
     bool streams = recipe->task.streams || operand->type != band->info.type;
-    bool awkward = decoded && source_cache_needed(band->source, band_owned(band, 0)) > largest_cache(plan) / 2 &&
-                   !(recipe->task.follows_chunks && operand->type == band->info.type);
+    bool awkward =
+        decoded &&
+        source_cache_needed(band->source, band_owned(band, 0)) > inputs_largest_cache(plan->host_budget) / 2 &&
+        !(recipe->task.follows_chunks && operand->type == band->info.type);
     if (sequential || awkward || (band->store == STORE_INPUT && !streams)) {
         band = add_move(plan, band, add_array(plan, &band->info, STORE_DEVICE));
         /* Scratch is quicker to read again than a file that must be decoded. */
@@ -206,11 +186,10 @@ static bool add_png(Plan *plan, Band *band, Output *output)
         info->columns * info->channels > PNG_LONGEST_ROW_BYTES / 2)
         return section_refuse(section, "output", "%s cannot hold [%s], which is %s; write HDF5", output->label,
                               section->name, array_shape_label(info).text);
-    Task task = {.inputs = {add_conversion(plan, band, fits ? info->type : info->png->type)}, .input_count = 1};
-    return chore_save_png(&task, &output->region,
-                          section_entry(section, "compress") ? output->dataset.level : PNG_FAST_LEVEL,
-                          &plan->outputs.record, plan->arena) &&
-           add_task(plan, &task);
+    output->dataset.info.type = fits ? info->type : info->png->type;
+    Task task = {.inputs = {add_conversion(plan, band, output->dataset.info.type)}, .input_count = 1};
+    int level = section_entry(section, "compress") ? output->dataset.level : PNG_FAST_LEVEL;
+    return chore_save_png(&task, &output->region, level, plan->arena) && add_task(plan, &task);
 }
 
 static void add_dataset(Plan *plan, Band *band, Output *output)
@@ -238,9 +217,10 @@ static bool add_outputs(Plan *plan, PlannedStep *step)
     const Entry *entry = section_entry(step->section, "output");
     int level = (int)section_integer(step->section, "compress", 0, 9);
     for (int i = 0; entry && i < entry->item_count; i++) {
-        Output *output = outputs_add(&plan->outputs, entry->items[i], step->section->name, entry->origin);
+        Output *output = outputs_add(&plan->outputs, entry, i, step->section->name);
         if (!output)
             return false;
+        output->step_index = plan->step_count;
         output->dataset.info = step->info;
         output->dataset.level = level;
         output->dataset.label = output->label;
@@ -269,6 +249,7 @@ static bool add_step(Plan *plan, PlannedStep *step)
     if (!step->op->prepare(&recipe) || !error_ok(plan->arena->error))
         return false;
 
+    step->corrected |= recipe.corrected;
     Task *task = &recipe.task;
     for (; task->input_count < recipe.operand_count; task->input_count++)
         task->inputs[task->input_count] = add_operand(plan, &recipe, task->input_count);
@@ -302,7 +283,8 @@ bool plan_build(Plan *plan, const Job *job)
     if (job->step_count == 0)
         return error_set(arena->error, STATUS_REFUSED, "%s: the job has no steps; each is a [name] with an op",
                          job->settings.origin);
-    plan->outputs = (Outputs){.record.job = job_describe(job, arena), .arena = arena};
+    plan->outputs =
+        (Outputs){.record.job = job_describe(job, arena), .describe = lineage_describe, .plan = plan, .arena = arena};
     plan->steps = arena_allocate(arena, (job->step_count + 1) * sizeof *plan->steps); /* ends with an empty one */
     if (!plan->steps)
         return false;
@@ -312,8 +294,10 @@ bool plan_build(Plan *plan, const Job *job)
     for (; plan->step_count < job->step_count; plan->step_count++) {
         PlannedStep *step = current_step(plan);
         step->first_task = plan->task_count;
+        step->first_source = plan->source_count;
         if (!add_step(plan, step))
             return false;
+        step->end_source = plan->source_count;
         step->end_task = plan->task_count;
     }
     if (!outputs_check(&plan->outputs, plan->sources, plan->source_count))

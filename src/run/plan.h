@@ -23,6 +23,9 @@ typedef struct PlannedStep {
     Band *result;
     Band *file; /* a plain output that holds the result, or NULL */
     bool used, written;
+    bool corrected; /* release 0.1.0 got its result wrong, so that release's checkpoints of it are of no use */
+    int reads[MAX_INPUTS], read_count; /* the steps whose results it reads */
+    int first_source, end_source;
     int last_reader; /* the last step that reads the result, or else this one */
     /* `own_task` is its op's. After `made_task` the result is complete, and the rest write it. */
     int first_task, own_task, made_task, end_task;
@@ -33,7 +36,10 @@ typedef struct Plan {
     const Log *log, *input_log; /* for remarks on the job, and on its files */
     int ranks;
     int64_t host_budget; /* as the job gives it, or 0 */
+    const Team *team;    /* that builds it together, which need not have `ranks` */
+    int threads;
 
+    bool failure_is_agreed; /* building has failed, and all ranks know */
     PlannedStep *steps;
     int step_count;
     Task **tasks;
@@ -42,7 +48,7 @@ typedef struct Plan {
     int array_count;
     Source **sources;
     int source_count;
-    Label *source_stamps; /* set on rank 0, for checkpoints */
+    struct SourceStamp *source_stamps; /* set on rank 0, for checkpoints */
     Outputs outputs;
 
     /* Set by plan_place. */
@@ -50,7 +56,10 @@ typedef struct Plan {
     int64_t peak[STORE_SCRATCH + 1];
 } Plan;
 
-/* Checks every step, input header and output place. The first five fields are set beforehand. Not collective. */
+/*
+ * Checks every step, input header and output place. The first seven fields are set beforehand. Collective, but a rank
+ * that fails on its own leaves early, and the others hear of that in its stage_agree, which must come next.
+ */
 bool plan_build(Plan *plan, const Job *job);
 
 /* Gives each array a store and each task its tiles. A pure function of the plan and the budget. */

@@ -5,11 +5,32 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static bool check_place(const char *path, const char *job_path, const Outputs *outputs, Arena *arena)
+int report_stream(const char *path)
 {
+    struct stat named, stream;
+    if (strcmp(path, "-") == 0)
+        return STDOUT_FILENO;
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        if (stat(path, &named) == 0 && fstat(fd, &stream) == 0 && file_same(&named, &stream))
+            return fd;
+    return -1;
+}
+
+bool report_is_streamed(const char *path)
+{
+    struct stat named;
+    return report_stream(path) >= 0 || (stat(path, &named) == 0 && (S_ISFIFO(named.st_mode) || S_ISCHR(named.st_mode)));
+}
+
+static bool check_place(const char *path, const char *job_path, const Plan *plan, Arena *arena)
+{
+    if (report_is_streamed(path))
+        return report_stream(path) >= 0 || access(path, W_OK) == 0 ||
+               error_set_system(arena->error, errno, "cannot write %s", path);
     Draft draft;
     if (!draft_check(&draft, path, arena))
         return false;
@@ -19,17 +40,19 @@ static bool check_place(const char *path, const char *job_path, const Outputs *o
                                 (stat(job_path, &job) == 0 && file_same(&job, &draft.before)));
     if (fd >= 0)
         close(fd);
-    for (const OutputFile *file = outputs->files; file; file = file->next)
+    for (int i = 0; i < plan->source_count && draft.replaces; i++)
+        precious |= source_files_find(&plan->sources[i]->files, &draft.before) != NULL;
+    for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         precious |= strcmp(file->draft.target, draft.target) == 0;
     return !precious ||
            error_set(arena->error, STATUS_REFUSED, "the report would replace %s, which is the job or holds data", path);
 }
 
-const char *report_check(const char *path, const char *job_path, const Outputs *outputs, Error *error)
+const char *report_check(const char *path, const char *job_path, const Plan *plan, Error *error)
 {
     Error own = {0};
     Arena arena = {.error = &own};
-    bool good = check_place(path, job_path, outputs, &arena);
+    bool good = check_place(path, job_path, plan, &arena);
     arena_release(&arena);
     if (!good)
         error_set(error, STATUS_REFUSED, "%s", own.message);
@@ -120,6 +143,18 @@ static json_t *describe(const Report *report, Arena *arena)
     return root;
 }
 
+static bool write_streamed(const char *text, const char *path, Error *error)
+{
+    int stream = report_stream(path);
+    int fd = stream >= 0 ? dup(stream) : open(path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    bool good = fd >= 0 && dprintf(fd, "%s", text) >= 0;
+    if (!good)
+        error_set_system(error, errno, "cannot write %s", path);
+    if (fd >= 0)
+        close(fd);
+    return good;
+}
+
 static bool write_json(const Report *report, const char *path, Arena *arena)
 {
     json_t *root = describe(report, arena);
@@ -129,6 +164,8 @@ static bool write_json(const Report *report, const char *path, Arena *arena)
         return error_set(arena->error, STATUS_FAILED, "out of host memory");
     const char *lines = arena_format(arena, "%s\n", text);
     free(text);
+    if (report_is_streamed(path))
+        return error_ok(arena->error) && write_streamed(lines, path, arena->error);
     Draft draft;
     if (draft_check(&draft, path, arena) && draft_begin(&draft)) {
         int fd = open(draft.path, O_WRONLY | O_CLOEXEC),

@@ -7,6 +7,8 @@
 #include "run/preview.h"
 #include "run/stages.h"
 
+#include <unistd.h>
+
 /* Everything before the first step. The GPU starts while inputs are opened and outputs laid out. */
 static bool prepare(Invocation *call, Run *run)
 {
@@ -14,7 +16,7 @@ static bool prepare(Invocation *call, Run *run)
     Job job;
     if (error_ok(call->arena->error) && load_job(&job, &call->text, call->arena))
         plan_build(&run->plan, &job);
-    invocation_check_report(call, &run->plan.outputs);
+    invocation_check_report(call, &run->plan);
     const char *path =
         settings->checkpoint ? arena_format(call->arena, "%s/checkpoint.h5", settings->checkpoint) : NULL;
     if (!stage_agree(run) || !stage_begin(run, path, settings, call->flags->plan))
@@ -35,7 +37,9 @@ static void run_once(Invocation *call)
                        .device = &call->machine.device,
                        .one_node = call->machine.node.size == call->team->size,
                        .pool = pool_create(&call->machine.device)};
-    Run run = {{call->arena, call->log, call->log, call->report.ranks, call->settings.host_bytes}, &context};
+    Run run = {{call->arena, call->log, call->log, call->report.ranks, call->settings.host_bytes, call->team,
+                machine_threads(&call->machine, &call->settings)},
+               &context};
     bool ready = prepare(call, &run);
     if (ready && call->flags->plan)
         preview_print(&run.plan, &call->machine, &(Log){.speaks = call->log->speaks});
@@ -50,11 +54,17 @@ static void run_once(Invocation *call)
 
 static bool start(Invocation *call, const Flags *flags, const Team *team, const Log *log, Arena *arena)
 {
-    *call = (Invocation){flags, team,        log,
-                         arena, clock_now(), .report = {arena->error, flags->ranks ? flags->ranks : team->size}};
+    *call = (Invocation){flags,
+                         team,
+                         &call->own_log,
+                         arena,
+                         clock_now(),
+                         *log,
+                         .report = {arena->error, flags->ranks ? flags->ranks : team->size}};
     launch_warn_of_copies(team->size);
     if (load_text(&call->text, &call->settings, flags, team, arena))
         machine_start(&call->machine, &call->settings, team);
+    call->own_log.withholds_results = call->settings.report && report_stream(call->settings.report) == STDOUT_FILENO;
     error_as_refusal(arena->error);
     return error_ok(arena->error);
 }

@@ -1,20 +1,19 @@
 #include "run/settings.h"
 
 #include "core/text.h"
+#include "dist/node.h"
 
 #include <limits.h>
 #include <stdlib.h>
 
-enum { MAX_THREADS = 1024 };
-
 const Key JOB_KEYS[] = {
     {"backend", "auto cuda cpu", "auto", "where to compute; auto takes CUDA if every rank has a GPU", false},
-    {"threads", "N", NULL, "host threads a rank; by default its share of the cores", false},
+    {"threads", "N", NULL, "host threads a rank; by default $OMP_NUM_THREADS or its share of the cores", false},
     {"device_memory", "SIZE", NULL, "GPU memory a rank may use; by default a share of what is free", false},
     {"host_memory", "SIZE", NULL, "host memory a rank may use; by default a share of what is free", false},
     {"scratch", "FOLDER", NULL, "for arrays that fit in neither; by default $TMPDIR or /var/tmp", false},
     {"verify", FORM_FLAG, "no", "check each step's result by an independent method", false},
-    {"report", "FILE", NULL, "write a JSON report here", false},
+    {"report", "FILE", NULL, "write a JSON report here; - is standard output", false},
     {"checkpoint", "FOLDER", NULL, "save the job's state here, at the interval and on SIGUSR1", false},
     {"checkpoint_every", "TIME", "10m", "the interval, such as 30s, 10m or 2h", false},
     {"resume", FORM_FLAG, "no", "go on from the checkpoint if there is one, and skip finished items", false},
@@ -39,8 +38,10 @@ static void read_array_shard(Settings *settings, const Section *section, Variabl
     long index = array_number(variables, "SLURM_ARRAY_TASK_ID"),
          first = array_number(variables, "SLURM_ARRAY_TASK_MIN"),
          last = array_number(variables, "SLURM_ARRAY_TASK_MAX"),
-         count = array_number(variables, "SLURM_ARRAY_TASK_COUNT"),
-         step = greatest(array_number(variables, "SLURM_ARRAY_TASK_STEP"), 1);
+         count = array_number(variables, "SLURM_ARRAY_TASK_COUNT");
+    /* Slurm gives a step of 1 for any list, such as 0,2,4. Of an uneven list, some task is refused. */
+    long step = greatest(
+        last >= 0 && count > 1 ? (last - first) / (count - 1) : array_number(variables, "SLURM_ARRAY_TASK_STEP"), 1);
     if (first < 0 || index < first || count < 1) {
         section_refuse(section, "shard",
                        "shard = slurm needs a job array; submit with sbatch --array=0-7, or give I/N");

@@ -3,36 +3,19 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* Ranks that saw different files under one name would plan different messages, and hang or worse. */
-static bool check_same_inputs(const Plan *plan, const Team *team)
-{
-    for (int i = 0; i < plan->source_count; i++) {
-        const Source *source = plan->sources[i];
-        const ArrayInfo *info = &source->info;
-        int64_t mine[] = {info->type,    info->layout,   info->frames,        info->rows,
-                          info->columns, info->channels, source->seen.st_size};
-        int64_t first[COUNT_OF(mine)];
-        memcpy(first, mine, sizeof first);
-        team_broadcast(team, 0, first, sizeof first);
-        if (memcmp(first, mine, sizeof first) != 0)
-            error_set(plan->arena->error, STATUS_REFUSED,
-                      "rank %d and rank 0 see different files as %s; all ranks need one file system", team->rank,
-                      source->name.path);
-    }
-    return team_agree(team, plan->arena->error);
-}
+#define LAST_SCRATCH "/var/tmp"
 
 bool stage_agree(const Run *run)
 {
     const Context *context = run->context;
     error_as_refusal(context->error);
-    return team_agree(context->team, context->error) && check_same_inputs(&run->plan, context->team);
+    return !run->plan.failure_is_agreed && team_agree(context->team, context->error);
 }
 
 bool stage_begin(Run *run, const char *path, const Settings *settings, bool dry)
 {
     Context *context = run->context;
-    if (path && !checkpoint_open(&run->checkpoint, path, settings, &run->plan, context))
+    if (path && !checkpoint_open(&run->checkpoint, path, settings, run->dealer != NULL, &run->plan, context))
         return false;
     return dry || (outputs_begin(&run->plan.outputs, context->team, context->one_node) &&
                    (!path || checkpoint_begin(&run->checkpoint, &run->plan, run->dealer != NULL, context)));
@@ -50,7 +33,10 @@ bool stage_equip(const Run *run, const Machine *machine, const Settings *setting
 {
     Context *context = run->context;
     const char *temporary = getenv("TMPDIR");
-    context->scratch_folder = settings->scratch ? settings->scratch : temporary && *temporary ? temporary : "/var/tmp";
+    context->scratch_folder = settings->scratch         ? settings->scratch
+                              : temporary && *temporary ? temporary
+                                                        : LAST_SCRATCH;
+    context->scratch_is_named = settings->scratch != NULL;
     context->most_threads = context->team->size > 1 ? machine->most_threads : context->device->threads;
     context->tensor = machine->tensor;
     context->verify = settings->verify;
@@ -62,10 +48,35 @@ bool stage_equip(const Run *run, const Machine *machine, const Settings *setting
     return error_ok(context->error) && (!settings->scratch || check_scratch(context));
 }
 
+/* Files on a tmpfs are memory, and a job that spills to one is killed for what it meant to save. */
+static bool find_room_for_scratch(const Plan *plan, Context *context, Budget budget)
+{
+    int64_t needed = 0;
+    for (Task *const *task = plan->tasks; task < plan->tasks + plan->task_count; task++)
+        if (!(*task)->needless && (*task)->peak[STORE_SCRATCH] > 0)
+            needed = greatest(needed, (*task)->peak[STORE_HOST] + (*task)->peak[STORE_SCRATCH]);
+    if (needed <= budget.memory || !folder_is_in_memory(context->scratch_folder))
+        return true;
+    if (!context->scratch_is_named && !folder_is_in_memory(LAST_SCRATCH) && access(LAST_SCRATCH, W_OK) == 0) {
+        log_note(context->log, "using %s for scratch, since %s is kept in memory", LAST_SCRATCH,
+                 context->scratch_folder);
+        context->scratch_folder = LAST_SCRATCH;
+        return true;
+    }
+    error_set(context->error, STATUS_REFUSED,
+              "the scratch folder %s is kept in memory, so a rank would need %s where it has %s; set scratch to a "
+              "folder on a disk",
+              context->scratch_folder, text_bytes(needed).text, text_bytes(budget.memory).text);
+    error_blame(context->error, CAUSE_BUDGET);
+    return false;
+}
+
 bool stage_place(Run *run, Budget budget)
 {
+    const Plan *plan = &run->plan;
     return plan_place(&run->plan, run->context, budget) &&
-           (run->plan.peak[STORE_SCRATCH] == 0 || check_scratch(run->context));
+           (plan->peak[STORE_SCRATCH] == 0 ||
+            (find_room_for_scratch(plan, run->context, budget) && check_scratch(run->context)));
 }
 
 void stage_end(Run *run)

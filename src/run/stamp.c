@@ -9,8 +9,8 @@
 #define HASH_START UINT64_C(0xcbf29ce484222325)
 #define HASH_PRIME UINT64_C(0x100000001b3)
 
-enum { SAMPLES = 8, SAMPLE_BYTES = 2048 };
-/* These end the stamp of an output. */
+enum { SAMPLES = 8, SAMPLE_BYTES = 2048, MARK_AT = 16 };
+/* The stamp of an output is that of the job, one of these, and that of the further files if there are any. */
 enum { MARK_WHOLE = '.', MARK_UNCONVERGED = '?' };
 
 static void mix(uint64_t *hash, const void *data, int64_t bytes)
@@ -46,15 +46,15 @@ Label stamp_of_text(const char *text)
 }
 
 /* Some file systems keep times to the second, and some programs put them back. */
-static void mix_samples(uint64_t *hash, const Source *source)
+static void mix_samples(uint64_t *hash, const SourceFile *file)
 {
-    int fd = open(source->name.path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int fd = open(file->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return;
     char sample[SAMPLE_BYTES];
-    int64_t bytes = least(source->seen.st_size, SAMPLE_BYTES);
+    int64_t bytes = least(file->seen.st_size, SAMPLE_BYTES);
     for (int i = 0; i < SAMPLES; i++)
-        if (file_read(fd, sample, bytes, (source->seen.st_size - bytes) * i / (SAMPLES - 1)) == 0)
+        if (file_read(fd, sample, bytes, (file->seen.st_size - bytes) * i / (SAMPLES - 1)) == 0)
             mix(hash, sample, bytes);
     close(fd);
 }
@@ -72,50 +72,93 @@ static OutputFile *output_that_is(const Outputs *outputs, const struct stat *inp
  * one that it is given when it is published. That is a whole second, which every file system keeps, and later than
  * the one before.
  */
-static void mix_source(uint64_t *hash, const Source *source, const Outputs *outputs, time_t new_time)
+static void mix_file(uint64_t *hash, const SourceFile *file, const Outputs *outputs, time_t new_time)
 {
-    for (int part = -2; part < source->part_count; part++) {
-        const struct stat *file = part == -2   ? &source->seen
-                                  : part == -1 ? &source->id.file
-                                               : &source->parts[part].file;
-        OutputFile *output = output_that_is(outputs, file);
-        if (output && new_time)
-            output->modified = greatest(new_time, file->st_mtim.tv_sec + 1);
-        mix_time(hash, output && new_time ? (struct timespec){output->modified, 0} : file->st_mtim);
-        mix_number(hash, output ? 0 : file->st_size);
+    OutputFile *output = output_that_is(outputs, &file->seen);
+    if (output && new_time)
+        output->modified = greatest(new_time, file->seen.st_mtim.tv_sec + 1);
+    mix_time(hash, output && new_time ? (struct timespec){output->modified, 0} : file->seen.st_mtim);
+    mix_number(hash, output ? 0 : file->seen.st_size);
+}
+
+/* The two hashes of a SourceStamp. */
+typedef struct Hashes {
+    uint64_t datasets, further;
+    bool has_further;
+} Hashes;
+
+static void mix_source(Hashes *hashes, const SourceFiles *files, const Outputs *outputs, time_t new_time)
+{
+    mix_file(&hashes->datasets, files->list[0], outputs, new_time);
+    mix_file(&hashes->datasets, files->own.file, outputs, new_time);
+    for (const SourcePart *part = files->parts; part < files->parts + files->part_count; part++)
+        if (!part->is_link)
+            mix_file(&hashes->datasets, part->file, outputs, new_time);
+    for (int i = 0; i < files->count; i++) {
+        if (i > 0)
+            mix_file(&hashes->further, files->list[i], outputs, new_time);
+        if (!output_that_is(outputs, &files->list[i]->seen))
+            mix_samples(i > 0 ? &hashes->further : &hashes->datasets, files->list[i]);
     }
-    if (!output_that_is(outputs, &source->seen))
-        mix_samples(hash, source);
+    hashes->has_further |= files->count > 1;
 }
 
-Label stamp_of_source(const Source *source)
+static SourceStamp stamp_of(Hashes hashes)
 {
-    uint64_t hash = HASH_START;
-    mix_source(&hash, source, NULL, 0);
-    return label_of(hash);
+    return (SourceStamp){label_of(hashes.datasets), hashes.has_further ? label_of(hashes.further) : (Label){""}};
 }
 
-static Label stamp_of_plan(const Plan *plan, time_t new_time)
+SourceStamp stamp_of_source(const Source *source)
 {
-    uint64_t hash = HASH_START;
-    mix(&hash, plan->outputs.record.job, (int64_t)strlen(plan->outputs.record.job));
+    Hashes hashes = {HASH_START, HASH_START};
+    mix_source(&hashes, &source->files, NULL, 0);
+    return stamp_of(hashes);
+}
+
+static SourceStamp stamp_of_plan(const Plan *plan, time_t new_time)
+{
+    Hashes hashes = {HASH_START, HASH_START};
+    mix(&hashes.datasets, plan->outputs.record.job, (int64_t)strlen(plan->outputs.record.job));
     for (int i = 0; i < plan->source_count; i++)
-        mix_source(&hash, plan->sources[i], &plan->outputs, new_time);
-    return label_of(hash);
+        mix_source(&hashes, &plan->sources[i]->files, &plan->outputs, new_time);
+    return stamp_of(hashes);
+}
+
+static bool is_later(struct timespec a, struct timespec b)
+{
+    return a.tv_sec != b.tv_sec ? a.tv_sec > b.tv_sec : a.tv_nsec > b.tv_nsec;
+}
+
+bool stamp_misses_change(const Source *source, const struct stat *record)
+{
+    for (int i = 1; i < source->files.count; i++) {
+        const SourceFile *file = source->files.list[i];
+        if (!file->holds_dataset && is_later(file->seen.st_mtim, record->st_mtim))
+            return true;
+    }
+    return false;
+}
+
+static bool further_files_match(const Plan *plan, const char *wanted, const char *found, const struct stat *output)
+{
+    for (int i = 0; i < plan->source_count && !*found; i++)
+        if (stamp_misses_change(plan->sources[i], output))
+            return false;
+    return !*found || strcmp(found, wanted) == 0;
 }
 
 Finish stamp_find_finish(const Plan *plan)
 {
-    Label wanted = stamp_of_plan(plan, 0);
-    size_t length = strlen(wanted.text);
+    SourceStamp wanted = stamp_of_plan(plan, 0);
     Finish finish = plan->outputs.files ? FINISH_WHOLE : FINISH_NONE;
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next) {
             Label found =
                 file->draft.replaces ? record_read_stamp(file->draft.target, output->dataset.name) : (Label){""};
-            if (strncmp(found.text, wanted.text, length) != 0)
+            if (strncmp(found.text, wanted.datasets.text, MARK_AT) != 0 ||
+                !further_files_match(plan, wanted.further.text, found.text + MARK_AT + 1, &file->draft.before))
                 return FINISH_NONE;
-            if (found.text[length] == MARK_UNCONVERGED)
+            if (found.text[MARK_AT] == MARK_UNCONVERGED)
                 finish = FINISH_UNCONVERGED;
         }
     return finish;
@@ -123,9 +166,11 @@ Finish stamp_find_finish(const Plan *plan)
 
 void stamp_outputs(Plan *plan, const Team *team)
 {
-    Label stamp = team->rank == 0 ? stamp_of_plan(plan, time(NULL)) : (Label){""};
-    team_broadcast(team, 0, &stamp, sizeof stamp);
-    plan->outputs.record.stamp = arena_format(plan->arena, "%s%c", stamp.text, MARK_WHOLE);
+    if (team->rank != 0)
+        return;
+    SourceStamp stamp = stamp_of_plan(plan, time(NULL));
+    plan->outputs.record.stamp =
+        arena_format(plan->arena, "%s%c%s", stamp.datasets.text, MARK_WHOLE, stamp.further.text);
 }
 
 void stamp_outcome(const Plan *plan)
@@ -137,7 +182,7 @@ void stamp_outcome(const Plan *plan)
         return;
     Label stamp = {""};
     text_append(stamp.text, sizeof stamp.text, "%s", plan->outputs.record.stamp);
-    stamp.text[strlen(stamp.text) - 1] = MARK_UNCONVERGED;
+    stamp.text[MARK_AT] = MARK_UNCONVERGED;
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
             if (!record_change_stamp(file->draft.path, output->dataset.name, stamp.text))

@@ -16,15 +16,17 @@ static json_t *pack_outcome(const Outcome *outcome)
 
 const char *state_write(const Plan *plan, Position position, const Outcome *outcomes, Arena *arena)
 {
-    json_t *inputs = json_array(), *steps = json_array();
+    json_t *inputs = json_array(), *further = json_array(), *steps = json_array();
     int failed = 0;
-    for (int i = 0; i < plan->source_count; i++)
-        failed |= json_array_append_new(inputs, json_string(plan->source_stamps[i].text));
+    for (int i = 0; i < plan->source_count; i++) {
+        failed |= json_array_append_new(inputs, json_string(plan->source_stamps[i].datasets.text));
+        failed |= json_array_append_new(further, json_string(plan->source_stamps[i].further.text));
+    }
     for (int i = 0; i < position.step; i++)
         failed |= json_array_append_new(steps, pack_outcome(&outcomes[i]));
-    json_t *root =
-        json_pack("{ss so so sI sI}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs", inputs, "steps",
-                  steps, "done", (json_int_t)position.midway.done, "scheme", (json_int_t)position.midway.scheme);
+    json_t *root = json_pack("{ss so so so sI sI}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs",
+                             inputs, "further", further, "steps", steps, "done", (json_int_t)position.midway.done,
+                             "scheme", (json_int_t)position.midway.scheme);
     char *text = failed ? NULL : json_dumps(root, JSON_COMPACT);
     json_decref(root);
     if (!text)
@@ -39,7 +41,16 @@ static bool is_text(const json_t *value, const char *text)
     return json_is_string(value) && strcmp(json_string_value(value), text) == 0;
 }
 
-const char *state_objection(const Plan *plan, const char *text)
+static bool input_is_as_it_was(const Plan *plan, int i, const json_t *root, const struct stat *file)
+{
+    const SourceStamp *stamp = &plan->source_stamps[i];
+    const json_t *further = json_object_get(root, "further");
+    return is_text(json_array_get(json_object_get(root, "inputs"), i), stamp->datasets.text) &&
+           (further ? is_text(json_array_get(further, i), stamp->further.text)
+                    : !stamp_misses_change(plan->sources[i], file));
+}
+
+const char *state_objection(const Plan *plan, const char *text, const struct stat *file)
 {
     json_t *root = json_loads(text, 0, NULL), *inputs = json_object_get(root, "inputs");
     const char *objection = NULL;
@@ -48,10 +59,23 @@ const char *state_objection(const Plan *plan, const char *text)
     else if (!is_text(json_object_get(root, "job"), stamp_of_text(plan->outputs.record.job).text))
         objection = "was made by a different job";
     for (int i = 0; i < plan->source_count && !objection; i++)
-        if (!is_text(json_array_get(inputs, i), plan->source_stamps[i].text))
+        if (!input_is_as_it_was(plan, i, root, file))
             objection = arena_format(plan->arena, "was made before the input %s changed", plan->sources[i]->label);
     json_decref(root);
     return objection;
+}
+
+const PlannedStep *state_find_corrected(const Plan *plan, const char *text)
+{
+    json_t *root = json_loads(text, 0, NULL);
+    int64_t begun = (int64_t)json_array_size(json_object_get(root, "steps")) +
+                    (json_integer_value(json_object_get(root, "done")) > 0);
+    bool of_first_release = !json_object_get(root, "further");
+    json_decref(root);
+    for (int i = 0; i < least(begun, plan->step_count) && of_first_release; i++)
+        if (plan->steps[i].corrected)
+            return &plan->steps[i];
+    return NULL;
 }
 
 static const char *keep_text(const json_t *object, const char *key, Arena *arena)

@@ -12,8 +12,10 @@ typedef struct Position {
 /* `outcomes` has one for each finished step. In the arena; NULL on failure. */
 const char *state_write(const Plan *plan, Position position, const Outcome *outcomes, Arena *arena);
 
-/* Why the state is not of this job and these inputs, in the plan's arena. NULL if it is. */
-const char *state_objection(const Plan *plan, const char *text);
+/* Why the state, which is kept in `file`, is not of this job and these inputs. In the plan's arena; NULL if it is. */
+const char *state_objection(const Plan *plan, const char *text, const struct stat *file);
+/* The first step of which the state has work that is now done differently, or NULL. */
+const PlannedStep *state_find_corrected(const Plan *plan, const char *text);
 /* Returns whether the state makes sense. `outcomes` has room for every step. */
 bool state_read(const Plan *plan, const char *text, Position *position, Outcome *outcomes);
 

@@ -73,6 +73,19 @@ static void *watch(void *nothing)
     return nothing;
 }
 
+static void mask_request_to_save(int how)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGUSR1);
+    pthread_sigmask(how, &signals, NULL);
+}
+
+void stop_hold(void)
+{
+    mask_request_to_save(SIG_BLOCK);
+}
+
 void stop_listen(void)
 {
     static const int SIGNALS[] = {SIGUSR1, SIGTERM, SIGINT};
@@ -86,6 +99,7 @@ void stop_listen(void)
         if (SIGNALS[i] != SIGINT || (sigaction(SIGINT, NULL, &before) == 0 && before.sa_handler != SIG_IGN))
             sigaction(SIGNALS[i], &action, NULL);
     }
+    mask_request_to_save(SIG_UNBLOCK);
 }
 
 void stop_speak(void)

@@ -7,6 +7,8 @@
 /* In order of urgency. */
 typedef enum Stop { STOP_NONE, STOP_SAVE, STOP_TERMINATE, STOP_INTERRUPT } Stop;
 
+/* Keeps SIGUSR1 waiting until stop_listen, since it would kill a process that is still starting. */
+void stop_hold(void);
 /*
  * Catches the signals. A process that has not ended half a second after one that stops it at once, because it is in
  * a long call or its peers are gone, removes its drafts and exits.

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
+#include <stdarg.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -73,13 +74,22 @@ ssize_t pwrite(int fd, const void *data, size_t bytes, off_t offset)
 int flock(int fd, int operation)
 {
     errno = (int)number("FAULT_LOCKS", 0);
-    return errno ? -1 : ((__typeof__(flock) *)dlsym(RTLD_NEXT, "flock"))(fd, operation);
+    if (errno || getenv("FAULT_ALONE"))
+        return errno ? -1 : 0;
+    return ((__typeof__(flock) *)dlsym(RTLD_NEXT, "flock"))(fd, operation);
+}
+
+__attribute__((constructor)) static void load(void)
+{
+    fault_strikes("load");
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier): the linker's --wrap chooses these names. */
 __typeof__(io_start) __real_io_start, __wrap_io_start;
 __typeof__(calloc) __real_calloc, __wrap_calloc;
 __typeof__(fallocate) __real_fallocate, __wrap_fallocate;
+__typeof__(fcntl) __real_fcntl, __wrap_fcntl;
+__typeof__(gethostname) __real_gethostname, __wrap_gethostname;
 __typeof__(fsync) __real_fsync, __wrap_fsync;
 __typeof__(madvise) __real_madvise, __wrap_madvise;
 __typeof__(rename) __real_rename, __wrap_rename;
@@ -109,6 +119,26 @@ int __wrap_fallocate(int fd, int mode, off_t offset, off_t bytes)
 {
     return fault_strikes(is_scratch(fd) ? "reserve scratch" : "reserve") ? -1
                                                                          : __real_fallocate(fd, mode, offset, bytes);
+}
+
+int __wrap_fcntl(int fd, int command, ...)
+{
+    va_list arguments;
+    va_start(arguments, command);
+    struct flock *lock = va_arg(arguments, struct flock *);
+    va_end(arguments);
+    const char *alone = getenv("FAULT_ALONE");
+    if (!alone || !strstr(alone, "fcntl") || (command != F_OFD_GETLK && command != F_OFD_SETLK))
+        return __real_fcntl(fd, command, lock);
+    if (command == F_OFD_GETLK)
+        lock->l_type = F_UNLCK;
+    return 0;
+}
+
+int __wrap_gethostname(char *name, size_t capacity)
+{
+    const char *host = getenv("FAULT_HOST");
+    return host ? snprintf(name, capacity, "%s", host) < 0 : __real_gethostname(name, capacity);
 }
 
 int __wrap_fsync(int fd)

@@ -8,8 +8,12 @@
  *   FAULT_SLICES  with that, a digit for each rank: its MIG slice of the GPU
  *   FAULT_TRACE   each chunk that is inflated prints a line
  *   FAULT_LOCKS   every flock fails with this errno value
+ *   FAULT_ALONE   locks succeed and keep nobody out, as if each job had a host of its own: "flock", or "flock fcntl"
+ *   FAULT_HOST    the name of the host
+ *   FAULT_THREADS the level of thread support that MPI grants; a call to MPI from another thread then aborts
+ *   FAULT_TRAFFIC each rank prints how many bytes it has handed to MPI
  *   FAULT_CALL    call number FAULT_AT (from 1) of this kind, on the rank FAULT_RANK, prints "planted" and suffers
- *                 FAULT_EFFECT. The kinds are the names given to fault_strikes.
+ *                 FAULT_EFFECT. The kinds are the names given to fault_strikes; "load" is as the libraries start.
  *   FAULT_EFFECT  an errno value to fail with (a full disk stays full); the signal "kill", "usr1" or "term"; "wait",
  *                 which makes the file ../waiting and goes on once that is removed; or "term and wait"
  */
