@@ -3,6 +3,13 @@
 #include "band/gather.h"
 
 enum { OUTPUT_LANE = MAX_INPUTS };
+enum {
+    MOST_MEASURED_TILES = 1 << 15,
+    SAMPLED_HEAD = 1 << 13,
+    SAMPLED_STRETCHES = 32,
+    SAMPLED_STRETCH = 64,
+    SAMPLED_END_RANKS = 2,
+};
 
 static Tile tile_at(const Sweep *sweep, int rank, int64_t index)
 {
@@ -50,12 +57,12 @@ static View lane_view(const Lane *lane, const Band *band, Rect rect)
     return view_padded(lane->memory + lane->uses % 2 * lane->slot_bytes, band->info.type, band->info.channels, rect);
 }
 
-static SweepCost measure(const Sweep *sweep, int rank, Lane *lanes)
+/* Counts the tiles [first, end) in the lanes. Returns the bytes that come from other ranks for them. */
+static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t end, Lane *lanes)
 {
-    SweepCost cost = {0};
-    memset(lanes, 0, (OUTPUT_LANE + 1) * sizeof *lanes);
-    Tile before = {0};
-    for (int64_t index = 0; index < sweep->tile_count; index++) {
+    double received = 0;
+    Tile before = first > 0 ? tile_at(sweep, rank, first - 1) : (Tile){0};
+    for (int64_t index = first; index < end; index++) {
         Tile tile = tile_at(sweep, rank, index);
         for (int i = 0; i < sweep->input_count; i++) {
             const Band *band = sweep->inputs[i];
@@ -65,14 +72,29 @@ static SweepCost measure(const Sweep *sweep, int rank, Lane *lanes)
                 lane_count(&lanes[i], band, tile.inputs[i]);
             int64_t foreign =
                 rect_pixels(tile.inputs[i]) - rect_pixels(rect_intersect(tile.inputs[i], band_owned(band, rank)));
-            cost.received_bytes += band->ranks > 1 ? foreign * array_pixel_bytes(&band->info) : 0;
+            received += band->ranks > 1 ? (double)(foreign * array_pixel_bytes(&band->info)) : 0;
         }
         if (output_is_buffered(sweep, &tile) && !tile.unfinished)
             lane_count(&lanes[OUTPUT_LANE], sweep->output, tile.output);
         before = tile;
     }
+    return received;
+}
+
+/* With `samples`, it looks only at the first tiles and at stretches spread over the rest, up to the last. */
+static SweepCost measure(const Sweep *sweep, int rank, bool samples, Lane *lanes)
+{
+    memset(lanes, 0, (OUTPUT_LANE + 1) * sizeof *lanes);
+    int64_t head = samples ? SAMPLED_HEAD : sweep->tile_count, rest = sweep->tile_count - head;
+    double received = measure_tiles(sweep, rank, 0, head, lanes);
+    for (int i = 1; i <= SAMPLED_STRETCHES && samples; i++) {
+        int64_t end = head + rest * i / SAMPLED_STRETCHES;
+        received += measure_tiles(sweep, rank, end - SAMPLED_STRETCH, end, lanes) * (double)rest /
+                    (SAMPLED_STRETCHES * SAMPLED_STRETCH);
+    }
     if (sweep->one_output_buffer)
         lanes[OUTPUT_LANE].uses = least(lanes[OUTPUT_LANE].uses, 1);
+    SweepCost cost = {.received_bytes = (int64_t)fmin(received, 0x1p62)};
     for (int i = 0; i <= OUTPUT_LANE; i++)
         cost.buffer_bytes += lane_bytes(&lanes[i]);
     return cost;
@@ -82,8 +104,12 @@ SweepCost sweep_cost(const Sweep *sweep, int ranks)
 {
     SweepCost most = {0};
     Lane lanes[OUTPUT_LANE + 1];
+    /* The first bands are the tallest, and the outermost have one neighbour fewer. */
+    bool skips_ranks = ranks > 2 * SAMPLED_END_RANKS && sweep->tile_count > MOST_MEASURED_TILES / ranks;
     for (int rank = 0; rank < ranks; rank++) {
-        SweepCost cost = measure(sweep, rank, lanes);
+        if (skips_ranks && rank == SAMPLED_END_RANKS)
+            rank = ranks - SAMPLED_END_RANKS;
+        SweepCost cost = measure(sweep, rank, sweep->tile_count > MOST_MEASURED_TILES, lanes);
         most.buffer_bytes = greatest(most.buffer_bytes, cost.buffer_bytes);
         most.received_bytes = greatest(most.received_bytes, cost.received_bytes);
     }
@@ -157,9 +183,15 @@ static void store(const Sweep *sweep, Context *context, const View *view)
         band_write(sweep->output, context, view);
 }
 
-void sweep_begin(Sweep *sweep, Context *context, char *buffers)
+void sweep_begin(Sweep *sweep, Context *context, Block *block)
 {
-    measure(sweep, context->team->rank, sweep->lanes);
+    int64_t needed = measure(sweep, context->team->rank, false, sweep->lanes).buffer_bytes;
+    if (needed > block->bytes) {
+        context->device->backend->finish(context->device);
+        pool_give(&context->pool, block);
+        *block = pool_take(&context->pool, needed);
+    }
+    char *buffers = block->data;
     for (int i = 0; i <= OUTPUT_LANE; i++) {
         Lane *lane = &sweep->lanes[i];
         lane->memory = buffers;

@@ -50,11 +50,14 @@ typedef struct SweepCost {
     int64_t received_bytes; /* from other ranks, on the rank that gets most */
 } SweepCost;
 
+/* Of a sweep with tens of thousands of tiles, it is judged from a sample of them. */
 SweepCost sweep_cost(const Sweep *sweep, int ranks);
 
-/* `buffers` is device memory of the sweep's cost. Both are collective. Advancing does one tile, and says if more
- * remain. */
-void sweep_begin(Sweep *sweep, Context *context, char *buffers);
+/*
+ * `block` is device memory of the sweep's cost, and is exchanged for a larger one if a sample fell short. Both are
+ * collective. Advancing does one tile, and says if more remain.
+ */
+void sweep_begin(Sweep *sweep, Context *context, Block *block);
 bool sweep_advance(Sweep *sweep, Context *context);
 
 double sweep_share_done(const Sweep *sweep);

@@ -6,7 +6,6 @@
 
 #define STREAMED_TILE_BYTES (32 * MIB)
 #define INTERRUPTIBLE_GPU_TILE_BYTES (1024 * MIB)
-#define MOST_SHORT_TILES (1 << 15)
 
 Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, int, Tile *),
                   void (*compute)(void *, const Tile *, const View *, const View *))
@@ -32,7 +31,7 @@ void task_reserve(Task *task, const Sweep *sweep, int64_t times)
 
 void task_start_sweep(Task *task)
 {
-    sweep_begin(&task->sweep, task->context, task->buffers.data);
+    sweep_begin(&task->sweep, task->context, &task->buffers);
 }
 
 double task_share_done(const Task *task)
@@ -57,13 +56,9 @@ int64_t task_tile_pixels(const Task *task, int64_t limit, int64_t pixel_bytes)
     for (int i = 0; i < task->input_count; i++)
         streamed |= is_off_device(task->inputs[i]);
     /* A request to save is heard only between tiles. */
-    bool interruptible = task->context->pause_seconds > 0, on_gpu = *task->context->device->info.bus_id;
-    if (!streamed && !interruptible)
-        return limit / pixel_bytes;
-    int64_t wanted = streamed || !on_gpu ? STREAMED_TILE_BYTES : INTERRUPTIBLE_GPU_TILE_BYTES;
-    /* The plan looks at every tile, so those of an array of terabytes grow with it. */
-    int64_t pixels = rect_pixels(array_rect(&(task->result ? task->result : task->inputs[0])->info));
-    return least(limit / pixel_bytes, greatest(wanted / pixel_bytes, pixels / MOST_SHORT_TILES));
+    if (task->context->pause_seconds > 0)
+        limit = least(limit, *task->context->device->info.bus_id ? INTERRUPTIBLE_GPU_TILE_BYTES : STREAMED_TILE_BYTES);
+    return (streamed ? least(limit, STREAMED_TILE_BYTES) : limit) / pixel_bytes;
 }
 
 Strips task_strips(const Task *task, int64_t limit)
