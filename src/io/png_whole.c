@@ -24,6 +24,11 @@ unsigned char *png_whole_row(unsigned char *whole, int64_t row, int64_t row_byte
     return whole + (row + 1) * (row_bytes + 1) + 1;
 }
 
+static bool can_be_skipped(const unsigned char *name)
+{
+    return islower(name[0]) && isalpha(name[1]) && isalpha(name[2]) && isalpha(name[3]) && memcmp(name, "tRNS", 4) != 0;
+}
+
 /* Moves the compressed pixels to the start of the file's bytes. Returns their length, or -1. */
 static int64_t gather_stream(unsigned char *file, int64_t size)
 {
@@ -42,7 +47,7 @@ static int64_t gather_stream(unsigned char *file, int64_t size)
             length += bytes;
         } else if (length > 0) {
             ended = true;
-            if (!islower(*name) || memcmp(name, "tRNS", 4) == 0)
+            if (!can_be_skipped(name))
                 return -1;
         }
     }
