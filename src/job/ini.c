@@ -73,9 +73,9 @@ Entry *ini_add_entry(Section *section, const char *key, const char *origin)
     Error *error = section->arena->error;
     const Entry *earlier = section_entry(section, key);
     if (earlier)
-        error_set(error, STATUS_REFUSED, "%s: the key '%.80s' is repeated in [%s]%s; it first stands at %s", origin,
-                  key, section->name, strcmp(earlier->key, key) != 0 ? ", since letter case does not count" : "",
-                  earlier->origin);
+        error_set(error, STATUS_REFUSED, "%s: the key '%.80s' is repeated in [%s]; it first stands at %s%s", origin,
+                  key, section->name, earlier->origin,
+                  strcmp(earlier->key, key) != 0 ? ", and letter case does not count" : "");
     else if (section->entry_count == MAX_ENTRIES)
         error_set(error, STATUS_REFUSED, "%s: a section holds at most %d keys", origin, MAX_ENTRIES);
     Entry *entries = arena_grow(section->arena, section->entries, section->entry_count, sizeof *entries);

@@ -22,8 +22,9 @@ typedef struct Placer {
     Plan *plan;
     Budget budget;   /* without the ring and the overhead */
     Budget overhead; /* kernels' code, threads' working memory, and what allocators round up */
-    double share;    /* of the budget that arrays may take */
-    bool insist;     /* accept any tile size that fits */
+    int64_t largest_cache;
+    double share; /* of the budget that arrays may take */
+    bool insist;  /* accept any tile size that fits */
     int64_t live[STORE_SCRATCH + 1];
     int64_t *expiring; /* for each task and store, the bytes that are freed after it */
     const Task *stuck; /* the task that did not fit */
@@ -58,8 +59,14 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
         return;
     if (array->stand_in)
         array->mover->needless = false;
-    bool from_file = array->stand_in && array->stand_in->store == STORE_INPUT;
-    bool to_file = array->stand_in && !from_file && array->readers == 1;
+    const Source *source = array->stand_in ? array->stand_in->source : NULL;
+    bool decoded = source && source->chunk_bytes > 0, from_file = source && !decoded;
+    bool to_file = array->stand_in && !source && array->readers == 1;
+    /* Strips come straight from compressed chunks only if the cache lets each be decoded once. */
+    if (decoded && source_cache_needed(source, band_owned(array->stand_in, 0)) <= placer->largest_cache / 2) {
+        use_stand_in(array);
+        return;
+    }
     band->store = STORE_DEVICE;
     if ((to_file && maker->streams) || !fits(placer, placer->share, band_bytes(band), 0)) {
         band->store = STORE_HOST;
@@ -205,10 +212,11 @@ static Budget estimate_need(Placer *placer, bool unified)
     return (Budget){round_up(greatest(device, 1), KIB), round_up(host, KIB), unified};
 }
 
-static void size_caches(const Plan *plan, int64_t host_budget)
+static void size_caches(Placer *placer, int64_t host_budget)
 {
-    for (int i = 0; i < plan->source_count; i++)
-        source_size_cache(plan->sources[i], inputs_largest_cache(host_budget));
+    placer->largest_cache = inputs_largest_cache(host_budget);
+    for (int i = 0; i < placer->plan->source_count; i++)
+        source_size_cache(placer->plan->sources[i], placer->largest_cache);
 }
 
 /* Caches and the ring grow with the budget, so the advice is tried before it is given. */
@@ -219,13 +227,12 @@ static bool refuse(Placer *placer, Budget budget, int threads)
     const Section *stuck = placer->stuck->section;
     Budget need = estimate_need(placer, budget.unified);
     for (int i = 0; i < MOST_TRIES && greatest(need.host, need.device) < INT64_C(1) << 58; i++) {
-        size_caches(plan, need.host);
+        size_caches(placer, need.host);
         if (place_within(placer, need, threads))
             break;
         need.device = round_up(need.device + need.device / 8, KIB);
         need.host = round_up(need.host + need.host / 8, KIB);
     }
-    size_caches(plan, plan->host_budget);
     section_refuse(stuck, NULL,
                    "[%s] does not fit in %s of device memory and %s of host memory a rank; the job needs at least "
                    "device_memory = %lldK and host_memory = %lldK",
@@ -250,6 +257,7 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
         arena_allocate(plan->arena, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer.expiring);
     if (!placer.expiring)
         return false;
+    size_caches(&placer, plan->host_budget);
     if (!place_within(&placer, budget, context->most_threads))
         return refuse(&placer, budget, context->most_threads);
     for (int i = 0; i < plan->source_count; i++)

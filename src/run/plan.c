@@ -155,14 +155,11 @@ static Band *add_operand(Plan *plan, const Recipe *recipe, int index)
     Band *band = operand->band;
     bool sequential = band_is_sequential(band), decoded = band->store == STORE_INPUT && band->source->chunk_bytes > 0;
     bool streams = recipe->task.streams || operand->type != band->info.type;
-    bool awkward =
-        decoded &&
-        source_cache_needed(band->source, band_owned(band, 0)) > inputs_largest_cache(plan->host_budget) / 2 &&
-        !(recipe->task.follows_chunks && operand->type == band->info.type);
-    if (sequential || awkward || (band->store == STORE_INPUT && !streams)) {
+    bool needs_cache = decoded && !(recipe->task.follows_chunks && operand->type == band->info.type);
+    if (sequential || needs_cache || (band->store == STORE_INPUT && !streams)) {
         band = add_move(plan, band, add_array(plan, &band->info, STORE_DEVICE));
         /* Scratch is quicker to read again than a file that must be decoded. */
-        if (band && !sequential && !decoded)
+        if (band && !sequential && (!decoded || streams))
             offer_stand_in(plan, band, operand->band);
     }
     return add_conversion(plan, band, operand->type);
