@@ -111,7 +111,8 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(completiondir)/gpubatch"
 
 EXTRA_DIST = $(cuda_sources) $(cuda_headers) quickstart pyproject.toml .clang-format .clang-tidy data/make_samples.py \
-    doc/gpubatch.bash tests/bench tests/fuzz tests/install-check tests/jobs tests/stored tests/with-slurm
+    doc/gpubatch.bash tests/bench tests/fuzz tests/install-check tests/jobs tests/nfs tests/stored tests/with-nfs \
+    tests/with-slurm
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
@@ -141,6 +142,9 @@ check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
+check-nfs: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
+	$(python) -m pytest $(srcdir)/tests/nfs $(if $(PYTEST_PARALLEL),-n 2 --dist loadgroup) $(PYTEST_FLAGS)
+
 # The clone has only what is committed.
 INSTALL_CHECK_FLAGS = --without-cuda CFLAGS=-O1
 check-install: dist
@@ -151,7 +155,8 @@ bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
-SANITIZED_TESTS = absent_data batches checkpoints compression faults hdf5_input job_file limits list png
+SANITIZED_TESTS = absent_data batches checkpoints compression conventions faults hdf5_input job_file limits list netcdf \
+    png stored virtual
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:
@@ -165,16 +170,20 @@ check-sanitized:
 # The same seed and number of runs try the same inputs. For a longer search: make fuzz FUZZ_FLAGS=-max_total_time=600
 FUZZ_CC = clang
 FUZZ_FLAGS = -seed=1 -runs=100000
-fuzz_targets = tests/fuzz/array_name.c tests/fuzz/formula.c tests/fuzz/job_file.c tests/fuzz/weights.c
+fuzz_targets = tests/fuzz/array_name.c tests/fuzz/formula.c tests/fuzz/job_file.c tests/fuzz/png_whole.c \
+    tests/fuzz/weights.c
 fuzz_parsers = src/core/arena.c src/core/error.c src/core/text.c src/io/file.c src/io/name.c \
     $(filter src/job/%.c,$(libgpubatch_a_SOURCES))
 
 fuzz: $(fuzz_targets:tests/fuzz/%.c=fuzz-%)
 
+fuzz-png_whole: fuzz_more = $(addprefix $(srcdir)/src/,core/array.c core/rect.c core/view.c io/chunk_codec.c io/png_read.c io/png_whole.c) \
+    -I. $(PNG_CFLAGS) $(DEFLATE_CFLAGS) $(PNG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS)
+
 fuzz-%:
 	@rm -rf fuzzers/$*.found && $(MKDIR_P) fuzzers/$*.found
 	$(AM_V_GEN)$(FUZZ_CC) -std=c11 -O1 -g -D_GNU_SOURCE -I$(srcdir)/src -fsanitize=fuzzer,address,undefined \
-	    -fno-sanitize-recover=all -o fuzzers/$* $(addprefix $(srcdir)/,tests/fuzz/$*.c $(fuzz_parsers)) -lm
+	    -fno-sanitize-recover=all -o fuzzers/$* $(addprefix $(srcdir)/,tests/fuzz/$*.c $(fuzz_parsers)) $(fuzz_more) -lm
 	fuzzers/$* -timeout=10 -verbosity=0 -print_final_stats=1 -artifact_prefix=fuzzers/$*- $(FUZZ_FLAGS) \
 	    fuzzers/$*.found $(srcdir)/tests/fuzz/seeds/$*
 
@@ -189,9 +198,10 @@ c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sourc
 lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_sources) $(cuda_headers) tests/bench/peers.cpp
 	cd $(srcdir) && ruff check --no-cache . && ruff format --no-cache --check . && mypy --cache-dir=/dev/null data
-	cd $(srcdir) && shellcheck quickstart $(wildcard $(abs_srcdir)/.ci/run) doc/gpubatch.bash $(slurm_scripts) tests/install-check tests/with-slurm
+	cd $(srcdir) && shellcheck quickstart $(wildcard $(abs_srcdir)/.ci/run) doc/gpubatch.bash $(slurm_scripts) tests/install-check \
+	    tests/nfs/cases.sh tests/with-nfs tests/with-slurm
 
 .c.tidy:
 	$(AM_V_GEN)$(CLANG_TIDY) --quiet $< -- -std=c11 -fopenmp -I. $(AM_CPPFLAGS) -DINSTRUCTION_SET=portable
 
-.PHONY: check-install check-large check-sanitized bench fuzz lint
+.PHONY: check-install check-large check-nfs check-sanitized bench fuzz lint

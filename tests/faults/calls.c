@@ -128,7 +128,10 @@ int __wrap_fcntl(int fd, int command, ...)
     struct flock *lock = va_arg(arguments, struct flock *);
     va_end(arguments);
     const char *alone = getenv("FAULT_ALONE");
-    if (!alone || !strstr(alone, "fcntl") || (command != F_OFD_GETLK && command != F_OFD_SETLK))
+    bool locks = command == F_OFD_GETLK || command == F_OFD_SETLK;
+    if (locks && (errno = (int)number("FAULT_LOCKS", 0)))
+        return -1;
+    if (!locks || !alone || !strstr(alone, "fcntl"))
         return __real_fcntl(fd, command, lock);
     if (command == F_OFD_GETLK)
         lock->l_type = F_UNLCK;

@@ -7,7 +7,7 @@
  *   FAULT_BUSES   a letter for each rank: the GPU that it claims to have
  *   FAULT_SLICES  with that, a digit for each rank: its MIG slice of the GPU
  *   FAULT_TRACE   each chunk that is inflated prints a line
- *   FAULT_LOCKS   every flock fails with this errno value
+ *   FAULT_LOCKS   every lock fails with this errno value
  *   FAULT_ALONE   locks succeed and keep nobody out, as if each job had a host of its own: "flock", or "flock fcntl"
  *   FAULT_HOST    the name of the host
  *   FAULT_THREADS the level of thread support that MPI grants; a call to MPI from another thread then aborts

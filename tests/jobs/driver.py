@@ -12,6 +12,7 @@ import shlex
 import shutil
 import signal
 import subprocess
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +26,7 @@ WRAPPER = shlex.split(os.environ.get("GPUBATCH_WRAPPER", ""))
 MPIRUN = shlex.split(os.environ.get("MPIRUN", "mpirun"))
 OPEN_MPI = "HYDRA" not in subprocess.getoutput(shlex.join([MPIRUN[0], "--version"]))
 RANKS = [1, 2, 3, 4, 7]
+SECONDS = 240 if WRAPPER else 10  # within which a failure must end a job
 
 ENVIRONMENT = {
     "GPUBATCH_POISON": "1",
@@ -79,7 +81,8 @@ class Driver:
     def environment(self, extra=None):
         # Launchers that share a session folder race to remove it.
         own = {"OMPI_MCA_orte_tmpdir_base": str(self.folder.parent)}
-        return {**os.environ, **ENVIRONMENT, **own, **self.variables, **(extra or {})}
+        inherited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
+        return {**inherited, **ENVIRONMENT, **own, **self.variables, **(extra or {})}
 
     def call(self, *arguments, ranks=None, status=0, env=None, timeout=240, **options):
         done = subprocess.run(
@@ -158,3 +161,21 @@ class Driver:
         steps = {name: {**keys, "output": "out.h5"} for name, keys in steps.items()}
         self.run(steps, "--report=report.json", *flags, **options)
         return self.load()
+
+
+@contextmanager
+def held_up(site, job, *flags, env):
+    """Starts a job that waits at its planted fault until the block ends. The Run is filled in after that."""
+    (site.folder.parent / "held.ini").write_text(job_text(job))
+    command = site.command(["--backend=cpu", "--quiet", "--threads=1", *flags, "../held.ini"], 3)
+    sign, run = site.folder.parent / "waiting", Run(None, "", "")
+    with subprocess.Popen(command, cwd=site.folder, env=site.environment(env), stderr=subprocess.PIPE) as process:
+        try:
+            while not sign.exists():
+                assert process.poll() is None
+                time.sleep(0.01)
+            yield run
+        finally:
+            sign.unlink(missing_ok=True)
+            run.err = process.communicate(timeout=SECONDS)[1].decode()
+            run.status = process.returncode

@@ -51,6 +51,9 @@ class Case:
             return reference.ranked(array, self.op, self.size, self.boundary, self.fill)
         if self.op == "sobel":
             return reference.sobel(array, self.extra.get("axis", "magnitude"), self.boundary, self.fill)
+        if array.ndim == 1 and (self.op == "laplace" or (self.op == "stencil" and len(self.weights) == 1)):
+            along = [[1], [-2], [1]] if self.op == "laplace" else self.weights.T
+            return reference.stencil(array, along, self.boundary, self.fill)
         if self.op != "mean":
             fixed = reference.LAPLACE if self.op == "laplace" else reference.bell(self.sigmas, self.size)
             return reference.stencil(array, self.weights if self.op == "stencil" else fixed, self.boundary, self.fill)

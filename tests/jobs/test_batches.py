@@ -287,3 +287,40 @@ def test_remarks_on_the_job_come_once_and_plan_writes_nothing(gpubatch):
     if BACKEND == "cpu":
         assert "each on 1 at once" in gpubatch.run(job, "--plan", "--host-memory=8M").out
     assert gpubatch.run(job, ranks=3).err.count("neither used nor written") == 1
+
+
+@pytest.mark.parametrize("foreach", ["${JOB_DIR}/*.h5", "${DATA}/*.h5", "~/*.h5", "${DATA}/${PATTERN}"])
+def test_a_folder_whose_name_looks_like_a_pattern(gpubatch, foreach):
+    for name, stem in [("run [1]", "own"), ("run 1", "other")]:
+        (gpubatch.folder / name).mkdir()
+        gpubatch.save(f"{name}/{stem}.h5", a=np.ones((2, 2)))
+    site = Driver(gpubatch.folder / "run [1]")
+    variables = {"DATA": str(site.folder), "HOME": str(site.folder), "PATTERN": "o*.h5"}
+    run = site.run(blur("own_${STEM}.h5", foreach=foreach), env=variables)
+    assert [item["file"] for item in site.report()["items"]] == [str(site.folder / "own.h5")]
+    assert "will be an item if the job runs again" in run.err
+
+
+def test_a_fault_of_the_job_is_told_whatever_the_items_are_called(gpubatch):
+    for name in "ae":
+        gpubatch.save(name, x=np.ones((2, 2)))
+    job = {"job": {"foreach": "[ae]"}, "m": {"op": "mean", "input": "${FILE}", "size": "4x0", "output": "o/${STEM}.h5"}}
+    assert "size in [m] must be" in gpubatch.refuse(job)
+
+
+@pytest.mark.parametrize("skipped_between", [True, False])
+def test_the_checkpoint_of_an_item_whose_input_has_changed(faulty, skipped_between):
+    fill(faulty, 1)
+    job = blur(checkpoint="saved", resume="yes")
+    job["soft"] |= {"size": 5, "iterations": 4}
+    faulty.run(job)
+    faulty.run(job, "--resume=no", status=75, env=fault("kernel", "usr1", at=2))
+    assert len(list(faulty.folder.glob("saved/*"))) == 1
+    if skipped_between:
+        faulty.run(job)
+        assert (statuses(faulty), list(faulty.folder.glob("saved/*"))) == (["skipped"], [])
+    flat = np.full((4, 4), 9, "uint8")
+    (faulty.folder / "in/p00.png").write_bytes(pngs.encode(flat))
+    faulty.run(job)
+    assert (statuses(faulty), list(faulty.folder.glob("saved/*"))) == (["ok"], [])
+    assert_all_same(results(faulty), {"p00": flat})

@@ -8,16 +8,14 @@ import shlex
 import shutil
 import subprocess
 import time
-from contextlib import contextmanager
 
 import h5py
 import numpy as np
 import pngs
 import pytest
 from checks import assert_all_same, random_array
-from driver import BACKEND, PROGRAM, WRAPPER, Driver, Run, fault, job_text
+from driver import BACKEND, PROGRAM, SECONDS, Driver, fault, held_up
 
-SECONDS = 240 if WRAPPER else 10
 IMAGE = random_array(np.random.default_rng(0), (900, 700), "uint16")
 OUTPUTS = {
     "plain": {"output": "out.h5"},
@@ -191,24 +189,6 @@ def test_the_next_run_clears_up_after_a_killed_rank(site, kind, rank, locks):
     assert site.files() != before
 
 
-@contextmanager
-def held_up(site, job, *flags, env):
-    """Starts a job that waits at its planted fault until the block ends. The Run is filled in after that."""
-    (site.folder.parent / "held.ini").write_text(job_text(job))
-    command = site.command(["--backend=cpu", "--quiet", "--threads=1", *flags, "../held.ini"], 3)
-    sign, run = site.folder.parent / "waiting", Run(None, "", "")
-    with subprocess.Popen(command, cwd=site.folder, env=site.environment(env), stderr=subprocess.PIPE) as process:
-        try:
-            while not sign.exists():
-                assert process.poll() is None
-                time.sleep(0.01)
-            yield run
-        finally:
-            sign.unlink(missing_ok=True)
-            run.err = process.communicate(timeout=SECONDS)[1].decode()
-            run.status = process.returncode
-
-
 def constant(name):
     return {name: {"op": "generate", "rows": 3, "columns": 1, "pattern": "constant", "value": 5, "output": "out.h5"}}
 
@@ -219,6 +199,28 @@ def test_a_second_job_on_one_file_is_refused(site):
     assert first.status == 0
     assert sorted(site.load()) == ["first", "kept", "soft"]
     assert sorted(site.files()) == CLEAN
+
+
+@pytest.mark.parametrize("alone", ["flock", "flock fcntl"])
+def test_a_second_job_is_refused_where_locks_stay_on_their_host(site, alone):
+    def host(name):
+        return {"FAULT_ALONE": alone, "FAULT_HOST": name}
+
+    with held_up(site, constant("first"), env=fault("flush", "wait", 2) | host("one")) as first:
+        run = site.run(constant("second"), backend="cpu", status=2, env=host("two"))
+        assert "another job is writing out.h5" in run.err
+    assert first.status == 0
+    assert sorted(site.load()) == ["first", "kept", "soft"]
+    assert sorted(site.files()) == CLEAN
+
+
+def test_the_locks_of_a_job_that_died_on_another_host_are_waited_for_once(site):
+    names = [f"{i}.h5" for i in range(8)]
+    job = {"x": {**constant("x")["x"], "output": ", ".join(names)}}
+    site.run(job, backend="cpu", status=-9, env=fault("flush", "kill") | {"FAULT_HOST": "other"})
+    assert len(list(site.folder.glob(".*.lock"))) == len(names)
+    site.run(job, backend="cpu", timeout=SECONDS + 5)
+    assert sorted(site.files()) == names + CLEAN
 
 
 @pytest.mark.parametrize("locks", [errno.ENOLCK, 524])

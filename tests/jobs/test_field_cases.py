@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from checks import assert_all_same, assert_same_bits, assert_within
+from scipy import ndimage
 
 
 def column_sum(name, rows, boundary):
@@ -90,6 +91,58 @@ def test_product_ignores_what_was_in_memory(gpubatch, ranks):
     }
     for result in gpubatch.compute(steps, ranks=ranks).values():
         assert_same_bits(result, np.full((4, 4), 3, "float32"))
+
+
+def test_int32_is_not_rounded_to_float32_before_it_is_filtered(gpubatch):
+    gpubatch.save(
+        a=np.array([[2**24 + 1, -(2**24), 2**24 + 1, -(2**24), 3]], "int32"), b=np.array([[0, 1, 1]], "int32")
+    )
+    steps = {name: {"op": "mean", "input": f"in.h5:/{name}", "size": "1x5", "dtype": "float32"} for name in "ab"}
+    got = gpubatch.compute(steps)
+    assert_same_bits([got["a"][0, 2], got["b"][0, 1]], np.array([1, 0.6], "float32"))
+
+
+@pytest.mark.parametrize("boundary", ["constant", "reflect", "wrap"])
+def test_a_window_without_a_direction_runs_along_a_vector(gpubatch, boundary):
+    vector, weights = np.array([3.0, 3, 3, 9, 3, 3, 3]), np.array([1.0, 2, 5])
+    gpubatch.save(v=vector, row=weights[None])
+    cases = {
+        "median": ({"op": "median"}, ndimage.median_filter(vector, 3, mode=boundary)),
+        "erode": ({"op": "erode", "size": 5}, ndimage.minimum_filter(vector, 5, mode=boundary)),
+        "mean": ({"op": "mean", "size": 3}, ndimage.uniform_filter(vector, 3, mode=boundary)),
+        "gaussian": ({"op": "gaussian", "sigma": 1}, ndimage.gaussian_filter(vector, 1, mode=boundary)),
+        "laplace": ({"op": "laplace"}, ndimage.laplace(vector, mode=boundary)),
+        "written": ({"op": "stencil", "weights": "1 2 1"}, ndimage.correlate(vector, [1, 2, 1], mode=boundary)),
+        "stored": ({"op": "stencil", "weights": "in.h5:/row"}, ndimage.correlate(vector, weights, mode=boundary)),
+        "pair": ({"op": "mean", "size": "3x3"}, ndimage.uniform_filter(vector[:, None], 3, mode=boundary)[:, 0]),
+    }
+    steps = {name: {"input": "in.h5:/v", "boundary": boundary, **keys} for name, (keys, _) in cases.items()}
+    for name, got in gpubatch.compute(steps, "--verify", ranks=2).items():
+        assert_within(got, cases[name][1], 1e-12, name)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        *[
+            ({"op": "eval", "formula": f"{name}(a)"}, "there are abs")
+            for name in ("log10", "exp2", "sin", "fmax", "cbrt")
+        ],
+        *[({"op": name, "input": "a"}, "the ops are") for name in ("max", "min", "gmean")],
+        ({"op": "copy", "input": "a", "dtype": "uint32"}, "must be uint8, uint16"),
+        ({"op": "copy", "input": "frames/*.png"}, "give a pattern to foreach"),
+        ({"op": "copy", "input": "a", "INPUT": "a"}, "letter case does not count"),
+    ],
+)
+def test_advice_does_not_change_the_mathematics(gpubatch, keys, words):
+    message = gpubatch.refuse({"a": {"op": "generate", "rows": 1, "columns": 1}, "b": keys})
+    assert words in message
+    assert "did you mean" not in message
+
+
+def test_steps_that_differ_only_in_letter_case(gpubatch):
+    one = {"op": "generate", "rows": 1, "columns": 1}
+    assert "letter case does not count; [A] stands at job.ini:1" in gpubatch.refuse({"A": one, "a": one})
 
 
 @pytest.mark.parametrize(("got", "want"), [(np.nan, 3.0), (3.0, np.nan), (np.inf, 3.0), (np.inf, -np.inf)])

@@ -47,6 +47,11 @@ def test_a_job_past_a_limit_is_refused(gpubatch, job, words):
     assert words in gpubatch.refuse(job)
 
 
+def test_values_that_are_too_long_together_are_refused(gpubatch):
+    job = "".join(f"[s{i}]\nop = copy\ninput = {'${LONG}' * 20}\n" for i in range(1000))
+    assert "longer than 64 MiB in all" in gpubatch.refuse(job, env={"LONG": "x" * 100_000}, timeout=20)
+
+
 def test_the_longest_job_runs(gpubatch):
     gpubatch.run(chain(10_000) + "output = out.h5", "--quiet", backend="cpu")
     assert gpubatch.load()["s10000"].shape == (1, 1)

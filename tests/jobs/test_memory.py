@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 
+import h5py
 import numpy as np
 import pytest
 from checks import assert_all_same, random_array
@@ -109,3 +110,56 @@ def test_scratch_vanishes_when_the_job_is_killed(gpubatch):
 def test_default_budgets_follow_slurm_and_the_ranks_on_the_node(gpubatch):
     text = gpubatch.run(big_job("copy"), "--plan", ranks=2, backend="cpu", env={"SLURM_MEM_PER_NODE": "400"}).out
     assert 100 * 2**20 < in_bytes(re.search(r"Budget of a rank: .*host (.*)", text)[1]) < 200 * 2**20
+
+
+def test_scratch_that_is_kept_in_memory_counts_as_memory(gpubatch):
+    if [subprocess.getoutput(f"stat -f -c %T {path}") == "tmpfs" for path in ("/dev/shm", "/var/tmp")] != [True, False]:
+        pytest.skip("needs /dev/shm in memory, and /var/tmp on a disk")
+    job, limit = big_job("mean", 32_000, input="a"), {"SLURM_MEM_PER_NODE": "300"}
+    assert "/dev/shm is kept in memory" in gpubatch.refuse(job, "--scratch=/dev/shm", env=limit)
+    run = gpubatch.run(job, "--plan", backend="cpu", env=limit | {"TMPDIR": "/dev/shm"})
+    assert "using /var/tmp for scratch" in run.err
+    run = gpubatch.run(big_job("mean", 1000, input="a"), "--host-memory=4M", env=limit | {"TMPDIR": "/dev/shm"})
+    assert "scratch" not in run.err
+
+
+@pytest.mark.parametrize("name", ["product", "picture", "bell", "median", "iterated", "stored"])
+def test_the_advised_budget_suffices_with_verify(gpubatch, name):
+    with h5py.File(gpubatch.folder / "in.h5", "w") as file:
+        file.create_dataset("a", data=np.ones((900, 700), "int8"), chunks=(10, 700), compression="gzip")
+    steps = {
+        "product": {"op": "matmul", "a": "a", "b": "a", "transpose_a": "yes"},
+        "picture": {"op": "render", "input": "a", "max_size": 20},
+        "bell": {"op": "gaussian", "input": "a", "sigma": 5},
+        "median": {"op": "median", "input": "a", "size": 21},
+        "iterated": {"op": "laplace", "input": "a", "iterations": 11},
+        "stored": {"op": "mean", "input": "in.h5", "size": 31},
+    }
+    job = {"a": {"op": "generate", "rows": 300, "columns": 4000}, "s": steps[name] | {"output": "out.h5"}}
+    for ranks in (1, 3):
+        flags = ["--verify", "--plan", f"--ranks={ranks}"]
+        run = gpubatch.run(job, *flags, "--device-memory=1K", "--host-memory=4K", "-q", status=2)
+        device, host = re.search(r"device_memory = (\d+K) and host_memory = (\d+K)", run.errors[0]).groups()
+        gpubatch.run(job, *flags, f"--device-memory={device}", f"--host-memory={host}")
+
+
+def test_the_plan_of_petabytes_is_quick(gpubatch):
+    job = {
+        "a": {"op": "generate", "rows": 2**24, "columns": 2**24},
+        "m": {"op": "mean", "input": "a", "output": "o.h5"},
+    }
+    before = sum(os.times()[2:4])
+    for ranks in (1, 1000):
+        assert "Peak of a rank" in gpubatch.run(job, "--plan", f"--ranks={ranks}", backend="cpu").out
+    assert sum(os.times()[2:4]) - before < 2
+
+
+def test_a_sweep_of_more_tiles_than_the_plan_looks_at(gpubatch):
+    job = {
+        "a": {"op": "generate", "rows": 700, "columns": 640},
+        "p": {"op": "matmul", "a": "a", "b": "a", "transpose_a": 1},
+    }
+    job["p"] |= {"method": "tiled"}
+    flags = ["--device-memory=9K", "--threads=1"]
+    assert int(re.findall(r"(\d+) tiles a pass", gpubatch.run(job, "--plan", *flags, backend="cpu").out)[-1]) > 2**15
+    assert_all_same(gpubatch.compute(job, *flags, backend="cpu"), gpubatch.compute(job, backend="cpu"))

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import resource
 
 import h5py
@@ -136,3 +137,32 @@ def test_a_lone_attribute_is_kept_when_every_dataset_is_replaced(gpubatch, where
     gpubatch.run(ramp_job("out.h5:/group/ramp"))
     with h5py.File(gpubatch.folder / "out.h5") as file:
         assert file[where].attrs["note"] == "mine"
+
+
+def test_a_file_records_the_steps_that_led_to_it(gpubatch):
+    job = ramp_job(", ".join(f"same/{i}.png" for i in range(300)), dtype="uint8")
+    job |= {f"s{i}": {"op": "eval", "formula": f"ramp + {i}", "output": f"own/{i}.h5"} for i in range(300)}
+    job["sum"] = {"op": "eval", "formula": "s5 + s7", "output": "sum.h5"}
+    gpubatch.run(job, backend="cpu")
+    assert max(path.stat().st_size for path in gpubatch.folder.glob("own/*")) < 10_000
+    assert max(path.stat().st_size for path in gpubatch.folder.glob("same/*")) < 400
+    with h5py.File(gpubatch.folder / "sum.h5") as file:
+        recorded = file["sum"].attrs["gpubatch_job"]
+    assert re.findall(r"\[(\w+)\]", recorded) == ["ramp", "s5", "s7", "sum"]
+    (gpubatch.folder / "sum.h5").unlink()
+    gpubatch.run(recorded)
+    assert_same_bits(gpubatch.load("sum.h5")["sum"], 2 * RAMP + 12)
+
+
+def test_a_sparse_file_keeps_its_holes(gpubatch):
+    path = gpubatch.folder / "out.h5"
+    with h5py.File(path, "w") as file:
+        for name in ("early", "late"):
+            file.create_dataset(name, (2**25,), "float32")[2**24] = 7
+    if path.stat().st_blocks * 512 > 2**20:
+        pytest.skip("this file system has no holes")
+    gpubatch.run(ramp_job("out.h5"))
+    assert path.stat().st_blocks * 512 < 2**20
+    with h5py.File(path) as file:
+        assert_same_bits(file["ramp"][()], RAMP)
+        assert [np.flatnonzero(file[name]).tolist() for name in ("early", "late")] == [[2**24]] * 2

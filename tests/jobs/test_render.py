@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from checks import TYPES, assert_all_same, assert_same_bits, assert_within, random_array
@@ -89,3 +91,15 @@ def test_each_frame_has_its_own_range(gpubatch):
 def test_refusals(gpubatch, keys, words):
     gpubatch.save(a=np.ones((5, 5, 3)))
     assert words in gpubatch.refuse({"r": {"op": "render", "input": "in.h5", "output": "out.png", **keys}})
+
+
+@pytest.mark.parametrize("flags", [[], ["--device-memory=100K"]])
+def test_the_traffic_for_small_frames_follows_their_size(faulty, flags):
+    stack = random_array(np.random.default_rng(0), (700, 5, 6), "float32")
+    stack[3] = np.nan
+    cases = {"a": (stack, {"colormap": "diverging"}), "b": (stack[:2], {"range": "minmax"})}
+    assert_all_same(render(faulty, cases, *flags, ranks=3), render(faulty, cases, backend="cpu"))
+    job = {"r": {"op": "render", "input": "in.h5:/a", "output": "out.h5"}}
+    sent = re.findall(r"sent (\d+) bytes", faulty.run(job, *flags, ranks=3, env={"FAULT_TRAFFIC": "1"}).err)
+    assert len(sent) == 3
+    assert sum(map(int, sent)) < 10 * stack.nbytes

@@ -81,12 +81,13 @@ def save_photos(gpubatch, count):
         (gpubatch.folder / f"photos/{i}.png").write_bytes(pngs.encode(image))
 
 
-def test_an_array_over_a_folder(gpubatch, sbatch):
+@pytest.mark.parametrize(("array", "indices"), [("5-8", [5, 6, 7, 8]), ("0,2,4", [0, 2, 4])])
+def test_an_array_over_a_folder(gpubatch, sbatch, array, indices):
     save_photos(gpubatch, 10)
-    sbatch("--array=5-8", "jobs/array.sbatch", "--foreach=photos/*.png", "jobs/folder.ini")
-    reports = [json.loads((gpubatch.folder / f"out/report-{i}.json").read_text()) for i in range(5, 9)]
+    sbatch(f"--array={array}", "jobs/array.sbatch", "--foreach=photos/*.png", "jobs/folder.ini")
+    reports = [json.loads((gpubatch.folder / f"out/report-{i}.json").read_text()) for i in indices]
     assert [[item["file"] for item in report["items"]] for report in reports] == [
-        [f"photos/{i}.png" for i in range(first, 10, 4)] for first in range(4)
+        [f"photos/{i}.png" for i in range(first, 10, len(indices))] for first in range(len(indices))
     ]
     assert "10 skipped" in gpubatch.call("--backend=cpu", "--foreach=photos/*.png", "jobs/folder.ini").out
 
