@@ -1,5 +1,4 @@
-/* Links are followed here, and not by the library, which does not say through which files they lead or where they end.
- */
+/* Links are followed here, since the library does not say through which files they lead, or where they end. */
 #include "io/coherence.h"
 #include "io/hdf5_input.h"
 

@@ -43,25 +43,28 @@ static int64_t cell_length(const StoredShape *shape)
     return length;
 }
 
-static bool probe(Source *source, Error *error)
+static void probe(Source *source, Error *error)
 {
     Hdf5Header *header = arena_allocate(source->arena, sizeof *header);
+    if (!header)
+        error_set(error, STATUS_FAILED, "out of host memory");
     if (!header || !hdf5_probe(header, source, error))
-        return error_set(error, STATUS_FAILED, "out of host memory");
+        return;
     source->header = header;
     hid_t number = decoder_element_type(&header->decoder, 0, NULL);
     int64_t size = (int64_t)H5Tget_size(number), widening = divide_up(size, type_size(source->info.type));
     hdf5_drop(number);
     source->copies = header->shape.permuted + (decoder_works_in_place(&header->decoder, source) ? 0 : widening);
     source->fixed_bytes += header->shape.inner ? cell_length(&header->shape) * size : 0;
-    return true;
 }
 
 static bool hdf5_input_open(Source *source, Error *error)
 {
     HDF5_TURN;
     Hdf5Input *input = source->state = host_allocate(sizeof *input, error);
-    if (!input || (!source->header && !probe(source, error)))
+    if (input && !source->header)
+        probe(source, error);
+    if (!input || !source->header)
         return false;
     const Hdf5Header *header = memcpy(&input->header, source->header, sizeof *header);
     const StoredShape *shape = &header->shape;

@@ -93,8 +93,7 @@ static void note_unwritten(const Check *check, double bytes, const char *what, E
     hdf5_note_absent(check->source, bytes, text.text, error);
 }
 
-/* In SWMR mode the library does not look at the file's length, and reads zeros past it. Chunks are appended in order.
- */
+/* In SWMR mode the library ignores the file's length, and reads zeros past it. Chunks are appended in order. */
 static void check_last_chunk(const Check *check, const hsize_t *chunk, Error *error)
 {
     const Storage *storage = check->storage;

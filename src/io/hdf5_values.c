@@ -200,7 +200,8 @@ static inline __attribute__((always_inline)) void mask_block(const Packing *pack
         double lowest = packing->lowest, highest = packing->highest;
         for (int64_t i = first; i < end; i++) {
             double value = element_load(values, type, i);
-            element_store(values, type, i, (value == missing) | (value < lowest) | (value > highest) ? NAN : value);
+            bool masked = (value == missing) | (value < lowest) | (value > highest);
+            element_store(values, type, i, masked ? NAN : value);
         }
     }
 }
