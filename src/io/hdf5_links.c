@@ -62,9 +62,11 @@ const char *hdf5_find_file(const char *name, const SourceFile *from, const char 
     if (name[0] == '/' && exists(name))
         return name;
     const char *relative = name[0] == '/' ? path_leaf(name) : name, *listed = getenv(variable), *path = NULL;
+    bool knows_origin = strcmp(variable, "HDF5_VDS_PREFIX") == 0;
     char *prefixes = arena_format(arena, "%s", listed ? listed : "");
     for (char *rest = NULL, *next = strtok_r(prefixes, ":", &rest); next; next = strtok_r(NULL, ":", &rest))
-        if (exists(path = hdf5_under_prefix(next, relative, from, arena)))
+        if (exists(path = knows_origin ? hdf5_under_prefix(next, relative, from, arena)
+                                       : arena_format(arena, "%s/%s", next, relative)))
             return path;
     if (exists(path = beside(from->path, relative, arena)) || exists(path = relative))
         return path;

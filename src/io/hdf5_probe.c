@@ -87,7 +87,8 @@ static const Storage *pad_variable(const Storage *storage, Source *source, hid_t
 {
     hsize_t lengths[H5S_MAX_RANK];
     memcpy(lengths, storage->lengths, storage->axes * sizeof *lengths);
-    if (storage->is_virtual || !netcdf_is_variable(dataset) || !netcdf_extend_lengths(dataset, lengths))
+    if (storage->is_virtual || !netcdf_is_variable(dataset) ||
+        !netcdf_extend_lengths(dataset, storage->location.file, lengths, error))
         return storage;
     source->corrected = true;
     double bytes = (double)H5Tget_size(element);

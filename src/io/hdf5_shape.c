@@ -77,15 +77,31 @@ static Layout choose_three_dimensions(Source *source, hid_t dataset, int64_t las
     return image ? LAYOUT_IMAGE : LAYOUT_STACK;
 }
 
+/* They are read as frames, rows, columns and channels, which their names may gainsay. */
+static bool check_four_dimensions(Source *source, hid_t dataset, Error *error)
+{
+    DimensionKind last = netcdf_dimension_kind(dataset, AXIS_CHANNELS);
+    if (last == DIMENSION_HORIZONTAL)
+        return error_set(
+            error, STATUS_FAILED,
+            "%s has two dimensions before its rows and columns, such as time and level, and only one can "
+            "be read; its last is a longitude, latitude, x or y, and not channels. Save one level or one time",
+            source->label);
+    bool holds_maps = netcdf_dimension_kind(dataset, AXIS_ROWS) == DIMENSION_HORIZONTAL &&
+                      netcdf_dimension_kind(dataset, AXIS_COLUMNS) == DIMENSION_HORIZONTAL;
+    if (last == DIMENSION_OTHER && !holds_maps)
+        source_warn(source,
+                    "its dimensions are read as frames x rows x columns x channels; if the last two are the rows "
+                    "and columns, save one level or one time, and if not, name the last one channel");
+    return true;
+}
+
 bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, const Storage *storage, Error *error)
 {
     if (!read_lengths(shape, source, dataset, storage, error))
         return false;
-    if (shape->count == MAX_DIMENSIONS && !source->options.raw && netcdf_runs_eastward(dataset, MAX_DIMENSIONS - 1))
-        return error_set(error, STATUS_FAILED,
-                         "%s has two dimensions before its rows and columns, such as time and level, and only one can "
-                         "be read; its last is a longitude or x, and not channels. Save one level or one time",
-                         source->label);
+    if (shape->count == MAX_DIMENSIONS && !source->options.raw && !check_four_dimensions(source, dataset, error))
+        return false;
     int count = (int)clamp(shape->count, 0, MAX_DIMENSIONS);
     bool reversed = count > 1 && !source->options.raw && hdf5_has_attribute(dataset, "MATLAB_class");
     bool image_convention = count == 3 && strcmp(hdf5_text_attribute(dataset, "CLASS").text, "IMAGE") == 0;

@@ -259,7 +259,7 @@ static void add_rule(Virtual *virtual, const Rule *rule, Error *error)
         return;
     }
     const Storage *source = find_source(virtual, rule, 0, &(bool){false}, error);
-    if (!source)
+    if (!source || H5Sget_select_type(rule->to) == H5S_SEL_NONE)
         return;
     if (to.endless < 0 && from.endless < 0) {
         hid_t all = H5Sget_select_type(rule->to) == H5S_SEL_ALL ? select_all(virtual->storage) : H5Scopy(rule->to);

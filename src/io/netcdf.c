@@ -120,10 +120,10 @@ bool netcdf_is_variable(hid_t dataset)
     return marked;
 }
 
-/* A variable's unlimited axes. The others have an all-zero dimension. */
+/* A variable's unlimited axes. */
 typedef struct Unlimited {
     int axes;
-    bool any;
+    bool any, is_unlimited[H5S_MAX_RANK];
     hsize_t lengths[H5S_MAX_RANK];
     ObjectId dimensions[H5S_MAX_RANK];
 } Unlimited;
@@ -137,35 +137,79 @@ static Unlimited find_unlimited(hid_t variable)
     hdf5_drop(space);
     for (int axis = 0; axis < found.axes; axis++) {
         hid_t dimension = limits[axis] == H5S_UNLIMITED ? open_dimension(variable, axis) : -1;
-        found.any |= dimension >= 0 && hdf5_identify(dimension, ".", &found.dimensions[axis]);
+        found.is_unlimited[axis] = dimension >= 0 && hdf5_identify(dimension, ".", &found.dimensions[axis]);
+        found.any |= found.is_unlimited[axis];
         hdf5_drop(dimension);
     }
     return found;
 }
 
-static bool take_longer(hid_t dataset, void *data)
+/* The length of each unlimited dimension of one file. */
+typedef struct Census {
+    struct stat file;
+    struct Counted {
+        ObjectId dimension;
+        hsize_t length;
+    } * list;
+    int count;
+    Arena arena;
+} Census;
+
+static struct Counted *find_counted(const Census *census, ObjectId dimension)
 {
-    static const ObjectId NONE;
-    Unlimited *ours = data, theirs = netcdf_is_bare_dimension(dataset) ? (Unlimited){0} : find_unlimited(dataset);
-    for (int i = 0; i < ours->axes; i++)
-        for (int j = 0; j < theirs.axes; j++)
-            if (memcmp(&ours->dimensions[i], &theirs.dimensions[j], sizeof NONE) == 0 &&
-                memcmp(&ours->dimensions[i], &NONE, sizeof NONE) != 0 && theirs.lengths[j] > ours->lengths[i])
-                ours->lengths[i] = theirs.lengths[j];
+    for (int i = 0; i < census->count; i++)
+        if (memcmp(&census->list[i].dimension, &dimension, sizeof dimension) == 0)
+            return &census->list[i];
+    return NULL;
+}
+
+static bool count_variable(hid_t dataset, void *data)
+{
+    Census *census = data;
+    Unlimited found = netcdf_is_bare_dimension(dataset) ? (Unlimited){0} : find_unlimited(dataset);
+    for (int axis = 0; axis < found.axes; axis++) {
+        if (!found.is_unlimited[axis])
+            continue;
+        struct Counted *counted = find_counted(census, found.dimensions[axis]);
+        if (!counted) {
+            census->list = arena_grow(&census->arena, census->list, census->count, sizeof *census->list);
+            if (!census->list)
+                return true;
+            counted = &census->list[census->count++];
+            *counted = (struct Counted){found.dimensions[axis]};
+        }
+        counted->length = found.lengths[axis] > counted->length ? found.lengths[axis] : counted->length;
+    }
     return false;
 }
 
-bool netcdf_extend_lengths(hid_t variable, hsize_t *lengths)
+/* It opens every variable, so the last one is kept for the other variables of its file. */
+static const Census *take_census(hid_t variable, const SourceFile *file, Error *error)
 {
-    Unlimited unlimited = find_unlimited(variable);
-    if (unlimited.any)
-        visit_datasets(variable, (Visit){take_longer, &unlimited});
+    static Census last;
+    if (!file->grows && file_unchanged(&last.file, &file->seen))
+        return &last;
+    arena_release(&last.arena);
+    last = (Census){.arena.error = error};
+    visit_datasets(variable, (Visit){count_variable, &last});
+    if (!error_ok(error))
+        return NULL;
+    last.file = file->seen;
+    return &last;
+}
+
+bool netcdf_extend_lengths(hid_t variable, const SourceFile *file, hsize_t *lengths, Error *error)
+{
+    Unlimited ours = find_unlimited(variable);
+    const Census *census = ours.any ? take_census(variable, file, error) : NULL;
     bool longer = false;
-    for (int axis = 0; axis < unlimited.axes; axis++)
-        if (unlimited.lengths[axis] > lengths[axis]) {
-            lengths[axis] = unlimited.lengths[axis];
+    for (int axis = 0; census && axis < ours.axes; axis++) {
+        const struct Counted *counted = ours.is_unlimited[axis] ? find_counted(census, ours.dimensions[axis]) : NULL;
+        if (counted && counted->length > lengths[axis]) {
+            lengths[axis] = counted->length;
             longer = true;
         }
+    }
     return longer;
 }
 
@@ -176,21 +220,61 @@ static bool is_one_of(const char *text, const char *const *words)
     return *words != NULL;
 }
 
-bool netcdf_runs_eastward(hid_t variable, int axis)
+static bool is_horizontal(hid_t dimension, const char *name)
 {
-    static const char *const NAMES[] = {"x",    "nx",   "xc",   "lon",       "long",       "longitude",      "lons",
-                                        "nlon", "rlon", "xlon", "west_east", "longitudes", "west_east_stag", NULL};
-    static const char *const MEANINGS[] = {"longitude", "grid_longitude", "projection_x_coordinate", NULL};
-    static const char *const UNITS[] = {"degrees_east", "degree_east", "degrees_E", "degree_E",
-                                        "degreesE",     "degreeE",     NULL};
+    static const char *const NAMES[] = {"x",
+                                        "nx",
+                                        "xc",
+                                        "ni",
+                                        "lon",
+                                        "lons",
+                                        "long",
+                                        "longitude",
+                                        "longitudes",
+                                        "nlon",
+                                        "rlon",
+                                        "xlon",
+                                        "west_east",
+                                        "y",
+                                        "ny",
+                                        "yc",
+                                        "nj",
+                                        "lat",
+                                        "lats",
+                                        "latitude",
+                                        "latitudes",
+                                        "nlat",
+                                        "rlat",
+                                        "xlat",
+                                        "south_north",
+                                        "west_east_stag",
+                                        "south_north_stag",
+                                        NULL};
+    static const char *const MEANINGS[] = {"longitude", "grid_longitude", "projection_x_coordinate",
+                                           "latitude",  "grid_latitude",  "projection_y_coordinate",
+                                           NULL};
+    static const char *const UNITS[] = {
+        "degrees_east", "degree_east", "degrees_E", "degree_E", "degreesE", "degreeE", "degrees_north",
+        "degree_north", "degrees_N",   "degree_N",  "degreesN", "degreeN",  NULL};
+    static const char *const AXES[] = {"X", "Y", NULL};
+    return is_one_of(name, NAMES) || is_one_of(hdf5_text_attribute(dimension, "axis").text, AXES) ||
+           is_one_of(hdf5_text_attribute(dimension, "standard_name").text, MEANINGS) ||
+           is_one_of(hdf5_text_attribute(dimension, "units").text, UNITS);
+}
+
+DimensionKind netcdf_dimension_kind(hid_t variable, int axis)
+{
+    static const char *const CHANNELS[] = {"rgb",  "rgba",  "c",     "channel", "channels",
+                                           "band", "bands", "color", "colour",  NULL};
     hid_t dimension = open_dimension(variable, axis);
     char path[PATH_MAX] = "";
-    bool east = dimension >= 0 && H5Iget_name(dimension, path, sizeof path) >= 0 &&
-                (is_one_of(path_leaf(path), NAMES) || text_same(hdf5_text_attribute(dimension, "axis").text, "X") ||
-                 is_one_of(hdf5_text_attribute(dimension, "standard_name").text, MEANINGS) ||
-                 is_one_of(hdf5_text_attribute(dimension, "units").text, UNITS));
+    DimensionKind kind = DIMENSION_UNNAMED;
+    if (dimension >= 0 && H5Iget_name(dimension, path, sizeof path) >= 0)
+        kind = is_horizontal(dimension, path_leaf(path)) ? DIMENSION_HORIZONTAL
+               : is_one_of(path_leaf(path), CHANNELS)    ? DIMENSION_CHANNELS
+                                                         : DIMENSION_OTHER;
     hdf5_drop(dimension);
-    return east;
+    return kind;
 }
 
 double netcdf_default_fill(hid_t type, uint64_t *word)

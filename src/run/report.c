@@ -180,11 +180,25 @@ static bool write_json(const Report *report, const char *path, Arena *arena)
     return error_ok(arena->error);
 }
 
+/* A job that is refused may not have found all of its inputs, and a raw file can hold anything. */
+static bool spares_unknown_inputs(const Report *report, const char *path, Error *error)
+{
+    struct stat file;
+    if (report->error->status != STATUS_REFUSED || report_is_streamed(path) || stat(path, &file) != 0 ||
+        file.st_size == 0)
+        return true;
+    json_t *earlier = json_load_file(path, 0, NULL);
+    bool is_json = earlier != NULL;
+    json_decref(earlier);
+    return is_json ||
+           error_set(error, STATUS_FAILED, "no report is written, since %s is not one and may be an input", path);
+}
+
 void report_write(const Report *report, const char *path, const Log *log, Error *job_error)
 {
     Error error = {0};
     Arena arena = {.error = &error};
-    if (!write_json(report, path, &arena)) {
+    if (!spares_unknown_inputs(report, path, &error) || !write_json(report, path, &arena)) {
         if (error_ok(job_error))
             error_set(job_error, STATUS_FAILED, "%s", error.message);
         else

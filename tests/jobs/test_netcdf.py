@@ -157,19 +157,39 @@ def test_plain_hdf5_has_no_default_fill(gpubatch):
 
 
 @pytest.mark.parametrize(
-    ("last", "marks"),
-    [("lon", None), ("X", None), ("i", {"units": "degrees_east"}), ("i", {"axis": "X"}), ("rgb", None)],
+    ("dimensions", "marks", "fate"),
+    [
+        ("time level lat lon", None, "refused"),
+        ("time level lon lat", None, "refused"),
+        ("time level j X", None, "refused"),
+        ("time level j i", {"units": "degrees_east"}, "refused"),
+        ("time level j i", {"axis": "Y"}, "refused"),
+        ("time level j i", None, "warned"),
+        ("time j i rgb", None, "read"),
+        ("time lat lon level", None, "read"),
+    ],
 )
-def test_levels_are_not_taken_for_rows(gpubatch, last, marks):
-    values = np.random.default_rng(0).random((2, 3, 10, 4))
+def test_levels_are_not_taken_for_rows(gpubatch, dimensions, marks, fate):
+    values, names = np.random.default_rng(0).random((2, 3, 10, 4)), dimensions.split()
     with create(gpubatch) as file:
-        for name, length in zip(["time", "level", "lat", last], values.shape, strict=True):
+        for name, length in zip(names, values.shape, strict=True):
             file.createDimension(name, length)
         if marks:
-            file.createVariable(last, "f4", (last,)).setncatts(marks)
-        file.createVariable("t", "f8", ("time", "level", "lat", last))[:] = values
-    job = {"m": {"op": "mean", "input": "in.nc:/t"}}
-    if last == "rgb":
-        assert_within(gpubatch.compute(job)["m"], reference.mean(values, (3, 3)), 1e-14)
-    else:
-        assert "its last is a longitude or x" in gpubatch.refuse(job)
+            file.createVariable(names[-1], "f4", names[-1:]).setncatts(marks)
+        file.createVariable("t", "f8", names)[:] = values
+    job = {"m": {"op": "mean", "input": "in.nc:/t", "output": "out.h5"}}
+    if fate == "refused":
+        assert "and not channels" in gpubatch.refuse(job)
+        return
+    assert ("save one level or one time" in gpubatch.run(job).err) == (fate == "warned")
+    assert_within(gpubatch.load()["m"], reference.mean(values, (3, 3)), 1e-14)
+
+
+def test_many_record_variables_are_listed_quickly(gpubatch):
+    with create(gpubatch) as file:
+        file.createDimension("time")
+        for i in range(1000):
+            file.createVariable(f"v{i}", "f4", ("time",))
+        file["v500"][:7] = 1
+    lines = gpubatch.call("--list", "in.nc", timeout=20).out.splitlines()
+    assert [line.split()[1] for line in lines] == ["7"] * 1000

@@ -225,6 +225,9 @@ def test_nothing_replaces_a_raw_file_or_a_link_on_the_way(gpubatch):
     picture = {"c": {**COPY["c"], "dtype": "uint8", "output": "raw.png"}}
     assert "would replace a file of the input in.h5:/a" in gpubatch.refuse(picture)
     assert "the report would replace raw.png" in gpubatch.refuse(COPY, "--report=raw.png")
+    unplanned = {"bad": {"op": "nothing"}, **COPY}
+    assert "no report is written" in gpubatch.run(unplanned, "--report=raw.png", status=2).err
+    assert (gpubatch.folder / "raw.png").read_bytes() == MATRIX.tobytes()
     gpubatch.save(**{"group/a": MATRIX, "short": h5py.SoftLink("/group")})
     job = {"c": {"op": "copy", "input": "in.h5:/short/a", "output": "in.h5:/short"}}
     assert "would replace a link on the way to the input" in gpubatch.refuse(job)
@@ -249,6 +252,18 @@ def test_a_source_that_has_grown_or_changed_its_shape(gpubatch):
     assert_same_bits(gpubatch.load()["c"], MATRIX[:100])
     gpubatch.save("data.h5", a=MATRIX.reshape(150, 400))
     assert "not of the shape that its mapping expects" in gpubatch.refuse(COPY)
+
+
+def test_a_mapping_of_nothing_is_passed_over(gpubatch):
+    gpubatch.save("data.h5", a=MATRIX)
+    creation, whole, nothing = h5p.create(h5p.DATASET_CREATE), *(h5s.create_simple(MATRIX.shape) for _ in range(2))
+    nothing.select_none()
+    for space in (nothing, whole):
+        creation.set_virtual(space, b"data.h5", b"a", space)
+    with h5py.File(gpubatch.folder / "in.h5", "w") as file:
+        h5d.create(file.id, b"a", h5t.NATIVE_FLOAT, whole, dcpl=creation)
+    gpubatch.run(COPY)
+    assert_same_bits(gpubatch.load()["c"], MATRIX)
 
 
 def test_circles_and_towers_are_refused_quickly(gpubatch):
