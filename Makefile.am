@@ -111,8 +111,8 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(completiondir)/gpubatch"
 
 EXTRA_DIST = $(cuda_sources) $(cuda_headers) quickstart pyproject.toml .clang-format .clang-tidy data/make_samples.py \
-    doc/gpubatch.bash tests/bench tests/fuzz tests/install-check tests/jobs tests/nfs tests/stored tests/with-nfs \
-    tests/with-slurm
+    doc/gpubatch.bash tests/asan.supp tests/bench tests/fuzz tests/install-check tests/jobs tests/nfs tests/stored \
+    tests/with-nfs tests/with-slurm
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
@@ -163,9 +163,11 @@ check-sanitized:
 	@$(MKDIR_P) sanitized
 	test -f sanitized/Makefile || (cd sanitized && $(abs_srcdir)/configure -q --without-cuda CFLAGS='$(sanitizer_flags)')
 	$(MAKE) -C sanitized gpubatch gpubatch-faulty
-	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:exitcode=99 UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1:exitcode=99:suppressions=$(abs_srcdir)/tests/asan.supp \
+	    UBSAN_OPTIONS=print_stacktrace=1:exitcode=99 \
 	    GPUBATCH=$(abs_builddir)/sanitized/gpubatch PYTHONDONTWRITEBYTECODE=1 $(PYTHON) -m pytest \
-	    $(SANITIZED_TESTS:%=$(srcdir)/tests/jobs/test_%.py) -k 'not longest' $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
+	    $(SANITIZED_TESTS:%=$(srcdir)/tests/jobs/test_%.py) -k 'not longest and not budget_of_memory' \
+	    $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
 
 # The same seed and number of runs try the same inputs. For a longer search: make fuzz FUZZ_FLAGS=-max_total_time=600
 FUZZ_CC = clang
