@@ -26,15 +26,15 @@ libgpubatch_a_SOURCES = \
     src/core/pool.h src/core/product.h src/core/rect.c src/core/rect.h src/core/shared.h src/core/spread.h \
     src/core/survey.h src/core/text.c src/core/text.h src/core/view.c src/core/view.h src/cpu/backend.c \
     src/cpu/cblas.c src/cpu/cblas.h src/cpu/kernels.h src/dist/desk.c src/dist/desk.h src/dist/node.c src/dist/node.h \
-    src/dist/team.c src/dist/team.h src/io/chunk_codec.c src/io/chunk_codec.h src/io/draft.c src/io/draft.h \
-    src/io/coherence.c src/io/coherence.h src/io/lock.c src/io/lock.h src/io/hdf5_conventions.c src/io/hdf5_links.c \
-    src/io/hdf5_packing.c src/io/hdf5_probe.c src/io/hdf5_select.c src/io/hdf5_select.h src/io/hdf5_transfer.c \
-    src/io/netcdf.c src/io/netcdf.h src/io/source_files.c src/io/source_files.h \
-    src/io/file.c src/io/file.h src/io/hdf5_base.c src/io/hdf5_base.h src/io/hdf5_chunks.c src/io/hdf5_chunks.h \
-    src/io/hdf5_input.h src/io/hdf5_list.c src/io/hdf5_read.c src/io/hdf5_shape.c src/io/hdf5_storage.c \
-    src/io/hdf5_values.c src/io/hdf5_virtual.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/name.c \
-    src/io/name.h src/io/png_chunks.h src/io/png_read.c src/io/png_whole.c src/io/png_whole.h src/io/png_write.c \
-    src/io/png_write.h src/io/record.c src/io/record.h src/io/region.c src/io/region.h src/io/source.c src/io/source.h \
+    src/dist/team.c src/dist/team.h src/io/chunk_codec.c src/io/chunk_codec.h src/io/coherence.c src/io/coherence.h \
+    src/io/draft.c src/io/draft.h src/io/file.c src/io/file.h src/io/hdf5_base.c src/io/hdf5_base.h \
+    src/io/hdf5_chunks.c src/io/hdf5_chunks.h src/io/hdf5_conventions.c src/io/hdf5_input.h src/io/hdf5_links.c \
+    src/io/hdf5_list.c src/io/hdf5_packing.c src/io/hdf5_probe.c src/io/hdf5_read.c src/io/hdf5_select.c \
+    src/io/hdf5_select.h src/io/hdf5_shape.c src/io/hdf5_storage.c src/io/hdf5_transfer.c src/io/hdf5_values.c \
+    src/io/hdf5_virtual.c src/io/hdf5_write.c src/io/hdf5_write.h src/io/library.h src/io/lock.c src/io/lock.h \
+    src/io/name.c src/io/name.h src/io/netcdf.c src/io/netcdf.h src/io/png_chunks.h src/io/png_read.c \
+    src/io/png_whole.c src/io/png_whole.h src/io/png_write.c src/io/png_write.h src/io/record.c src/io/record.h \
+    src/io/region.c src/io/region.h src/io/source.c src/io/source.h src/io/source_files.c src/io/source_files.h \
     src/job/encoding.c src/job/encoding.h src/job/formula.c src/job/formula.h src/job/ini.c src/job/ini.h \
     src/job/job.c src/job/job.h src/job/section.c src/job/section.h src/job/value.c src/job/value.h src/job/weights.c \
     src/job/weights.h src/ops/broadcast.c src/ops/broadcast.h src/ops/chores.c src/ops/chores.h src/ops/chores_save.c \
@@ -45,17 +45,16 @@ libgpubatch_a_SOURCES = \
     src/ops/matmul_verify.c src/ops/matvec.c src/ops/matvec.h src/ops/mean.c src/ops/op.c src/ops/op.h \
     src/ops/percentiles.c src/ops/percentiles.h src/ops/rank_filters.c src/ops/render.c src/ops/sample.c \
     src/ops/sample.h src/ops/stencil.c src/ops/table.c src/ops/task.c src/ops/task.h src/ops/transpose.c \
-    src/run/batch.c src/run/batch.h src/run/batch_dealer.c src/run/batch_dealer.h src/run/batch_items.c \
-    src/run/batch_items.h src/run/batch_worker.c src/run/batch_worker.h src/run/checkpoint.c src/run/checkpoint.h \
-    src/run/execute.c src/run/execute.h src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h \
-    src/run/invocation.c src/run/invocation.h src/run/launch.c src/run/launch.h src/run/list.c src/run/list.h \
-    src/run/load.c src/run/load.h src/run/machine.c src/run/machine.h src/run/outputs.c src/run/outputs.h \
-    src/run/place.c src/run/plan.c src/run/plan.h src/run/preview.c src/run/preview.h src/run/progress.c \
-    src/run/progress.h src/run/report.c src/run/report.h src/run/run.c src/run/run.h src/run/settings.c \
-    src/run/settings.h src/run/stages.c src/run/stages.h src/run/stamp.c src/run/stamp.h src/run/state.c \
-    src/run/inputs.c src/run/inputs.h src/run/lineage.c src/run/lineage.h src/run/batch_claims.c \
-    src/run/batch_claims.h src/run/pattern.c src/run/pattern.h src/run/early.c src/run/early.h \
-    src/run/state.h src/run/stop.c src/run/stop.h
+    src/run/batch.c src/run/batch.h src/run/batch_claims.c src/run/batch_claims.h src/run/batch_dealer.c \
+    src/run/batch_dealer.h src/run/batch_items.c src/run/batch_items.h src/run/batch_worker.c src/run/batch_worker.h \
+    src/run/checkpoint.c src/run/checkpoint.h src/run/early.c src/run/early.h src/run/execute.c src/run/execute.h \
+    src/run/flags.c src/run/flags.h src/run/help.c src/run/help.h src/run/inputs.c src/run/inputs.h \
+    src/run/invocation.c src/run/invocation.h src/run/launch.c src/run/launch.h src/run/lineage.c src/run/lineage.h \
+    src/run/list.c src/run/list.h src/run/load.c src/run/load.h src/run/machine.c src/run/machine.h src/run/outputs.c \
+    src/run/outputs.h src/run/pattern.c src/run/pattern.h src/run/place.c src/run/plan.c src/run/plan.h \
+    src/run/preview.c src/run/preview.h src/run/progress.c src/run/progress.h src/run/report.c src/run/report.h \
+    src/run/run.c src/run/run.h src/run/scan.c src/run/scan.h src/run/settings.c src/run/settings.h src/run/stages.c \
+    src/run/stages.h src/run/stamp.c src/run/stamp.h src/run/state.c src/run/state.h src/run/stop.c src/run/stop.h
 
 # The CPU kernels, once for each instruction set.
 cpu_kernel_sources = \

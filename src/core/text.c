@@ -101,7 +101,7 @@ void guess_consider(Guess *guess, const char *candidate)
     bool close = distance <= (greatest((int64_t)m, (int64_t)n) + 2) / 3 && distance < (int)n;
     /* One slip of the finger, in a word that is long enough to tell, and that is not the start of the other. */
     if (guess->careful)
-        close = distance <= 1 + (n >= 8) && n > 3 && strncasecmp(guess->word, candidate, 1) == 0 &&
+        close = distance <= 1 + (n >= 8) && m > 3 && n > 3 && strncasecmp(guess->word, candidate, 1) == 0 &&
                 strncasecmp(guess->word, candidate, n) != 0;
     if (close && (!guess->best || distance < guess->distance)) {
         guess->best = candidate;

@@ -50,3 +50,54 @@ void view_copy(const View *to, const View *from, int threads)
         memcpy(view_row(to, frame, row) + at, view_row(from, frame, row) + at, least(chunk, bytes - at));
     }
 }
+
+/* The compiler turns this into vectors for a constant type. */
+static inline __attribute__((always_inline)) int block_holds(const void *data, Type type, int64_t first, int64_t end,
+                                                             double low, double high)
+{
+    int found = 0;
+    int32_t lowest = (int32_t)fmax(ceil(low), INT32_MIN), highest = (int32_t)fmin(floor(high), INT32_MAX);
+    for (int64_t i = first; i < end; i++) {
+        int32_t value = type == TYPE_UINT8    ? ((const uint8_t *)data)[i]
+                        : type == TYPE_UINT16 ? ((const uint16_t *)data)[i]
+                        : type == TYPE_INT16  ? ((const int16_t *)data)[i]
+                                              : ((const int32_t *)data)[i];
+        found |= (value >= lowest) & (value <= highest);
+    }
+    return found;
+}
+
+static int part_holds(const View *view, int64_t first, int64_t end, double low, double high)
+{
+    if (type_is_float(view->type)) {
+        int found = 0;
+        for (int64_t i = first; i < end; i++) {
+            double value = element_load(view->data, view->type, i);
+            found |= (value >= low) & (value <= high);
+        }
+        return found;
+    }
+    if (!(low <= INT32_MAX && high >= INT32_MIN))
+        return false;
+    switch (view->type) {
+    case TYPE_UINT8:
+        return block_holds(view->data, TYPE_UINT8, first, end, low, high);
+    case TYPE_UINT16:
+        return block_holds(view->data, TYPE_UINT16, first, end, low, high);
+    case TYPE_INT16:
+        return block_holds(view->data, TYPE_INT16, first, end, low, high);
+    default:
+        return block_holds(view->data, TYPE_INT32, first, end, low, high);
+    }
+}
+
+bool view_holds(const View *view, double low, double high, int threads)
+{
+    enum { PART = 65536 };
+    int64_t count = rect_pixels(view->rect) * view->channels;
+    int found = 0;
+#pragma omp parallel for num_threads(threads) if (count > MIB) reduction(| : found)
+    for (int64_t first = 0; first < count; first += PART)
+        found |= part_holds(view, first, least(first + PART, count), low, high);
+    return found;
+}

@@ -49,5 +49,7 @@ View view_part(const View *view, Rect part);
 
 /* Copies between two views of one size in host memory. */
 void view_copy(const View *to, const View *from, int threads);
+/* Whether a dense view in host memory holds a value from `low` to `high`. */
+bool view_holds(const View *view, double low, double high, int threads);
 
 #endif

@@ -46,7 +46,8 @@ typedef struct Storage {
     bool is_virtual;
     Mapping *mappings;
     int mapping_count;
-    void *fill; /* of its gaps, as an element in memory; NULL for zeros */
+    void *fill;                   /* of its gaps, as an element in memory; NULL for zeros */
+    const struct Storage *padded; /* its one source, if it only adds gaps after that */
 } Storage;
 
 /*
@@ -65,6 +66,12 @@ void hdf5_release_mappings(const Source *source);
 
 /* Reading them (hdf5_transfer.c). */
 
+/* A mapping's selections as the library has them, which are slow to build if they have many blocks. */
+typedef struct MappingSpaces {
+    const Mapping *mapping;
+    hid_t to, from;
+} MappingSpaces;
+
 /* The datasets that are open for one input. Set the first two fields, and zero the rest. */
 typedef struct Transfer {
     const Source *source;
@@ -72,6 +79,7 @@ typedef struct Transfer {
     struct OpenDataset *open;
     int capacity;
     int64_t uses;
+    MappingSpaces spaces[16];
 } Transfer;
 
 /* Returns the dataset of a storage that is not virtual, which the transfer keeps open. Negative on failure. */

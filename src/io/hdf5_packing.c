@@ -79,9 +79,9 @@ static bool read_declared(Decoder *decoder, const Source *source, hid_t dataset,
     int others = hdf5_number_attribute(dataset, "missing_value", packing->missing + greatest(fills, 0), MAX_MISSING);
     if (scales < 0 || offsets < 0 || fills < 0 || others < 0)
         return error_set(error, STATUS_FAILED,
-                         "%s has a scale_factor, add_offset, _FillValue or missing_value that is not a number; "
-                         "copy it with raw = yes to read the values as stored",
-                         source->label);
+                         "%s has a scale_factor, add_offset, _FillValue or missing_value that is not a number, or is "
+                         "a list of more than %d; copy it with raw = yes to read the values as stored",
+                         source->label, MAX_MISSING);
     for (int i = 0; i < fills + others; i++)
         if (!isnan(packing->missing[i]))
             packing->missing[packing->missing_count++] = real_round(decoder->plain_type, packing->missing[i]);
@@ -107,7 +107,8 @@ bool packing_read(Decoder *decoder, Source *source, hid_t dataset, hid_t type, E
     bool narrow = attribute_is_float32(dataset, "scale_factor") && attribute_is_float32(dataset, "add_offset");
     source->info.type = narrow ? type_as_float(decoder->plain_type) : TYPE_FLOAT64;
     source->type_is_open = !declared && !type_is_float(decoder->plain_type);
-    source->integer_type = decoder->plain_type;
+    source->integers =
+        (Integers){decoder->plain_type, packing->lowest, packing->highest, defaulted ? packing->missing[0] : NAN};
     if (packing->scales)
         source_note(source, "unpacked to %s as value * %g + %g", type_name(source->info.type), packing->scale,
                     packing->offset + 0.0);

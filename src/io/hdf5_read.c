@@ -73,13 +73,14 @@ static bool hdf5_input_open(Source *source, Error *error)
         cell[i] = shape->lengths[shape->count - shape->inner + i];
     input->number = decoder_element_type(&header->decoder, 0, NULL);
     input->transfer = (Transfer){source, decoder_element_type(&header->decoder, shape->inner, cell)};
-    if (header->storage->is_virtual)
+    const Storage *padded = header->storage->padded, *stored = padded ? padded : header->storage;
+    if (stored->is_virtual)
         return true;
-    hid_t dataset = transfer_dataset(&input->transfer, header->storage, error);
+    hid_t dataset = transfer_dataset(&input->transfer, stored, error);
     if (dataset < 0)
         return false;
     chunks_open(&input->chunks, source, dataset, shape);
-    return find_region(source, input, dataset, error);
+    return padded || find_region(source, input, dataset, error);
 }
 
 static Slab stored_slab(const Source *source, Rect rect)

@@ -8,6 +8,8 @@
 /* A file of a few bytes can claim any size, and a job would fill the disk with its fill value. */
 #define MOST_ABSENT_BYTES 0x1p40
 
+enum { MOST_INDEX_STEPS = 2000000 }; /* enough for each of 2,000 chunks */
+
 /* A dataset that is not virtual, while it is checked. */
 typedef struct Check {
     Storage *storage;
@@ -93,19 +95,28 @@ static void note_unwritten(const Check *check, double bytes, const char *what, E
     hdf5_note_absent(check->source, bytes, text.text, error);
 }
 
-/* In SWMR mode the library ignores the file's length, and reads zeros past it. Chunks are appended in order. */
-static void check_last_chunk(const Check *check, const hsize_t *chunk, Error *error)
+/* In SWMR mode the library ignores the file's length, and reads zeros past it. */
+static void check_length(const Check *check, haddr_t end, Error *error)
 {
-    const Storage *storage = check->storage;
-    hsize_t last[H5S_MAX_RANK], size = 0;
-    for (int i = 0; i < storage->axes; i++)
-        last[i] = (storage->lengths[i] - 1) / chunk[i] * chunk[i];
-    haddr_t address = HADDR_UNDEF;
     struct stat now;
-    if (H5Dget_chunk_info_by_coord(check->dataset, last, &(unsigned){0}, &address, &size) >= 0 &&
-        address != HADDR_UNDEF && coherence_stat(storage->location.file->path, &now) &&
-        address + size > (hsize_t)now.st_size)
-        error_set(error, STATUS_FAILED, "%s is damaged: the file is too short to hold its last chunk", check->name);
+    if (coherence_stat(check->storage->location.file->path, &now) && end > (haddr_t)now.st_size)
+        error_set(error, STATUS_FAILED, "%s is damaged: the file is too short to hold its values", check->name);
+}
+
+/* To find one chunk, the library steps through all before it. Of very many, the last ones stand for the rest. */
+static haddr_t find_end_of_chunks(const Check *check, int64_t count)
+{
+    hid_t space = H5Dget_space(check->dataset);
+    haddr_t end = 0;
+    for (int64_t i = count - 1, steps = 0; i >= 0 && steps < MOST_INDEX_STEPS; steps += i--) {
+        haddr_t address = HADDR_UNDEF;
+        hsize_t place[H5S_MAX_RANK], size = 0;
+        if (H5Dget_chunk_info(check->dataset, space, i, place, &(unsigned){0}, &address, &size) >= 0 &&
+            address != HADDR_UNDEF && address + size > end)
+            end = address + size;
+    }
+    hdf5_drop(space);
+    return end;
 }
 
 static void check_chunks(const Check *check, Error *error)
@@ -133,7 +144,7 @@ static void check_chunks(const Check *check, Error *error)
     text_append(what.text, sizeof what.text, "%.0f of its %.0f chunks were", absent, expected);
     note_unwritten(check, check->bytes * absent / expected, stored ? what.text : "its values were", error);
     if (storage->location.file->grows)
-        check_last_chunk(check, chunk, error);
+        check_length(check, find_end_of_chunks(check, (int64_t)stored), error);
 }
 
 static void check_contiguous(const Check *check, Error *error)
@@ -144,6 +155,8 @@ static void check_contiguous(const Check *check, Error *error)
     else if ((double)stored < check->bytes)
         error_set(error, STATUS_FAILED, "%s is damaged: it claims %.15g bytes, and holds %llu", check->name,
                   check->bytes, (unsigned long long)stored);
+    else if (check->storage->location.file->grows && H5Pget_layout(check->creation) == H5D_CONTIGUOUS)
+        check_length(check, H5Dget_offset(check->dataset) + stored, error);
 }
 
 bool hdf5_check_stored(Storage *storage, Source *source, const char *name, hid_t dataset, hid_t creation, Error *error)

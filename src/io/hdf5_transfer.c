@@ -24,8 +24,10 @@ static bool open_dataset(OpenDataset *open, const Storage *storage, const Source
         return false;
     bool is_part = source->part_bytes > 0;
     hid_t access = H5Pcreate(H5P_DATASET_ACCESS);
+    /* With a last argument of 1, chunks that are partly read would stay, whatever the size. */
     H5Pset_chunk_cache(access, is_part ? FEW_CACHE_SLOTS : CACHE_SLOTS,
-                       greatest(is_part ? storage->chunk_bytes : source->cache_bytes, SMALL_CHUNK_CACHE), 1);
+                       greatest(is_part ? storage->chunk_bytes : source->cache_bytes, SMALL_CHUNK_CACHE),
+                       H5D_CHUNK_CACHE_W0_DEFAULT);
     hid_t id = H5Dopen2(file, location->path, access);
     if (id < 0) {
         hdf5_fail(error, "cannot open %s:%s", location->file->path, location->path);
@@ -70,8 +72,30 @@ hid_t transfer_dataset(Transfer *transfer, const Storage *storage, Error *error)
     return open ? open->id : -1;
 }
 
+static void drop_spaces(MappingSpaces *spaces)
+{
+    hdf5_drop(spaces->to);
+    hdf5_drop(spaces->from);
+    *spaces = (MappingSpaces){0};
+}
+
+/* They last until the next call. */
+static const MappingSpaces *find_spaces(Transfer *transfer, const Storage *storage, int index)
+{
+    const Mapping *mapping = &storage->mappings[index];
+    MappingSpaces *spaces = &transfer->spaces[index % COUNT_OF(transfer->spaces)];
+    if (spaces->mapping != mapping) {
+        drop_spaces(spaces);
+        *spaces =
+            (MappingSpaces){mapping, select_kept(storage, &mapping->to), select_kept(mapping->source, &mapping->from)};
+    }
+    return spaces;
+}
+
 void transfer_close(Transfer *transfer)
 {
+    for (int i = 0; i < COUNT_OF(transfer->spaces); i++)
+        drop_spaces(&transfer->spaces[i]);
     for (int i = 0; transfer->open && i < transfer->capacity; i++)
         hdf5_drop(transfer->open[i].id);
     free(transfer->open);
@@ -168,15 +192,13 @@ static bool read_request(Transfer *transfer, const Storage *storage, Request req
         const Mapping *mapping = &storage->mappings[i];
         if (!selection_meets(&mapping->to, storage->axes, lowest, highest))
             continue;
-        hid_t to = select_kept(storage, &mapping->to), from = select_kept(mapping->source, &mapping->from);
+        const MappingSpaces *spaces = find_spaces(transfer, storage, i);
         Request part;
-        if (!narrow(&part, request, to, from))
+        if (!narrow(&part, request, spaces->to, spaces->from))
             fail_reading(storage, error);
         else if (part.stored > 0)
             read_request(transfer, mapping->source, part, error);
         drop_request(part);
-        hdf5_drop(from);
-        hdf5_drop(to);
     }
     return error_ok(error);
 }

@@ -114,9 +114,9 @@ static bool is_numbered(const char *name)
     return false;
 }
 
-/* Opens the file that holds a rule's source. `absent` is set, beside the error, if there is no such source at all. */
-static hid_t locate_source(const Virtual *virtual, const Rule *rule, int64_t number, Location *location, bool *absent,
-                           Error *error)
+/* Opens the file that holds a rule's source. If there is none, `absence` says so beside the error. */
+static hid_t locate_source(const Virtual *virtual, const Rule *rule, int64_t number, Location *location,
+                           Absence *absence, Error *error)
 {
     Source *source = virtual->finder->source;
     Arena brief = {.error = error};
@@ -129,17 +129,17 @@ static hid_t locate_source(const Virtual *virtual, const Rule *rule, int64_t num
                   location->file->path);
     else if (strcmp(name, ".") != 0)
         location->file = source_files_add_path(&source->files, path, source->arena, error);
-    Absence absence = path ? ABSENT_NOTHING : ABSENT_NAME;
-    hid_t file = error_ok(error) ? hdf5_follow_links(location, source, &absence, error) : -1;
-    *absent = absence != ABSENT_NOTHING;
+    *absence = path ? ABSENT_NOTHING : ABSENT_NAME;
+    hid_t file = error_ok(error) ? hdf5_follow_links(location, source, absence, error) : -1;
     arena_release(&brief);
     return file;
 }
 
-static const Storage *find_source(const Virtual *virtual, const Rule *rule, int64_t number, bool *absent, Error *error)
+static const Storage *find_source(const Virtual *virtual, const Rule *rule, int64_t number, Absence *absence,
+                                  Error *error)
 {
     Location location;
-    hid_t file = locate_source(virtual, rule, number, &location, absent, error);
+    hid_t file = locate_source(virtual, rule, number, &location, absence, error);
     const Storage *storage = file < 0 ? NULL : recall_or_look_at(virtual->finder, file, location, error);
     hdf5_drop(file);
     if (!storage)
@@ -213,12 +213,16 @@ static hid_t select_limited_source(const Rule *rule, hid_t to, const Storage *so
 }
 
 /* The library ends a series at its first missing member, whatever follows. */
-static void check_series_end(const Virtual *virtual, const Rule *rule, int64_t missing)
+static void check_series_end(const Virtual *virtual, const Rule *rule, int64_t missing, Absence absence,
+                             const Error *why)
 {
+    if (missing == 0 || absence == ABSENT_TARGET)
+        source_warn(virtual->finder->source, "its series of sources ends before number %lld, since %.400s",
+                    (long long)missing, why->message);
     for (int64_t number = missing + 1; number <= missing + SERIES_LOOKAHEAD; number++) {
         Error ignored = {0};
         Location location;
-        hid_t file = locate_source(virtual, rule, number, &location, &(bool){false}, &ignored);
+        hid_t file = locate_source(virtual, rule, number, &location, &(Absence){0}, &ignored);
         hdf5_drop(file);
         if (file >= 0) {
             source_warn(virtual->finder->source,
@@ -233,11 +237,11 @@ static void add_series(Virtual *virtual, const Rule *rule, Lattice block, Error 
 {
     const SourceFiles *files = &virtual->finder->source->files;
     for (int64_t number = 0; error_ok(error) && files->part_count <= MOST_SOURCES; number++) {
-        bool absent = false;
-        const Storage *source = find_source(virtual, rule, number, &absent, error);
-        if (absent) {
+        Absence absence = ABSENT_NOTHING;
+        const Storage *source = find_source(virtual, rule, number, &absence, error);
+        if (absence != ABSENT_NOTHING) {
+            check_series_end(virtual, rule, number, absence, error);
             *error = (Error){0};
-            check_series_end(virtual, rule, number);
         }
         if (!source)
             return;
@@ -258,8 +262,8 @@ static void add_rule(Virtual *virtual, const Rule *rule, Error *error)
         add_series(virtual, rule, to, error);
         return;
     }
-    const Storage *source = find_source(virtual, rule, 0, &(bool){false}, error);
-    if (!source || H5Sget_select_type(rule->to) == H5S_SEL_NONE)
+    const Storage *source = find_source(virtual, rule, 0, &(Absence){0}, error);
+    if (!source || (to.endless < 0 && H5Sget_select_npoints(rule->to) == 0))
         return;
     if (to.endless < 0 && from.endless < 0) {
         hid_t all = H5Sget_select_type(rule->to) == H5S_SEL_ALL ? select_all(virtual->storage) : H5Scopy(rule->to);
@@ -414,9 +418,9 @@ Storage *hdf5_pad_storage(const Storage *inner, const hsize_t *lengths, void *fi
     if (storage) {
         storage->is_virtual = storage->has_gaps = true;
         storage->fill = fill;
+        storage->padded = inner;
     }
     bool good = storage && (H5Sget_select_npoints(all) == 0 || keep_mapping(storage, all, all, inner, source->arena));
-    count_as_part(inner, source);
     hdf5_drop(all);
     hdf5_drop(space);
     return good ? storage : NULL;

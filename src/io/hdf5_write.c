@@ -3,6 +3,7 @@
 #include "config.h"
 #include "io/coherence.h"
 #include "io/hdf5_base.h"
+#include "io/netcdf.h"
 
 enum { OUTPUT_FORMAT_VERSION = 1, PAGE_BYTES = 4096 };
 
@@ -36,6 +37,11 @@ bool hdf5_check_place(const char *path, const char *dataset, StoredId *replaced,
     hid_t file = H5Fopen(path, H5F_ACC_RDONLY, H5P_DEFAULT);
     if (file < 0)
         return hdf5_fail(arena->error, "%s exists but cannot be opened as HDF5, so it is left alone", path);
+    if (netcdf_stored_path(file, dataset, arena) != dataset)
+        error_set(arena->error, STATUS_REFUSED,
+                  "%s:%s names both a netCDF variable and a dimension, so it cannot be replaced; give the output "
+                  "another name",
+                  path, dataset);
     size_t length = 0;
     do
         length += 1 + strcspn(dataset + length + 1, "/");

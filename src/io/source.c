@@ -6,7 +6,6 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <sys/file.h>
 #include <unistd.h>
 
@@ -122,20 +121,6 @@ void source_close(Source *source)
     close(source->fd);
 }
 
-/* With `low` and `high` NaN, it looks for NaN. */
-static bool view_holds(const View *view, double low, double high, int threads)
-{
-    int64_t count = rect_pixels(view->rect) * view->channels;
-    bool seeks_nan = isnan(low);
-    int found = 0;
-#pragma omp parallel for num_threads(threads) if (count > MIB) reduction(| : found)
-    for (int64_t i = 0; i < count; i++) {
-        double value = element_load(view->data, view->type, i);
-        found |= seeks_nan ? isnan(value) : value >= low && value <= high;
-    }
-    return found;
-}
-
 bool source_read(Source *source, const View *to, int threads, Error *error)
 {
     if (!error_ok(error) || !source->reader->read(source, to, threads, error))
@@ -158,32 +143,6 @@ void source_finish(Source *source, Error *error)
     source_close(source);
 }
 
-bool source_finds_nan(Source *source, int share, int shares, int64_t limit, int threads, Error *error)
-{
-    const ArrayInfo *info = &source->info;
-    Rect whole = array_rect(info);
-    int64_t pixels = greatest(limit / (1 + source->copies) / array_pixel_bytes(info), 1);
-    /* Ranks take turns at tiles of whole chunks, so that each is decoded once. */
-    Grid tiles = source->chunk_bytes ? grid_grow(source->chunk, whole, source->cache_bytes / source->chunk_bytes)
-                                     : grid_fit(whole, pixels);
-    if (share >= grid_count(tiles, whole) || !source_open(source, error))
-        return false;
-    char *values = host_allocate(least(pixels, rect_pixels(whole)) * array_pixel_bytes(info), error);
-    bool found = false;
-    for (int64_t i = share; i < grid_count(tiles, whole) && !found && error_ok(error); i += shares) {
-        Rect tile = source->expected = grid_piece(tiles, whole, i);
-        Grid pieces = grid_fit(tile, pixels);
-        for (int64_t j = 0; j < grid_count(pieces, tile) && !found && error_ok(error); j++) {
-            View piece = view_dense(values, info->type, info->channels, grid_piece(pieces, tile, j));
-            found = source_read(source, &piece, threads, error) && view_holds(&piece, NAN, NAN, threads);
-        }
-    }
-    free(values);
-    source_close(source);
-    source->expected = (Rect){0};
-    return found;
-}
-
 void source_settle_type(Source *source, bool holds_nan)
 {
     source->type_is_open = false;
@@ -192,7 +151,7 @@ void source_settle_type(Source *source, bool holds_nan)
         source_note(source, "it has missing cells, so it is read as %s with NaN in them; raw = yes reads it as stored",
                     type_name(source->info.type));
     else
-        source->info.type = source->integer_type;
+        source->info.type = source->integers.type;
 }
 
 void source_size_cache(Source *source, int64_t limit)

@@ -18,6 +18,12 @@ typedef struct Suspect {
     const char *warning;
 } Suspect;
 
+/* Stored integers, of which those outside a range or equal to `fill` are missing. */
+typedef struct Integers {
+    Type type;
+    double lowest, highest, fill; /* infinite, or NaN, where there is none */
+} Integers;
+
 typedef struct Source Source;
 
 /* One a file format. */
@@ -47,7 +53,7 @@ struct Source {
 
     /* Integers that need a float type only if a cell is missing. They have that type until source_settle_type. */
     bool type_is_open;
-    Type integer_type;
+    Integers integers;
     bool corrected; /* release 0.1.0 gave it another type or shape */
 
     /* A dataset with filters is decoded in whole chunks, which a cache keeps. */
@@ -82,8 +88,6 @@ bool source_read(Source *source, const View *to, int threads, Error *error);
 /* Closes it after the last read, and fails if any file behind it has changed since the probe. */
 void source_finish(Source *source, Error *error);
 
-/* Reads the `share`th of `shares` parts of a closed source, in about `limit` bytes, and says if it holds NaN. */
-bool source_finds_nan(Source *source, int share, int shares, int64_t limit, int threads, Error *error);
 void source_settle_type(Source *source, bool holds_nan);
 
 /* Every dataset of an HDF5 file, readable or not. Any other file has none, and probing it says why. */

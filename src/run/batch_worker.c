@@ -102,7 +102,7 @@ static Fate run_item(Worker *worker, const char *file)
     Log silent = {0}, of_files = {leads, call->log->quiet}, of_item = {leads, true, file};
     context->log = &of_item;
     Run run = {{&arena, &silent, &of_files, context->team->size, call->settings.host_bytes ? worker->budget.host : 0,
-                context->team, worker->device.threads},
+                context->team, worker->device.threads, true},
                context,
                .dealer = worker->dealer};
     pthread_rwlock_rdlock(&worker->crew->memory);

@@ -1,7 +1,8 @@
 #include "run/inputs.h"
 
+#include "run/scan.h"
+
 #define LARGEST_CACHE (64 * MIB)
-#define LARGEST_SCANNED_PIECE (8 * MIB)
 
 int64_t inputs_largest_cache(int64_t host_budget)
 {
@@ -61,14 +62,6 @@ static const Source *find_twin(const Plan *plan, const Source *source)
     return NULL;
 }
 
-static bool holds_nan(const Plan *plan, Source *source)
-{
-    const Team *team = plan->team;
-    int64_t limit = least(inputs_largest_cache(plan->host_budget), LARGEST_SCANNED_PIECE);
-    bool here = source_finds_nan(source, team->rank, team->size, limit, plan->threads, plan->arena->error);
-    return team_reduce_one(team, REDUCE_MAX, here);
-}
-
 static void tell_of(const Plan *plan, const Source *source)
 {
     if (*source->note)
@@ -93,10 +86,11 @@ bool inputs_admit(Plan *plan, Source *source, const Entry *entry)
     source_probe(source, plan->arena->error);
     if (!agree_on_reading(plan, entry) || !agree_on_header(plan, source))
         return false;
-    source_size_cache(source, inputs_largest_cache(plan->host_budget));
+    int64_t cache = inputs_largest_cache(plan->host_budget);
+    source_size_cache(source, cache);
     const Source *twin = find_twin(plan, source);
     if (source->type_is_open) {
-        source_settle_type(source, twin ? type_is_float(twin->info.type) : holds_nan(plan, source));
+        source_settle_type(source, twin ? type_is_float(twin->info.type) : scan_finds_missing(plan, source, cache));
         if (!agree_on_reading(plan, entry))
             return false;
     }

@@ -13,7 +13,7 @@ static void print_array(const Source *source, const Error *error, int width, con
     const ArrayInfo *info = &source->info;
     if (error_ok(error))
         text_append(line, sizeof line, "%-20s %-7s %s%s%s%s%s%s", array_shape_label(info).text,
-                    type_name(source->type_is_open ? source->integer_type : info->type), layout_name(info->layout),
+                    type_name(source->type_is_open ? source->integers.type : info->type), layout_name(info->layout),
                     info->alpha ? " with alpha" : "", *source->note ? "; " : "", source->note,
                     *source->warning ? "; warning: " : "", source->warning);
     else

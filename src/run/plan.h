@@ -38,6 +38,7 @@ typedef struct Plan {
     int64_t host_budget; /* as the job gives it, or 0 */
     const Team *team;    /* that builds it together, which need not have `ranks` */
     int threads;
+    bool may_stop; /* on SIGUSR1 */
 
     bool failure_is_agreed; /* building has failed, and all ranks know */
     PlannedStep *steps;
@@ -57,7 +58,7 @@ typedef struct Plan {
 } Plan;
 
 /*
- * Checks every step, input header and output place. The first seven fields are set beforehand. Collective, but a rank
+ * Checks every step, input header and output place. The first eight fields are set beforehand. Collective, but a rank
  * that fails on its own leaves early, and the others hear of that in its stage_agree, which must come next.
  */
 bool plan_build(Plan *plan, const Job *job);

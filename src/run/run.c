@@ -38,7 +38,7 @@ static void run_once(Invocation *call)
                        .one_node = call->machine.node.size == call->team->size,
                        .pool = pool_create(&call->machine.device)};
     Run run = {{call->arena, call->log, call->log, call->report.ranks, call->settings.host_bytes, call->team,
-                machine_threads(&call->machine, &call->settings)},
+                machine_threads(&call->machine, &call->settings), call->settings.checkpoint != NULL},
                &context};
     bool ready = prepare(call, &run);
     if (ready && call->flags->plan)

@@ -122,6 +122,23 @@ def test_a_file_in_swmr_mode_live_and_left_unclosed(gpubatch):
     assert "damaged" in gpubatch.refuse(copy_job("/a"))
 
 
+OUT_OF_ORDER = """import h5py, os
+file = h5py.File("in.h5", "w", libver="latest")
+frames = file.create_dataset("a", (50, 32, 32), "f4", chunks=(1, 32, 32))
+file.swmr_mode = True
+for i in reversed(range(40)):
+    frames[i] = 1
+    frames.flush()
+os._exit(0)"""
+
+
+def test_a_file_in_swmr_mode_that_lost_chunks_other_than_its_last(gpubatch):
+    subprocess.run([sys.executable, "-c", OUT_OF_ORDER], cwd=gpubatch.folder, check=True)
+    gpubatch.run(copy_job("/a"))
+    os.truncate(gpubatch.folder / "in.h5", (gpubatch.folder / "in.h5").stat().st_size - 10)
+    assert "too short to hold its values" in gpubatch.refuse(copy_job("/a"))
+
+
 def test_ranks_agree_on_a_file_that_grows_behind_a_link(gpubatch):
     gpubatch.save(a=h5py.ExternalLink("live.h5", "/a"))
     with writer(gpubatch.folder / "live.h5", "busy"):

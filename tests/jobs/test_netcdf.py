@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 import reference
 from checks import assert_same_bits, assert_within
+from driver import fault
 
 with warnings.catch_warnings():
     warnings.simplefilter("ignore")  # of the size of NumPy's types
@@ -193,3 +194,25 @@ def test_many_record_variables_are_listed_quickly(gpubatch):
         file["v500"][:7] = 1
     lines = gpubatch.call("--list", "in.nc", timeout=20).out.splitlines()
     assert [line.split()[1] for line in lines] == ["7"] * 1000
+
+
+def test_an_output_may_not_take_the_name_of_a_variable_and_a_dimension(gpubatch):
+    with netCDF4.Dataset(gpubatch.folder / "in.h5", "w") as file:
+        file.createDimension("x", 2)
+        file.createDimension("y", 3)
+        file.createVariable("x", "f4", ("y", "x"))[:] = 1
+    job = {"m": {"op": "mean", "input": "in.h5:/x", "output": "in.h5:/x"}}
+    assert "names both a netCDF variable and a dimension" in gpubatch.refuse(job)
+
+
+def test_a_request_to_stop_while_integers_are_scanned(faulty):
+    values = np.arange(9000, dtype="int16").reshape(90, 100)
+    with create(faulty) as file:
+        file.createDimension("y", 90)
+        file.createDimension("x", 100)
+        file.createVariable("v", "i2", ("y", "x"))[:] = values
+    steps = {"job": {"checkpoint": "saved"}, "c": {"op": "copy", "input": "in.nc:/v", "output": "out.h5"}}
+    run = faulty.run(steps, ranks=2, status=75, env=fault("load", "usr1"))
+    assert "before any work" in run.err
+    faulty.run(steps, "--resume", ranks=2)
+    assert_same_bits(faulty.load()["c"], values)

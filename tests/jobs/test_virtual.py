@@ -136,10 +136,15 @@ def test_mappings_without_a_limit_end_where_the_library_ends_them(gpubatch):
     want = gpubatch.load("in.h5")
     assert [len(want[name]) for name in cases] == [7, 12, 6, 20]
     assert_all_same(gpubatch.compute({name: {"op": "copy", "input": f"in.h5:/{name}"} for name in want}, ranks=2), want)
+    gpubatch.save("5.h5", a=h5py.ExternalLink("lost.h5", "/a"))
+    assert "restore the file lost.h5" in gpubatch.call("--list", "in.h5:/series").out
     (gpubatch.folder / "2.h5").unlink()
     assert "lacks number 2, so the later ones are left out" in gpubatch.call("--list", "in.h5:/series").out
     (gpubatch.folder / "2.h5").write_text("damaged")
     assert "2.h5 is damaged" in gpubatch.call("--list", "in.h5:/series", status=2).err
+    for path in gpubatch.folder.glob("?.h5"):
+        path.unlink()
+    assert "ends before number 0, since 0.h5:a is missing" in gpubatch.call("--list", "in.h5:/series").out
 
 
 def save_virtual(path, source, dataset="a", shape=MATRIX.shape):
@@ -290,3 +295,16 @@ def test_tiny_chunks_stay_within_the_budget_of_memory(gpubatch):
             dataset[row : row + 20] = array[row : row + 20]
     assert peak_host_bytes(gpubatch, COPY, "cpu", "--host-memory=200M") < plain + 16 * 2**20
     assert_same_bits(gpubatch.load()["c"], array)
+
+
+def test_chunks_that_are_partly_read_stay_within_the_budget_of_memory(gpubatch):
+    frames = np.arange(200, dtype="float32")[:, None, None] * np.ones((512, 512), "float32")
+    layout = h5py.VirtualLayout((200, 9, 9), "float32")
+    with h5py.File(gpubatch.folder / "in.h5", "w") as file:
+        whole = file.create_dataset("whole", data=frames, chunks=(1, 512, 512), compression=1)
+        layout[...] = h5py.VirtualSource(whole)[:, 5:14, 5:14]
+        file.create_virtual_dataset("a", layout)
+    gpubatch.save("small.h5", a=MATRIX)
+    empty = peak_host_bytes(gpubatch, {"c": {**COPY["c"], "input": "small.h5"}}, "cpu")
+    assert peak_host_bytes(gpubatch, COPY, "cpu", "--host-memory=32M") < empty + 32 * 2**20
+    assert_same_bits(gpubatch.load()["c"], frames[:, :9, :9])
