@@ -104,7 +104,7 @@ def test_long_and_bushy_formulas(gpubatch):
         ("a * 1,5", "write decimals with a point"),
         ("a ** 2", "there is no power"),
         ("0 < a < 1", "comparisons do not chain"),
-        ("sqr(a)", "did you mean 'sqrt'?"),
+        ("sqtr(a)", "did you mean 'sqrt'?"),
         ("min(a)", "min takes 2 values"),
         ("a + nothing", "'nothing' in [f] is neither an earlier step"),
         ("a + in.h5", "read it in an earlier step"),
