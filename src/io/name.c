@@ -55,30 +55,31 @@ Format format_by_ending(const char *path)
     return text_ends_with(path, ".h5") || text_ends_with(path, ".hdf5") ? FORMAT_HDF5 : FORMAT_UNKNOWN;
 }
 
-/* It may follow a user block of 512 bytes times a power of two. -1 if there is none. */
-static int64_t find_superblock(int fd)
+/* `at` gets the place of the signature. HDF5's may follow a user block of 512 bytes times a power of two. */
+static Format find_signature(int fd, int64_t *at)
 {
     char magic[8];
-    for (int64_t at = 0; file_read(fd, magic, sizeof magic, at) == 0; at = greatest(512, 2 * at))
+    for (*at = 0; file_read(fd, magic, sizeof magic, *at) == 0; *at = greatest(512, 2 * *at)) {
+        if (*at == 0 && memcmp(magic, "\x89PNG\r\n\x1A\n", sizeof magic) == 0)
+            return FORMAT_PNG;
         if (memcmp(magic, "\x89HDF\r\n\x1A\n", sizeof magic) == 0)
-            return at;
-    return -1;
+            return FORMAT_HDF5;
+    }
+    return FORMAT_UNKNOWN;
 }
 
 Format format_by_content(int fd)
 {
-    char magic[8];
-    if (file_read(fd, magic, sizeof magic, 0) == 0 && memcmp(magic, "\x89PNG\r\n\x1A\n", sizeof magic) == 0)
-        return FORMAT_PNG;
-    return find_superblock(fd) < 0 ? FORMAT_UNKNOWN : FORMAT_HDF5;
+    return find_signature(fd, &(int64_t){0});
 }
 
 Writer hdf5_writer_of(int fd)
 {
     enum { VERSION_AT = 8, FLAGS_AT = 11, FIRST_FLAGGED_VERSION = 3, FLAG_WRITING = 1, FLAG_SWMR = 4 };
     unsigned char head[FLAGS_AT + 1];
-    int64_t at = find_superblock(fd);
-    if (at < 0 || file_read(fd, head, sizeof head, at) != 0 || head[VERSION_AT] < FIRST_FLAGGED_VERSION)
+    int64_t at = 0;
+    if (find_signature(fd, &at) != FORMAT_HDF5 || file_read(fd, head, sizeof head, at) != 0 ||
+        head[VERSION_AT] < FIRST_FLAGGED_VERSION)
         return WRITER_NONE;
     return head[FLAGS_AT] & FLAG_SWMR ? WRITER_SWMR : head[FLAGS_AT] & FLAG_WRITING ? WRITER_PLAIN : WRITER_NONE;
 }

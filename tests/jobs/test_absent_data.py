@@ -97,6 +97,14 @@ def test_sources_are_found_under_the_prefix(gpubatch):
     assert_same_bits(copied(gpubatch, env={"HDF5_VDS_PREFIX": "${ORIGIN}/parts"})[1], ROWS)
 
 
+def test_link_targets_are_found_under_a_prefix_that_knows_no_origin(gpubatch):
+    (gpubatch.folder / "parts").mkdir()
+    gpubatch.save("parts/data.h5", a=ROWS)
+    gpubatch.save(a=h5py.ExternalLink("data.h5", "/a"))
+    assert "is missing" in gpubatch.run(copy_job(), status=2, env={"HDF5_EXT_PREFIX": "${ORIGIN}/parts"}).err
+    assert_same_bits(copied(gpubatch, env={"HDF5_EXT_PREFIX": "elsewhere:parts"})[1], ROWS)
+
+
 def test_an_output_may_not_replace_a_source(gpubatch):
     gpubatch.save("part.h5", a=ROWS)
     save_virtual(gpubatch, [(rows_of(6, block=6), "part.h5", rows_of(6, block=6))])
