@@ -52,6 +52,7 @@ together stopped FAULT_CALL=kernel FAULT_EFFECT=usr1 FAULT_RANK=1 FAULT_AT=9 -- 
 together resumed -- --report=resumed.json /host/long.ini
 
 together batch -- --report=batch.json /host/batch.ini
+cat /mnt/0/in/2.png /mnt/0/in/2.png >/dev/null # host 0 now has it cached, whichever host took that item
 cp /host/other.png /mnt/1/in/2.png
 together batch-again -- --report=batch-again.json --ranks-per-item=2 /host/batch.ini
 
