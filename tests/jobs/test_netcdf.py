@@ -46,14 +46,19 @@ def read(variable):
     return np.ma.stack(list(variable)) if by_rows else variable[...]
 
 
-def disputed_cells(variable):
-    """From 1.7.6 on, the library has other rules for the default fill value of bytes and of _Unsigned variables."""
+def expected(variable):
+    """What the library reads, with its rules from before 1.7.6 for default fill values of bytes and _Unsigned."""
+    want = np.ma.filled(np.ma.asarray(read(variable), "float64"), np.nan)
     newer = np.lib.NumpyVersion(".".join(netCDF4.__version__.split(".")[:3])) >= "1.7.6"
-    attributes = variable.ncattrs()
-    if not newer or "_FillValue" in attributes or (variable.dtype.itemsize > 1 and "_Unsigned" not in attributes):
-        return False
+    if not newer or "_FillValue" in variable.ncattrs():
+        return want
     variable.set_auto_maskandscale(False)
-    return read(variable) == netCDF4.default_fillvals[variable.dtype.str[1:]]
+    default, size = netCDF4.default_fillvals[variable.dtype.str[1:]], variable.dtype.itemsize
+    if "_Unsigned" in variable.ncattrs():
+        return np.where(read(variable) == default, default % 256**size, want)
+    if size == 1 and variable.get_fill_value() is not None:
+        return np.where(read(variable) == default, np.nan, want)
+    return want
 
 
 def compare_all(gpubatch, names, ranks=3):
@@ -62,10 +67,7 @@ def compare_all(gpubatch, names, ranks=3):
     with netCDF4.Dataset(gpubatch.folder / "in.nc") as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of the attributes that it leaves unused
         for name in names:
-            ours = np.asarray(got[name], "float64")
-            want = np.ma.filled(np.ma.asarray(read(file[name]), "float64"), np.nan)
-            assert ours.shape == want.shape, name
-            assert_same_bits(ours, np.where(disputed_cells(file[name]), ours, want), name)
+            assert_same_bits(np.asarray(got[name], "float64"), expected(file[name]), name)
     return got
 
 
