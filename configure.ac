@@ -1,6 +1,6 @@
 AC_PREREQ([2.69])
 AC_INIT([gpubatch], [0.1.0])
-AC_CONFIG_SRCDIR([src/main.c])
+AC_CONFIG_SRCDIR([src/cli/main.c])
 AC_CONFIG_AUX_DIR([build-aux])
 AC_CONFIG_MACRO_DIR([m4])
 AC_CONFIG_HEADERS([config.h])

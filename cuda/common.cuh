@@ -2,7 +2,7 @@
 #pragma once
 
 extern "C" {
-#include "core/backend.h"
+#include "kernels/backend.h"
 }
 
 #include <cuda_runtime.h>

@@ -2,7 +2,7 @@
 #ifndef CPU_CBLAS_H
 #define CPU_CBLAS_H
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 #define CBLAS_GEMM(name, Real)                                                                                         \
     void (*(name))(int order, int transpose_a, int transpose_b, int m, int n, int k, Real alpha, const void *a,        \

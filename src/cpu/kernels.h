@@ -5,7 +5,7 @@
 #ifndef CPU_KERNELS_H
 #define CPU_KERNELS_H
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 typedef struct CpuKernels {
     const char *name;

@@ -2,8 +2,8 @@
 #ifndef JOB_FORMULA_H
 #define JOB_FORMULA_H
 
-#include "core/formula.h"
 #include "job/section.h"
+#include "kernels/formula.h"
 
 enum { MAX_FORMULA_DEPTH = 200 };
 

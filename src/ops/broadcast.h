@@ -3,8 +3,8 @@
 #define OPS_BROADCAST_H
 
 #include "core/array.h"
-#include "core/spread.h"
 #include "core/view.h"
+#include "kernels/spread.h"
 
 /* The operand with the result's axes: a vector, which we hold as a column, lies along the result's last axis. */
 ArrayInfo broadcast_align(const ArrayInfo *operand, Layout result);

@@ -2,8 +2,8 @@
 #ifndef OPS_OP_H
 #define OPS_OP_H
 
+#include "engine/task.h"
 #include "job/job.h"
-#include "ops/task.h"
 
 /* An array that a step reads. */
 typedef struct Operand {

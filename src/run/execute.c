@@ -1,12 +1,12 @@
 /* The step loop. Ranks agree on failures after every piece of work, so they always stop at the same place. */
 #include "run/execute.h"
 
-#include "ops/sample.h"
-#include "run/batch_dealer.h"
-#include "run/inputs.h"
+#include "core/stop.h"
+#include "engine/sample.h"
+#include "plan/inputs.h"
+#include "run/batch/dealer.h"
 #include "run/progress.h"
 #include "run/stamp.h"
-#include "run/stop.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 #ifndef RUN_EXECUTE_H
 #define RUN_EXECUTE_H
 
-#include "run/checkpoint.h"
+#include "run/checkpoint/checkpoint.h"
 
 /* One run of a job's steps: the whole job, or one item of a batch. */
 typedef struct Run {

@@ -1,6 +1,6 @@
 #include "run/load.h"
 
-#include "io/file.h"
+#include "formats/file.h"
 #include "job/ini.h"
 #include "ops/op.h"
 

@@ -2,8 +2,8 @@
 #ifndef RUN_LOAD_H
 #define RUN_LOAD_H
 
-#include "dist/team.h"
-#include "run/flags.h"
+#include "cli/flags.h"
+#include "comm/team.h"
 #include "run/settings.h"
 
 /* Gives every rank rank 0's job file and environment, and the settings in them. Collective. */

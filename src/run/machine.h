@@ -2,9 +2,9 @@
 #ifndef RUN_MACHINE_H
 #define RUN_MACHINE_H
 
-#include "core/backend.h"
+#include "comm/node.h"
 #include "core/log.h"
-#include "dist/node.h"
+#include "kernels/backend.h"
 #include "run/settings.h"
 
 #include <pthread.h>

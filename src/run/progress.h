@@ -2,7 +2,7 @@
 #ifndef RUN_PROGRESS_H
 #define RUN_PROGRESS_H
 
-#include "ops/task.h"
+#include "engine/task.h"
 
 typedef struct Progress {
     bool speaks, on_terminal;

@@ -1,7 +1,7 @@
 #include "run/settings.h"
 
+#include "comm/node.h"
 #include "core/text.h"
-#include "dist/node.h"
 
 #include <limits.h>
 #include <stdlib.h>

@@ -5,7 +5,7 @@
 #ifndef RUN_STAMP_H
 #define RUN_STAMP_H
 
-#include "run/plan.h"
+#include "plan/plan.h"
 
 /* Sixteen hexadecimal digits. */
 Label stamp_of_text(const char *text);

@@ -1,7 +1,7 @@
 #include "faults.h"
 
 #include "core/array.h"
-#include "io/chunk_codec.h"
+#include "formats/chunk_codec.h"
 #include "run/machine.h"
 
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Calls to the system that fail on request. */
 #include "faults.h"
-#include "io/library.h"
+#include "formats/library.h"
 
 #include <dlfcn.h>
 #include <errno.h>

@@ -20,7 +20,7 @@
 #ifndef TESTS_FAULTS_H
 #define TESTS_FAULTS_H
 
-#include "core/backend.h"
+#include "kernels/backend.h"
 
 /* Whether this call must fail. If so, errno is set. */
 bool fault_strikes(const char *call);

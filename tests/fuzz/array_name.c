@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "core/text.h"
-#include "io/name.h"
+#include "formats/name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -4,8 +4,8 @@
  */
 #include "fuzz.h"
 
-#include "io/png_chunks.h"
-#include "io/source.h"
+#include "formats/png/chunks.h"
+#include "formats/source.h"
 
 #include <sys/mman.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* The per-element arithmetic that both back ends share. */
 #include "unit.h"
 
-#include "core/filter.h"
-#include "core/pattern.h"
+#include "kernels/filter.h"
+#include "kernels/pattern.h"
 
 static void boundaries_are_those_of_scipy(void **state)
 {

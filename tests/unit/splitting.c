@@ -1,9 +1,9 @@
 /* Who gets which rows, pieces, GPUs and cores. */
 #include "unit.h"
 
-#include "band/sweep.h"
-#include "dist/node.h"
-#include "dist/team.h"
+#include "comm/node.h"
+#include "comm/team.h"
+#include "engine/sweep.h"
 #include "run/machine.h"
 
 static void bands_cover_the_rows_evenly(void **state)

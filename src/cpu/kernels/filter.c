@@ -1,6 +1,6 @@
 #include "cpu/kernels/filter.h"
 
-#include "core/filter_point.h"
+#include "kernels/filter_point.h"
 
 #define PATCH_MEMORY_BYTES (256 * KIB) /* aimed at, to stay in the second cache */
 enum { NARROWEST_PATCH = 256, WIDEST_PATCH = 8192 };

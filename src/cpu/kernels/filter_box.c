@@ -1,6 +1,6 @@
 /* Means, least and greatest values of any size, at a cost that does not grow with the window. */
-#include "core/filter_point.h"
 #include "cpu/kernels/filter.h"
+#include "kernels/filter_point.h"
 
 #define ADD(a, b) ((a) + (b))
 

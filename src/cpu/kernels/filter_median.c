@@ -1,6 +1,6 @@
 /* Medians: 3 x 3 and 5 x 5 by merging networks, and any other by finding its bits from the top. */
-#include "core/order.h"
 #include "cpu/kernels/filter.h"
+#include "kernels/order.h"
 
 enum { BLOCK = 256, LONGEST_LIST = 20, LISTS = 5 + 10 + 20 };
 

@@ -1,0 +1,114 @@
+// What the tensor kernels share: a block with one warpgroup that loads and two that multiply, and the ring of
+// shared-memory stages between them. Kernels that use this are empty on other GPUs, and are never launched there.
+#pragma once
+#include "matmul/product.cuh"
+
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
+#define HOPPER_CODE 1
+#else
+#define HOPPER_CODE 0
+#endif
+
+#pragma nv_diag_suppress declared_but_not_referenced // what only Hopper's code uses
+
+constexpr int WARPGROUP = 128, WORKER_WARPS = 8, TEAM_THREADS = WARPGROUP + 32 * WORKER_WARPS;
+
+// One block a multiprocessor, each taking tile after tile, so that the next tile loads while this one is stored.
+inline int64_t resident_blocks(const Device *device, const TileOrder &order)
+{
+    return order.count > INT32_MAX ? order.count : least(order.count, cuda_of(device).multiprocessors);
+}
+
+// The time that a tiling takes, in cells of the result: the last wave costs as much as a full one.
+inline int64_t tiling_cost(const Device *device, const Product &product, int rows, int columns)
+{
+    return divide_up(TileOrder(product, rows, columns, 1).count, cuda_of(device).multiprocessors) * rows * columns;
+}
+
+#if HOPPER_CODE
+
+__device__ inline unsigned shared_address(const void *pointer)
+{
+    return unsigned(__cvta_generic_to_shared(pointer));
+}
+
+// The loader gives up registers, and the workers take them.
+template <int REGISTERS> __device__ inline void become_loader()
+{
+    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+}
+
+template <int LOADER_REGISTERS> __device__ inline void become_worker()
+{
+    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((504 - LOADER_REGISTERS) / 16 * 8));
+}
+
+// A thread's place in the ring. Each stage has a barrier for being filled and one for being emptied.
+template <int STAGES> struct StageRing {
+    unsigned barriers, stage = 0, lap = 0;
+
+    // All threads call this. A stage is full after `fillers` arrivals, and empty after `emptiers` releases.
+    __device__ StageRing(uint64_t (&memory)[2 * STAGES], int fillers, int emptiers) : barriers(shared_address(memory))
+    {
+        if (threadIdx.x < 2 * STAGES)
+            asm volatile("mbarrier.init.shared::cta.b64 [%0], %1; fence.proxy.async.shared::cta;" ::"r"(
+                             barriers + 8 * threadIdx.x),
+                         "r"(threadIdx.x < STAGES ? fillers : emptiers)
+                         : "memory");
+        __syncthreads();
+    }
+
+    static __device__ unsigned has_passed(unsigned barrier, unsigned parity)
+    {
+        unsigned passed;
+        asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                     : "=r"(passed)
+                     : "r"(barrier), "r"(parity)
+                     : "memory");
+        return passed;
+    }
+
+    static __device__ void await(unsigned barrier, unsigned parity)
+    {
+        while (!has_passed(barrier, parity))
+            continue;
+    }
+
+    __device__ unsigned full_barrier() const
+    {
+        return barriers + 8 * stage;
+    }
+
+    __device__ void await_full() const
+    {
+        await(full_barrier(), lap);
+    }
+
+    // Asks after two stages at once, which takes half as long as one after the other.
+    __device__ void await_full_with(const StageRing &other) const
+    {
+        while (!(has_passed(full_barrier(), lap) & has_passed(other.full_barrier(), other.lap)))
+            continue;
+    }
+
+    __device__ void await_empty() const
+    {
+        await(full_barrier() + 8 * STAGES, lap ^ 1);
+    }
+
+    // Each thread that has read the stage itself calls this. Where the tensor cores read it, one of each warp will do.
+    __device__ void release(unsigned which) const
+    {
+        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barriers + 8 * (STAGES + which)) : "memory");
+    }
+
+    __device__ void advance()
+    {
+        if (++stage == STAGES) {
+            stage = 0;
+            lap ^= 1;
+        }
+    }
+};
+
+#endif

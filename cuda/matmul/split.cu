@@ -1,0 +1,232 @@
+// The float32 product on Hopper's float16 tensor cores: high x high + high x low + low x high. See doc/accuracy.md.
+#include "matmul/pace.cuh"
+#include "matmul/split.cuh"
+#include "matmul/wgmma.cuh"
+
+namespace
+{
+
+constexpr int HEIGHT = 128, NARROW = 128, WIDE = 192;
+// Shorter tiles end before the blocks have drifted far apart.
+constexpr int LONGEST_UNPACED_DEPTH = 4096;
+
+template <int WIDTH_> struct Tiling {
+    static constexpr int WIDTH = WIDTH_, A_BYTES = HEIGHT * LINE_BYTES, B_BYTES = WIDTH * LINE_BYTES;
+    static constexpr int STAGE_BYTES = A_BYTES + B_BYTES, STAGES = 224 * 1024 / STAGE_BYTES;
+};
+
+#if HOPPER_CODE
+
+constexpr int LOADER_REGISTERS = 24;
+
+__device__ inline void bulk_copy(unsigned to, const char *from, unsigned bytes, unsigned barrier)
+{
+    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
+                 "l"(from), "r"(bytes), "r"(barrier)
+                 : "memory");
+}
+
+template <class P>
+__device__ void load_slabs(PackedFactor a, PackedFactor b, TileOrder order, Pace pace, unsigned stages,
+                           StageRing<P::STAGES> ring)
+{
+    for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
+        TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
+        pace.start(index, order.count);
+        const char *from_a = a.data + tile.top * a.slabs * LINE_BYTES,
+                   *from_b = b.data + tile.left * b.slabs * LINE_BYTES;
+#pragma unroll 1
+        for (int slab = 0; slab < a.slabs; slab++, from_a += P::A_BYTES, from_b += P::B_BYTES, ring.advance()) {
+            unsigned stage = stages + ring.stage * P::STAGE_BYTES, barrier = ring.full_barrier();
+            ring.await_empty();
+            asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "n"(P::STAGE_BYTES)
+                         : "memory");
+            bulk_copy(stage, from_a, P::A_BYTES, barrier);
+            bulk_copy(stage + P::A_BYTES, from_b, P::B_BYTES, barrier);
+        }
+    }
+}
+
+// The two workers take turns at the tensor cores, so that one adds up its sums while the other multiplies.
+__device__ inline void await_turn(int worker)
+{
+    asm volatile("bar.sync %0, %1;" ::"r"(1 + worker), "n"(2 * WARPGROUP) : "memory");
+}
+
+__device__ inline void pass_turn(int worker)
+{
+    asm volatile("bar.arrive %0, %1;" ::"r"(2 - worker), "n"(2 * WARPGROUP) : "memory");
+}
+
+// Adds one group of k to `part`, which starts from zero without `keep`. `stages` is the first stage as an operand.
+template <class P>
+__device__ __forceinline__ void multiply_group(float (&part)[P::WIDTH / 2], bool keep, int worker, unsigned stages,
+                                               StageRing<P::STAGES> &ring)
+{
+    constexpr int SLABS = 2, NEXT = 2, LOW = 4; // in 16 bytes along a line
+    static_assert(SLABS * SLAB_DEPTH == GROUP_DEPTH);
+    StageRing<P::STAGES> first = ring;
+    ring.advance();
+    ring.await_full_with(first);
+    unsigned used[SLABS] = {first.stage, ring.stage}, a[SLABS], b[SLABS];
+    ring.advance();
+#pragma unroll
+    for (int i = 0; i < SLABS; i++) {
+        a[i] = stages + used[i] * (P::STAGE_BYTES / 16) + worker * (P::A_BYTES / 2 / 16);
+        b[i] = stages + used[i] * (P::STAGE_BYTES / 16) + P::A_BYTES / 16;
+    }
+    await_turn(worker);
+    wgmma_begin(part);
+    // The small terms go first, while truncating the sum costs nothing.
+#pragma unroll
+    for (int i = 0; i < 2 * SLABS; i++) {
+        wgmma(part, a[i / 2] + i % 2 * NEXT + LOW, b[i / 2] + i % 2 * NEXT, i > 0 || keep);
+        wgmma(part, a[i / 2] + i % 2 * NEXT, b[i / 2] + i % 2 * NEXT + LOW);
+    }
+#pragma unroll
+    for (int i = 0; i < 2 * SLABS; i++)
+        wgmma(part, a[i / 2] + i % 2 * NEXT, b[i / 2] + i % 2 * NEXT);
+    pass_turn(worker);
+    wgmma_end(part);
+    __syncwarp();
+    if (threadIdx.x % 32 < SLABS)
+        ring.release(threadIdx.x % 2 ? used[1] : used[0]);
+}
+
+// Moves `part` into `total`. What the addition rounds away stays in `part`, and the next group starts from it.
+//
+// This must be over within the other worker's turn. Each new total lands in the register that its neighbour has just
+// left, so going BACKWARDS every other time brings them all home without a copy.
+template <bool BACKWARDS, int COUNT> __device__ inline void add_group(float (&total)[COUNT], float (&part)[COUNT])
+{
+#pragma unroll
+    for (int step = 0; step < COUNT; step++) {
+        int i = BACKWARDS ? COUNT - 1 - step : step;
+        float sum = total[i] + part[i];
+        part[i] -= sum - total[i];
+        total[i] = sum;
+    }
+}
+
+// A thread's sums are pairs of neighbours: sum i is in row i / 2 % 2 * 8 and column i / 4 * 8 + i % 2 from its first.
+// `left` is the tile's own. Each lane fetches a few columns' scales, and the warp shares them.
+template <int COUNT> __device__ inline void unscale(float (&total)[COUNT], const Product &p, int64_t top, int64_t left)
+{
+    auto scale_of = [](const LineSurvey *line) {
+        return line->largest ? __int_as_float((FLOAT_BIAS + line_survey_shift(line)) << 23) : 0;
+    };
+    float rows[2], columns[COUNT / 16];
+#pragma unroll
+    for (int y = 0; y < 2; y++)
+        rows[y] = scale_of(p.a_lines + least(top + 8 * y, p.m - 1));
+#pragma unroll
+    for (int i = 0; i < COUNT / 16; i++)
+        columns[i] = scale_of(p.b_lines + least(left + 32 * i + threadIdx.x % 32, p.n - 1));
+#pragma unroll
+    for (int x = 0; x < COUNT / 2; x++) {
+        float column = __shfl_sync(~0u, columns[x / 8], x / 2 % 4 * 8 + threadIdx.x % 4 * 2 + x % 2);
+#pragma unroll
+        for (int y = 0; y < 2; y++)
+            total[x / 2 * 4 + y * 2 + x % 2] *= rows[y] * column;
+    }
+}
+
+template <class P>
+__device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int worker, unsigned stages,
+                               StageRing<P::STAGES> ring)
+{
+    constexpr int COUNT = P::WIDTH / 2;
+    int row = (threadIdx.x - WARPGROUP) / 32 * 16 + threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
+    if (worker == 1)
+        pass_turn(worker);
+    for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
+        float total[COUNT] = {}, part[COUNT];
+        if (p.resume) {
+            TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
+            SumRuns<float, 2> stored(p, 0, tile.top + row, tile.left + column);
+#pragma unroll
+            for (int i = 0; i < COUNT; i += 2) {
+                auto run = stored.load(i / 2 % 2 * 8, i / 4 * 8);
+                total[i] = run.at[0];
+                total[i + 1] = run.at[1];
+            }
+        }
+#pragma unroll
+        for (float &sum : part)
+            sum = 0;
+
+#pragma unroll 2
+        for (int group = 0; group < slabs * SLAB_DEPTH / GROUP_DEPTH; group++) {
+            multiply_group<P>(part, group * GROUP_DEPTH % SPLIT_RUN != 0, worker, stages, ring);
+            if (group % 2)
+                add_group<true>(total, part);
+            else
+                add_group<false>(total, part);
+        }
+        TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
+        if (p.finish)
+            unscale(total, p, tile.top + row, tile.left);
+        SumRuns<float, 2> stored(p, 0, tile.top + row, tile.left + column);
+        stored.store_all(16, P::WIDTH, [&](auto store) {
+#pragma unroll
+            for (int i = 0; i < COUNT; i += 2)
+                store(i / 2 % 2 * 8, i / 4 * 8, {{total[i], total[i + 1]}});
+        });
+    }
+    if (worker == 0)
+        await_turn(worker);
+}
+
+#endif
+
+template <class P>
+__global__ void __launch_bounds__(TEAM_THREADS, 1)
+    multiply(const __grid_constant__ Product p, PackedFactor a, PackedFactor b, TileOrder order, Pace pace)
+{
+#if HOPPER_CODE
+    __shared__ uint64_t barriers[2 * P::STAGES];
+    StageRing<P::STAGES> ring(barriers, 1, WORKER_WARPS);
+    unsigned stages = (shared_address(shared_memory<char>()) + 1023) / 1024 * 1024; // as the swizzle needs
+    int warpgroup = __shfl_sync(~0u, threadIdx.x / WARPGROUP, 0);
+    if (warpgroup == 0) {
+        become_loader<LOADER_REGISTERS>();
+        if (threadIdx.x == 0)
+            load_slabs<P>(a, b, order, pace, stages, ring);
+    } else {
+        become_worker<LOADER_REGISTERS>();
+        // A shuffle keeps the compiler from working these addresses out again for every group.
+        ring.barriers = __shfl_sync(~0u, ring.barriers, 0);
+        multiply_tiles<P>(p, a.slabs, order, warpgroup - 1, __shfl_sync(~0u, wgmma_operand(stages), 0), ring);
+    }
+#endif
+}
+
+template <class P> void run(Device *device, const Product &p, int band = 12)
+{
+    char *scratch = static_cast<char *>(p.scratch);
+    Pace pace = p.k > LONGEST_UNPACED_DEPTH ? pace_begin(device, scratch) : Pace{};
+    scratch += PACE_BYTES;
+    PackedFactor a = split_pack(device, scratch, HEIGHT, p.a, !p.a.transposed, p.m, p.k, p.a_lines);
+    PackedFactor b = split_pack(device, scratch + packed_bytes(p.m, HEIGHT, p.k), P::WIDTH, p.b, p.b.transposed, p.n,
+                                p.k, p.b_lines);
+    TileOrder order(p, HEIGHT, P::WIDTH, band);
+    launch(device, multiply<P>, resident_blocks(device, order), TEAM_THREADS, P::STAGES * P::STAGE_BYTES + 1024, p, a,
+           b, order, pace);
+}
+
+} // namespace
+
+int64_t product_split_scratch(const Product &p)
+{
+    return PACE_BYTES + packed_bytes(p.m, HEIGHT, p.k) +
+           greatest(packed_bytes(p.n, NARROW, p.k), packed_bytes(p.n, WIDE, p.k));
+}
+
+// Both tilings give the same bits, so the choice may depend on the band.
+void product_split(Device *device, const Product &product)
+{
+    if (16 * tiling_cost(device, product, HEIGHT, NARROW) < 15 * tiling_cost(device, product, HEIGHT, WIDE))
+        run<Tiling<NARROW>>(device, product);
+    else
+        run<Tiling<WIDE>>(device, product);
+}

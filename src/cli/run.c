@@ -1,0 +1,90 @@
+/* A job from its file to its report. */
+#include "cli/run.h"
+
+#include "cli/batch.h"
+#include "cli/launch.h"
+#include "cli/preview.h"
+#include "run/load.h"
+#include "run/stages.h"
+
+#include <unistd.h>
+
+/* Everything before the first step. The GPU starts while inputs are opened and outputs laid out. */
+static bool prepare(Invocation *call, Run *run)
+{
+    const Settings *settings = &call->settings;
+    Job job;
+    if (error_ok(call->arena->error) && load_job(&job, &call->text, call->arena))
+        plan_build(&run->plan, &job);
+    invocation_check_report(call, &run->plan);
+    const char *path =
+        settings->checkpoint ? arena_format(call->arena, "%s/checkpoint.h5", settings->checkpoint) : NULL;
+    if (!stage_agree(run) || !stage_begin(run, path, settings, call->flags->plan))
+        return false;
+    if (settings->resume && !path)
+        log_warning(call->log, "resume has nothing to go on from, since the job has no checkpoint folder");
+    if (invocation_open_machine(call) && stage_equip(run, &call->machine, settings))
+        stage_place(run, call->machine.budget);
+    error_as_refusal(call->arena->error);
+    return team_agree(call->team, call->arena->error);
+}
+
+static void run_once(Invocation *call)
+{
+    Context context = {.team = call->team,
+                       .log = call->log,
+                       .error = call->arena->error,
+                       .device = &call->machine.device,
+                       .one_node = call->machine.node.size == call->team->size,
+                       .pool = pool_create(&call->machine.device)};
+    Run run = {{call->arena, call->log, call->log, call->report.ranks, call->settings.host_bytes, call->team,
+                machine_threads(&call->machine, &call->settings), call->settings.checkpoint != NULL},
+               &context};
+    bool ready = prepare(call, &run);
+    if (ready && call->flags->plan)
+        preview_print(&run.plan, &call->machine, &(Log){.speaks = call->log->speaks});
+    bool done = ready && !call->flags->plan && execute_run(&run);
+    pool_drain(&context.pool);
+    ring_close(&context.ring);
+    stage_end(&run);
+    call->report.plan = &run.plan;
+    call->report.steps_done = run.steps_done;
+    invocation_report(call, done);
+}
+
+static bool start(Invocation *call, const Flags *flags, const Team *team, const Log *log, Arena *arena)
+{
+    *call = (Invocation){flags,
+                         team,
+                         &call->own_log,
+                         arena,
+                         clock_now(),
+                         *log,
+                         .report = {arena->error, flags->ranks ? flags->ranks : team->size}};
+    launch_warn_of_copies(team->size);
+    if (load_text(&call->text, &call->settings, flags, team, arena))
+        machine_start(&call->machine, &call->settings, team);
+    call->own_log.withholds_results = call->settings.report && report_stream(call->settings.report) == STDOUT_FILENO;
+    error_as_refusal(arena->error);
+    return error_ok(arena->error);
+}
+
+bool run_job(const Flags *flags, const Team *team, const Log *log, Arena *arena)
+{
+    Invocation call;
+    if (start(&call, flags, team, log, arena) && call.settings.foreach)
+        batch_run(&call);
+    else
+        run_once(&call);
+    machine_close(&call.machine);
+    return team_agree(team, arena->error);
+}
+
+bool run_devices(const Flags *flags, const Team *team, const Log *log, Arena *arena)
+{
+    Invocation call;
+    if (start(&call, flags, team, log, arena) && invocation_open_machine(&call))
+        machine_print(&call.machine, team, &(Log){.speaks = log->speaks});
+    machine_close(&call.machine);
+    return error_ok(arena->error);
+}

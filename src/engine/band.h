@@ -1,0 +1,59 @@
+/* An array that is split among ranks by rows, and this rank's rows of it, wherever they live. Nothing here is
+ * collective. */
+#ifndef ENGINE_BAND_H
+#define ENGINE_BAND_H
+
+#include "engine/context.h"
+#include "formats/region.h"
+#include "formats/source.h"
+
+typedef enum Store {
+    STORE_DEVICE,
+    STORE_HOST,
+    STORE_SCRATCH,
+    STORE_INPUT,  /* still in the file that it is read from */
+    STORE_OUTPUT, /* already in the file that it is written to */
+} Store;
+
+typedef struct Band {
+    ArrayInfo info;
+    int ranks;
+    Store store;        /* the same on all ranks */
+    Source *source;     /* STORE_INPUT */
+    const Region *file; /* STORE_OUTPUT; valid by the time the band is opened */
+
+    bool open;
+    Block block; /* STORE_DEVICE and STORE_HOST */
+    View view;
+    Region region; /* STORE_SCRATCH and STORE_OUTPUT */
+} Band;
+
+/* Whether it is an input that can only be read once, in order. Rank 0 then owns all of it. */
+bool band_is_sequential(const Band *band);
+/* The rows that a rank can read. */
+Rect band_owned(const Band *band, int rank);
+/* What the tallest band takes in its store. */
+int64_t band_bytes(const Band *band);
+/* Whether the rank can use `rect` where it lies, without a copy. */
+bool band_is_viewable(const Band *band, int rank, Rect rect);
+
+void band_open(Band *band, Context *context);
+/* No queued work may still use the band. Safe in any state. */
+void band_close(Band *band, Context *context);
+
+/* Fills a slot of the ring with rows that this rank owns, and waits for them. */
+void band_fill_slot(const Band *band, Context *context, const Slot *slot);
+
+/*
+ * Copy rows that this rank owns, in the transfer queue; the view's rectangle says which. `to` may be in host
+ * memory. `from` is on the device, and the band is not.
+ */
+void band_read(const Band *band, Context *context, const View *to);
+void band_write(const Band *band, Context *context, const View *from);
+/*
+ * Copies the rank's rows between two open bands in any stores, after all queued work, and waits for them. Returns their
+ * checksum.
+ */
+uint64_t band_copy(const Band *to, const Band *from, Context *context);
+
+#endif

@@ -1,0 +1,37 @@
+/* What one rank has for running a job. */
+#ifndef ENGINE_CONTEXT_H
+#define ENGINE_CONTEXT_H
+
+#include "comm/team.h"
+#include "core/log.h"
+#include "engine/pool.h"
+#include "engine/ring.h"
+
+typedef enum Phase { PHASE_READ, PHASE_EXCHANGE, PHASE_COMPUTE, PHASE_WRITE, PHASE_TOTAL, PHASE_COUNT } Phase;
+
+typedef struct Context {
+    const Team *team;
+    const Log *log;
+    Error *error;
+    Device *device;
+
+    int most_threads; /* of any rank */
+    bool tensor;      /* every rank's device has the tensor kernels */
+    bool verify;
+    bool one_node;        /* holds all the ranks */
+    double pause_seconds; /* how long work may go on in a state that cannot be saved; 0 without checkpoints */
+    const char *scratch_folder;
+    bool scratch_is_named; /* by the job, so no other folder may serve */
+
+    Pool pool;
+    Ring ring;
+    Rect *wants;                 /* room for one a rank */
+    double seconds[PHASE_COUNT]; /* of the current step */
+} Context;
+
+static inline void context_charge(Context *context, Phase phase, double since)
+{
+    context->seconds[phase] += clock_now() - since;
+}
+
+#endif

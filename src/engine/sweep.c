@@ -1,0 +1,268 @@
+#include "engine/sweep.h"
+
+#include "engine/gather.h"
+
+enum { OUTPUT_LANE = MAX_INPUTS };
+enum {
+    MOST_MEASURED_TILES = 1 << 15,
+    SAMPLED_HEAD = 1 << 13,
+    SAMPLED_STRETCHES = 32,
+    SAMPLED_STRETCH = 64,
+    SAMPLED_END_RANKS = 2,
+};
+
+static Tile tile_at(const Sweep *sweep, int rank, int64_t index)
+{
+    Tile tile = {.index = index};
+    sweep->locate(sweep->op, rank, &tile);
+    return tile;
+}
+
+/* A plain copy onto the device needs no buffer: it is fetched straight into place. */
+static bool fetches_into_output(const Sweep *sweep)
+{
+    return !sweep->compute && sweep->output->store == STORE_DEVICE;
+}
+
+static bool input_is_buffered(const Sweep *sweep, int rank, const Tile *tile, int i)
+{
+    return !rect_is_empty(tile->inputs[i]) && !band_is_viewable(sweep->inputs[i], rank, tile->inputs[i]) &&
+           !fetches_into_output(sweep);
+}
+
+static bool output_is_buffered(const Sweep *sweep, const Tile *tile)
+{
+    return sweep->compute && sweep->output && sweep->output->store != STORE_DEVICE && !rect_is_empty(tile->output);
+}
+
+/* A shared input that the tile before read too is still there. */
+static bool input_repeats(const Sweep *sweep, const Tile *before, const Tile *tile, int i)
+{
+    return sweep->shared[i] && tile->index > 0 && rect_equal(before->inputs[i], tile->inputs[i]);
+}
+
+static void lane_count(Lane *lane, const Band *band, Rect rect)
+{
+    lane->slot_bytes = greatest(lane->slot_bytes, view_padded_bytes(band->info.type, band->info.channels, rect));
+    lane->uses++;
+}
+
+static int64_t lane_bytes(const Lane *lane)
+{
+    return lane->slot_bytes * least(lane->uses, 2);
+}
+
+static View lane_view(const Lane *lane, const Band *band, Rect rect)
+{
+    return view_padded(lane->memory + lane->uses % 2 * lane->slot_bytes, band->info.type, band->info.channels, rect);
+}
+
+/* Counts the tiles [first, end) in the lanes. Returns the bytes that come from other ranks for them. */
+static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t end, Lane *lanes)
+{
+    double received = 0;
+    Tile before = first > 0 ? tile_at(sweep, rank, first - 1) : (Tile){0};
+    for (int64_t index = first; index < end; index++) {
+        Tile tile = tile_at(sweep, rank, index);
+        for (int i = 0; i < sweep->input_count; i++) {
+            const Band *band = sweep->inputs[i];
+            if (input_repeats(sweep, &before, &tile, i))
+                continue;
+            if (input_is_buffered(sweep, rank, &tile, i))
+                lane_count(&lanes[i], band, tile.inputs[i]);
+            int64_t foreign =
+                rect_pixels(tile.inputs[i]) - rect_pixels(rect_intersect(tile.inputs[i], band_owned(band, rank)));
+            received += band->ranks > 1 ? (double)(foreign * array_pixel_bytes(&band->info)) : 0;
+        }
+        if (output_is_buffered(sweep, &tile) && !tile.unfinished)
+            lane_count(&lanes[OUTPUT_LANE], sweep->output, tile.output);
+        before = tile;
+    }
+    return received;
+}
+
+/* With `samples`, it looks only at the first tiles and at stretches spread over the rest, up to the last. */
+static SweepCost measure(const Sweep *sweep, int rank, bool samples, Lane *lanes)
+{
+    memset(lanes, 0, (OUTPUT_LANE + 1) * sizeof *lanes);
+    int64_t head = samples ? SAMPLED_HEAD : sweep->tile_count, rest = sweep->tile_count - head;
+    double received = measure_tiles(sweep, rank, 0, head, lanes);
+    for (int i = 1; i <= SAMPLED_STRETCHES && samples; i++) {
+        int64_t end = head + rest * i / SAMPLED_STRETCHES;
+        received += measure_tiles(sweep, rank, end - SAMPLED_STRETCH, end, lanes) * (double)rest /
+                    (SAMPLED_STRETCHES * SAMPLED_STRETCH);
+    }
+    if (sweep->one_output_buffer)
+        lanes[OUTPUT_LANE].uses = least(lanes[OUTPUT_LANE].uses, 1);
+    SweepCost cost = {.received_bytes = (int64_t)fmin(received, 0x1p62)};
+    for (int i = 0; i <= OUTPUT_LANE; i++)
+        cost.buffer_bytes += lane_bytes(&lanes[i]);
+    return cost;
+}
+
+SweepCost sweep_cost(const Sweep *sweep, int ranks)
+{
+    SweepCost most = {0};
+    Lane lanes[OUTPUT_LANE + 1];
+    /* The first bands are the tallest, and the outermost have one neighbour fewer. */
+    bool skips_ranks = ranks > 2 * SAMPLED_END_RANKS && sweep->tile_count > MOST_MEASURED_TILES / ranks;
+    for (int rank = 0; rank < ranks; rank++) {
+        if (skips_ranks && rank == SAMPLED_END_RANKS)
+            rank = ranks - SAMPLED_END_RANKS;
+        SweepCost cost = measure(sweep, rank, sweep->tile_count > MOST_MEASURED_TILES, lanes);
+        most.buffer_bytes = greatest(most.buffer_bytes, cost.buffer_bytes);
+        most.received_bytes = greatest(most.received_bytes, cost.received_bytes);
+    }
+    return most;
+}
+
+static void fetch_input(Sweep *sweep, Context *context, const Tile *tile, int i)
+{
+    const Team *team = context->team;
+    const Band *band = sweep->inputs[i];
+    View *view = &sweep->next_inputs[i];
+    const View *to = view;
+    if (fetches_into_output(sweep)) {
+        *view = view_part(&sweep->output->view, tile->output);
+        view->rect = tile->inputs[i];
+    } else if (input_is_buffered(sweep, team->rank, tile, i)) {
+        *view = lane_view(&sweep->lanes[i], band, tile->inputs[i]);
+        sweep->lanes[i].uses++;
+    } else {
+        *view = rect_is_empty(tile->inputs[i])
+                    ? view_padded(NULL, band->info.type, band->info.channels, tile->inputs[i])
+                    : view_part(&band->view, tile->inputs[i]);
+        to = NULL;
+    }
+    if (sweep->shared[i]) {
+        band_share(band, context, tile->inputs[i], to);
+        return;
+    }
+    for (int rank = 0; rank < team->size; rank++)
+        context->wants[rank] = rank == team->rank ? tile->inputs[i] : tile_at(sweep, rank, tile->index).inputs[i];
+    band_gather(band, context, context->wants, to);
+}
+
+static void fetch(Sweep *sweep, Context *context, int64_t index)
+{
+    Tile tile = tile_at(sweep, context->team->rank, index);
+    for (int i = 0; i < sweep->input_count; i++)
+        if (!input_repeats(sweep, &sweep->next, &tile, i))
+            fetch_input(sweep, context, &tile, i);
+    sweep->next = tile;
+}
+
+/* Returns the view that is to be stored, which is empty if there is none. */
+static View compute(Sweep *sweep, Context *context)
+{
+    const Tile *tile = &sweep->next;
+    if (rect_is_empty(tile->output) || fetches_into_output(sweep) || !error_ok(context->error))
+        return (View){0};
+    if (!sweep->compute) {
+        View copied = sweep->next_inputs[0];
+        copied.rect = tile->output;
+        return copied;
+    }
+    bool buffered = output_is_buffered(sweep, tile);
+    Lane *lane = &sweep->lanes[OUTPUT_LANE];
+    View output = buffered        ? lane_view(lane, sweep->output, tile->output)
+                  : sweep->output ? view_part(&sweep->output->view, tile->output)
+                                  : (View){.rect = tile->output};
+    DEVICE_CALL(context->device, timer_start);
+    sweep->compute(sweep->op, tile, sweep->next_inputs, &output);
+    DEVICE_CALL(context->device, timer_stop);
+    if (!buffered || tile->unfinished)
+        return (View){0};
+    lane->uses += !sweep->one_output_buffer;
+    return output;
+}
+
+static void store(const Sweep *sweep, Context *context, const View *view)
+{
+    if (!rect_is_empty(view->rect))
+        band_write(sweep->output, context, view);
+}
+
+void sweep_begin(Sweep *sweep, Context *context, Block *block)
+{
+    int64_t needed = measure(sweep, context->team->rank, false, sweep->lanes).buffer_bytes;
+    if (needed > block->bytes) {
+        context->device->backend->finish(context->device);
+        pool_give(&context->pool, block);
+        *block = pool_take(&context->pool, needed);
+    }
+    char *buffers = block->data;
+    for (int i = 0; i <= OUTPUT_LANE; i++) {
+        Lane *lane = &sweep->lanes[i];
+        lane->memory = buffers;
+        if (buffers)
+            buffers += lane_bytes(lane);
+        lane->uses = 0;
+    }
+    sweep->cursor = 0;
+    sweep->finished = (View){0};
+    DEVICE_CALL(context->device, join);
+    if (sweep->tile_count > 0)
+        fetch(sweep, context, 0);
+}
+
+/*
+ * The queues move in lock step: after a join, the compute queue has one tile's buffers to itself, and the transfer
+ * queue has the others.
+ */
+bool sweep_advance(Sweep *sweep, Context *context)
+{
+    if (sweep->cursor == sweep->tile_count)
+        return false;
+    DEVICE_CALL(context->device, join);
+    View computed = compute(sweep, context);
+    store(sweep, context, &sweep->finished);
+    sweep->finished = computed;
+    bool more = ++sweep->cursor < sweep->tile_count;
+    if (more)
+        fetch(sweep, context, sweep->cursor);
+    if (!more || (sweep->one_output_buffer && !rect_is_empty(computed.rect))) {
+        DEVICE_CALL(context->device, join);
+        store(sweep, context, &computed);
+        sweep->finished = (View){0};
+    }
+    return more;
+}
+
+double sweep_share_done(const Sweep *sweep)
+{
+    return (double)sweep->cursor / (double)greatest(sweep->tile_count, 1);
+}
+
+void sweep_rehearse(const Sweep *sweep)
+{
+    static _Alignas(16) char nowhere;
+    if (!sweep->compute || sweep->tile_count == 0)
+        return;
+    Tile tile = tile_at(sweep, 0, 0);
+    View inputs[MAX_INPUTS], output = {.rect = tile.output};
+    for (int i = 0; i < sweep->input_count; i++)
+        inputs[i] = view_padded(&nowhere, sweep->inputs[i]->info.type, sweep->inputs[i]->info.channels, tile.inputs[i]);
+    if (sweep->output)
+        output = view_padded(&nowhere, sweep->output->info.type, sweep->output->info.channels, tile.output);
+    if (!rect_is_empty(tile.output))
+        sweep->compute(sweep->op, &tile, inputs, &output);
+}
+
+Strips strips_fit(Rect whole, int ranks, int64_t pixels)
+{
+    return (Strips){whole, ranks, grid_fit(band_rect(whole, 0, ranks), pixels)};
+}
+
+int64_t strips_count(const Strips *strips)
+{
+    return grid_count(strips->grid, band_rect(strips->whole, 0, strips->ranks));
+}
+
+Rect strips_at(const Strips *strips, int rank, int64_t index)
+{
+    Rect band = band_rect(strips->whole, rank, strips->ranks);
+    Rect piece = grid_piece(strips->grid, band_rect(strips->whole, 0, strips->ranks), index);
+    piece.row += band.row;
+    return rect_intersect(piece, band);
+}

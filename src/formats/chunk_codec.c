@@ -1,0 +1,91 @@
+#include "formats/chunk_codec.h"
+
+#include "config.h"
+
+#ifdef HAVE_LIBDEFLATE
+#include <libdeflate.h>
+#else
+#include <zlib.h>
+#endif
+
+static inline __attribute__((always_inline)) void move_bytes(char *restrict to, const char *restrict from,
+                                                             int64_t elements, int64_t size, bool shuffles)
+{
+    for (int64_t i = 0; i < elements; i++)
+        for (int64_t byte = 0; byte < size; byte++)
+            to[shuffles ? byte * elements + i : i * size + byte] =
+                from[shuffles ? i * size + byte : byte * elements + i];
+}
+
+/* A constant size lets the compiler use vectors. */
+static inline __attribute__((always_inline)) void move_any_size(char *to, const char *from, int64_t elements,
+                                                                int64_t size, bool shuffles)
+{
+    if (size == 2)
+        move_bytes(to, from, elements, 2, shuffles);
+    else if (size == 4)
+        move_bytes(to, from, elements, 4, shuffles);
+    else
+        move_bytes(to, from, elements, size, shuffles);
+}
+
+void chunk_shuffle(char *to, const char *from, int64_t elements, int64_t size)
+{
+    move_any_size(to, from, elements, size, true);
+}
+
+void chunk_unshuffle(char *to, const char *from, int64_t elements, int64_t size)
+{
+    move_any_size(to, from, elements, size, false);
+}
+
+int64_t chunk_deflate_capacity(int64_t bytes)
+{
+    return bytes + bytes / 256 + 64;
+}
+
+#ifdef HAVE_LIBDEFLATE
+
+int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level)
+{
+    struct libdeflate_compressor *compressor = libdeflate_alloc_compressor(level);
+    size_t length =
+        compressor ? libdeflate_zlib_compress(compressor, from, bytes, to, chunk_deflate_capacity(bytes)) : 0;
+    libdeflate_free_compressor(compressor);
+    return length ? (int64_t)length : -1;
+}
+
+bool chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_bytes)
+{
+    struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
+    bool good = decompressor &&
+                libdeflate_zlib_decompress(decompressor, from, stored_bytes, to, bytes, NULL) == LIBDEFLATE_SUCCESS;
+    libdeflate_free_decompressor(decompressor);
+    return good;
+}
+
+uint32_t chunk_checksum(const void *data, int64_t bytes)
+{
+    return libdeflate_crc32(0, data, bytes);
+}
+
+#else
+
+int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level)
+{
+    uLongf length = chunk_deflate_capacity(bytes);
+    return compress2((Bytef *)to, &length, (const Bytef *)from, bytes, level) == Z_OK ? (int64_t)length : -1;
+}
+
+bool chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_bytes)
+{
+    uLongf length = bytes;
+    return uncompress((Bytef *)to, &length, (const Bytef *)from, stored_bytes) == Z_OK && (int64_t)length == bytes;
+}
+
+uint32_t chunk_checksum(const void *data, int64_t bytes)
+{
+    return (uint32_t)crc32_z(0, data, bytes);
+}
+
+#endif

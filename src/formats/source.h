@@ -1,0 +1,108 @@
+/* An array in an input file, for one process. */
+#ifndef FORMATS_SOURCE_H
+#define FORMATS_SOURCE_H
+
+#include "core/array.h"
+#include "core/view.h"
+#include "formats/name.h"
+#include "formats/source_files.h"
+
+typedef struct ReadOptions {
+    Layout layout; /* LAYOUT_IMAGE or LAYOUT_STACK settles three dimensions; anything else leaves it to the file */
+    bool raw;      /* neither unpack nor transpose */
+} ReadOptions;
+
+/* Values that probably do not mean what they say. Reading one draws the warning. */
+typedef struct Suspect {
+    double low, high;
+    const char *warning;
+} Suspect;
+
+/* Stored integers, of which those outside a range or equal to `fill` are missing. */
+typedef struct Integers {
+    Type type;
+    double lowest, highest, fill; /* infinite, or NaN, where there is none */
+} Integers;
+
+typedef struct Source Source;
+
+/* One a file format. */
+typedef struct Reader {
+    /* Sets `state`, which close must be able to release. The first time, it also fills in what the header says. */
+    bool (*open)(Source *source, Error *error);
+    bool (*read)(Source *source, const View *to, int threads, Error *error);
+    void (*close)(Source *source);
+    bool sequential; /* rows can be read only once, in order, so one rank reads for all */
+} Reader;
+
+struct Source {
+    ArrayName name;
+    ReadOptions options;
+    Arena *arena;
+
+    const Reader *reader;
+    void *header;      /* what the reader keeps from the probe, in the arena */
+    const char *label; /* the name in full, for messages */
+    ArrayInfo info;
+    SourceFiles files;
+    char note[768];    /* how it is read, where that is not plain */
+    char warning[768]; /* data that is not really there, or may mean something else */
+    bool has_gaps;     /* some elements read as a fill value */
+    const Suspect *suspect;
+    bool suspect_read;
+
+    /* Integers that need a float type only if a cell is missing. They have that type until source_settle_type. */
+    bool type_is_open;
+    Integers integers;
+    bool corrected; /* release 0.1.0 gave it another type or shape */
+
+    /* A dataset with filters is decoded in whole chunks, which a cache keeps. */
+    Grid chunk;
+    int64_t chunk_bytes; /* with all its channels; 0 without such chunks */
+    int64_t part_bytes;  /* of a virtual dataset, whose cache holds open sources of this size; otherwise 0 */
+    int part_limit;      /* the most of them that are worth keeping open */
+    int64_t cache_bytes; /* set by source_size_cache, before the source is opened again */
+    Rect expected;       /* what the next few reads add up to, if that is known */
+
+    /* The host memory that reading takes besides the cache: this much, and so many times a read's own size. */
+    int64_t fixed_bytes, copies;
+    int64_t probe_bytes; /* what the probe took, and has given back */
+    /* It can be read faster with this much more, if that is not 0. The plan decides. */
+    int64_t whole_bytes;
+    bool reads_whole;
+
+    int fd;
+    void *state; /* NULL while closed */
+};
+
+/*
+ * Reads the header and closes the file again. `name`, `options` and `arena` are set beforehand. Even after a failure,
+ * `files` has all that could be found.
+ */
+bool source_probe(Source *source, Error *error);
+/* Fails if the file has changed since the probe. Closing is safe in any state. */
+bool source_open(Source *source, Error *error);
+void source_close(Source *source);
+/* `to` is dense host memory of the source's type. */
+bool source_read(Source *source, const View *to, int threads, Error *error);
+/* Closes it after the last read, and fails if any file behind it has changed since the probe. */
+void source_finish(Source *source, Error *error);
+
+void source_settle_type(Source *source, bool holds_nan);
+
+/* Every dataset of an HDF5 file, readable or not. Any other file has none, and probing it says why. */
+int source_list_datasets(const char *path, const char ***datasets, Arena *arena);
+
+/* Gives it a cache of at most `limit` bytes, or the least that it needs. */
+void source_size_cache(Source *source, int64_t limit);
+/* The cache with which reading `rect` in strips decodes each chunk once. */
+int64_t source_cache_needed(const Source *source, Rect rect);
+/* The host memory for reads of up to `read_bytes`. */
+int64_t source_host_bytes(const Source *source, int64_t read_bytes);
+
+/* For readers. Each adds to its text, unless that says the same already. */
+void source_note(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);
+void source_warn(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);
+extern const Reader HDF5_READER, PNG_READER;
+
+#endif

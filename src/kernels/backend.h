@@ -1,0 +1,104 @@
+/*
+ * A back end: memory, two ordered queues, copies and kernels. The rest of the program is the same for all of them.
+ * On the CPU back end "device" memory is host memory, and queued work is done at once.
+ */
+#ifndef KERNELS_BACKEND_H
+#define KERNELS_BACKEND_H
+
+#include "core/error.h"
+#include "core/text.h"
+#include "kernels/alpha.h"
+#include "kernels/difference.h"
+#include "kernels/filter.h"
+#include "kernels/formula.h"
+#include "kernels/pattern.h"
+#include "kernels/picture.h"
+#include "kernels/product.h"
+
+enum { DEVICE_MARKS = 4 };
+
+typedef struct Device Device;
+
+typedef struct DeviceInfo {
+    char name[96], bus_id[24];
+    unsigned char uuid[16]; /* tells apart the MIG slices of one card, which share a bus id */
+    int ordinal;
+    bool tensor;        /* it runs the tensor and split products, and the survey */
+    int64_t free_bytes; /* when it was opened; 0 where the device's memory is the host's */
+} DeviceInfo;
+
+/* Failures go to the device's error. */
+typedef struct Backend {
+    const char *name;
+
+    /* How many devices this process can see. If none, `why` says why. */
+    int (*count)(Error *why);
+    /* Does the slow part of opening, and lets this thread use the device. It may be NULL, and leaves failures for
+     * `open` to find. */
+    void (*warm_up)(int ordinal);
+    /* Fills in the device's info and state. */
+    void (*open)(Device *device, int ordinal);
+    /* Also undoes a failed open. */
+    void (*close)(Device *device);
+    /* Finds the vendor's library, before the first product that uses it. */
+    void (*load_blas)(Device *device);
+
+    /* `staging` asks for host memory that the device can copy to and from quickly. */
+    void *(*allocate)(Device *device, int64_t bytes, bool staging);
+    void (*release)(Device *device, void *memory, int64_t bytes, bool staging);
+
+    /* The transfer queue. Both views have one size, and at least one is on the device. */
+    void (*copy)(Device *device, const View *to, const View *from);
+    /* Remembers this point in the transfer queue, and waits until the queue has passed it. */
+    void (*mark)(Device *device, int mark);
+    void (*await)(Device *device, int mark);
+
+    /* Later work in either queue waits for all earlier work in both. The host does not wait. */
+    void (*join)(Device *device);
+    /* The host waits for both queues. */
+    void (*finish)(Device *device);
+
+    /* Time in the compute queue. Taking it waits for that queue and starts the total again. */
+    void (*timer_start)(Device *device);
+    void (*timer_stop)(Device *device);
+    void (*timer_take)(Device *device, double *seconds);
+
+    /* The compute queue. No view is empty. `clipped` is a counter on the device. */
+    void (*fill)(Device *device, void *memory, int byte, int64_t bytes);
+    void (*generate)(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
+    void (*convert)(Device *device, const View *to, const View *from, uint64_t *clipped);
+    /* Swaps rows and columns in each frame. */
+    void (*transpose)(Device *device, const View *to, const View *from);
+    void (*compare)(Device *device, const Comparison *comparison);
+    void (*survey)(Device *device, const Survey *survey);
+    void (*product)(Device *device, const Product *product);
+    void (*fold)(Device *device, const Fold *fold);
+    void (*scale)(Device *device, const Scaling *scaling);
+    void (*filter)(Device *device, const Filter *filter);
+    void (*alpha)(Device *device, const AlphaWork *work);
+    void (*evaluate)(Device *device, const Evaluation *evaluation);
+    void (*census)(Device *device, const Census *census);
+    void (*paint)(Device *device, const Painting *painting);
+
+    /* Device memory that a kernel needs for work of this size or less. Pure functions that read no data. */
+    int64_t (*product_scratch)(const Product *product);
+    int64_t (*filter_scratch)(const Filter *filter);
+} Backend;
+
+struct Device {
+    const Backend *backend;
+    void *state; /* the back end's own */
+    Error *error;
+    int threads;
+    DeviceInfo info;
+    Label *rehearsal; /* while set, a GPU adds each launch's shape to this and runs nothing */
+};
+
+/* Calls a function of the back end, unless an error is set. */
+#define DEVICE_CALL(device, function, ...)                                                                             \
+    (error_ok((device)->error) ? (device)->backend->function((device), ##__VA_ARGS__) : (void)0)
+
+extern const Backend CPU_BACKEND;
+extern const Backend CUDA_BACKEND; /* in a build with CUDA */
+
+#endif

@@ -1,0 +1,71 @@
+/* A formula as a list of instructions, and what each one computes. */
+#ifndef KERNELS_FORMULA_H
+#define KERNELS_FORMULA_H
+
+#include "core/view.h"
+#include "kernels/order.h"
+#include "kernels/spread.h"
+
+/* Taking the hungriest operand first, MAX_INSTRUCTIONS never need more slots than this. */
+enum { MAX_FORMULA_ARRAYS = 16, MAX_INSTRUCTIONS = 4096, MAX_SLOTS = 16 };
+
+/* Each with its value for the operands a, b and c. */
+#define EACH_OPERATION(DO)                                                                                             \
+    DO(COPY, a)                                                                                                        \
+    DO(NEGATE, -a)                                                                                                     \
+    DO(ABS, REAL_CALL(fabs, a))                                                                                        \
+    DO(SQRT, REAL_CALL(sqrt, a))                                                                                       \
+    DO(LOG, REAL_CALL(log, a))                                                                                         \
+    DO(EXP, REAL_CALL(exp, a))                                                                                         \
+    DO(ISNAN, a != a)                                                                                                  \
+    DO(ADD, a + b)                                                                                                     \
+    DO(SUBTRACT, a - b)                                                                                                \
+    DO(MULTIPLY, (a) * (b))                                                                                            \
+    DO(DIVIDE, a / b)                                                                                                  \
+    DO(LESS, a < b)                                                                                                    \
+    DO(LESS_OR_EQUAL, a <= b)                                                                                          \
+    DO(GREATER, a > b)                                                                                                 \
+    DO(GREATER_OR_EQUAL, a >= b)                                                                                       \
+    DO(EQUAL, a == b)                                                                                                  \
+    DO(UNEQUAL, a != b)                                                                                                \
+    DO(MIN, REAL_LESSER(a, b))                                                                                         \
+    DO(MAX, -REAL_LESSER(-a, -b))                                                                                      \
+    DO(CLIP, REAL_LESSER(-REAL_LESSER(-a, -b), c))                                                                     \
+    DO(WHERE, a != 0 ? b : c)
+
+/* For operands of either float type. */
+#define REAL_CALL(function, a) (sizeof(a) == 4 ? function##f((float)(a)) : function((double)(a)))
+#define REAL_LESSER(a, b) (sizeof(a) == 4 ? lesser_float((float)(a), (float)(b)) : lesser(a, b))
+
+#define NAME_OPERATION(name, value) OPERATION_##name,
+typedef enum Operation { EACH_OPERATION(NAME_OPERATION) } Operation;
+#undef NAME_OPERATION
+
+SHARED int operation_arity(Operation operation)
+{
+    return operation < OPERATION_ADD ? 1 : operation < OPERATION_CLIP ? 2 : 3;
+}
+
+typedef enum TermKind { TERM_NUMBER, TERM_ARRAY, TERM_SLOT } TermKind;
+
+typedef struct Term {
+    TermKind kind;
+    int index; /* of the array or the slot */
+    double number;
+} Term;
+
+typedef struct Instruction {
+    Operation operation;
+    int slot; /* takes the value. The last instruction's is the result. */
+    Term terms[3];
+} Instruction;
+
+typedef struct Evaluation {
+    const Instruction *instructions; /* on the device */
+    int instruction_count, slot_count;
+    Spread arrays[MAX_FORMULA_ARRAYS];
+    int alpha_from; /* the array whose last channel is the result's, or -1 */
+    View output;    /* its type is the one that the work is done in */
+} Evaluation;
+
+#endif

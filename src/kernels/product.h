@@ -1,0 +1,105 @@
+/* The pieces of a matrix product, as the back ends receive them. */
+#ifndef KERNELS_PRODUCT_H
+#define KERNELS_PRODUCT_H
+
+#include "kernels/filter.h"
+#include "kernels/spread.h"
+#include "kernels/survey.h"
+
+typedef enum ProductMethod {
+    PRODUCT_NAIVE,
+    PRODUCT_TILED,
+    PRODUCT_TENSOR, /* float64 tensor cores; float32 factors are widened, and the sums may be of either type */
+    PRODUCT_SPLIT,  /* float32 as pairs of float16; no batches */
+    PRODUCT_BLAS,
+} ProductMethod;
+
+/* A split product carries its rounding errors along through runs of this much k, so panels are made of whole runs. */
+enum { SPLIT_RUN = 2048 };
+
+/* A batch of matrices on the device. A batch stride of 0 repeats one. */
+typedef struct Matrix {
+    char *data;
+    int64_t pitch, batch_stride; /* in bytes */
+    bool transposed;
+} Matrix;
+
+/*
+ * sum = a b, or sum += a b with `resume`, for a of m x k and b of k x n.
+ *
+ * With `naive` and `tiled` each element is one chain of fused multiply-adds in the order of k, so cutting k
+ * into panels changes nothing. Every kernel adds +0 as it stores: padding a chain with zeros can lose a zero's sign.
+ */
+typedef struct Product {
+    ProductMethod method;
+    ThreadBlock block; /* of the naive kernel */
+    Type type;         /* of a and b */
+    Type sum_type;
+    int64_t m, n, k, batches;
+    int64_t last_k; /* k for the last of the batch */
+    Matrix a, b, sum;
+    bool resume;
+    /* A split product's sums stay in the scale of their lines until the panel that has `finish`. */
+    const LineSurvey *a_lines, *b_lines;
+    bool finish;
+    void *scratch; /* as much as the back end's product_scratch asks for */
+} Product;
+
+SHARED int64_t product_depth(const Product *product, int64_t batch)
+{
+    return batch + 1 == product->batches ? product->last_k : product->k;
+}
+
+/* Elements from one stored row to the next, as BLAS wants it. */
+SHARED int64_t matrix_stride(const Matrix *matrix, Type type)
+{
+    return greatest(matrix->pitch / type_size(type), 1);
+}
+
+SHARED double matrix_at(const Matrix *matrix, Type type, int64_t batch, int64_t row, int64_t column)
+{
+    const char *line =
+        matrix->data + batch * matrix->batch_stride + (matrix->transposed ? column : row) * matrix->pitch;
+    return element_load(line, type, matrix->transposed ? row : column);
+}
+
+SHARED void product_point(const Product *p, int64_t batch, int64_t row, int64_t column)
+{
+    double sum = p->resume ? matrix_at(&p->sum, p->type, batch, row, column) : 0;
+    for (int64_t k = 0; k < product_depth(p, batch); k++)
+        sum = real_fma(p->type, matrix_at(&p->a, p->type, batch, row, k), matrix_at(&p->b, p->type, batch, k, column),
+                       sum);
+    element_store(p->sum.data + batch * p->sum.batch_stride + row * p->sum.pitch, p->type, column, sum + 0.0);
+}
+
+/* Adds the frames of `parts`, in order, to the one float64 frame of `total`. */
+typedef struct Fold {
+    View parts, total;
+    bool resume;
+} Fold;
+
+SHARED void fold_point(const Fold *fold, int64_t row, int64_t column)
+{
+    double *total = (double *)view_row(&fold->total, 0, row) + column;
+    double sum = fold->resume ? *total : 0;
+    for (int64_t part = 0; part < fold->parts.rect.frames; part++)
+        sum += element_load(view_row(&fold->parts, part, row), fold->parts.type, column);
+    *total = sum;
+}
+
+/* output = alpha sum + beta c, in float64, then rounded to the output's type. The output may be `sum` itself. */
+typedef struct Scaling {
+    View sum, output;
+    double alpha, beta;
+    Spread c; /* not read if beta is 0 */
+} Scaling;
+
+SHARED void scaling_point(const Scaling *s, int64_t frame, int64_t row, int64_t column)
+{
+    double value = s->alpha * element_load(view_row(&s->sum, frame, row), s->sum.type, column);
+    if (s->beta != 0)
+        value = fma(s->beta, spread_at(&s->c, frame, row, column, 0), value);
+    element_store(view_row(&s->output, frame, row), s->output.type, column, real_round(s->output.type, value) + 0.0);
+}
+
+#endif

@@ -1,0 +1,56 @@
+/* sobel and laplace. */
+#include "ops/filter/filter.h"
+
+static FilterStep *prepare_fixed(Recipe *recipe, FilterKind kind, const double *weights)
+{
+    FilterStep *step = filter_prepare(recipe, kind);
+    if (!step)
+        return NULL;
+    step->weights = weights;
+    step->divisor = 1;
+    return filter_set_window(recipe, &step->filter, NULL, 3, 3) ? step : NULL;
+}
+
+static bool prepare_sobel(Recipe *recipe)
+{
+    static const double WEIGHTS[][9] = {{-1, 0, 1, -2, 0, 2, -1, 0, 1}, {-1, -2, -1, 0, 0, 0, 1, 2, 1}};
+    int axis = section_word(recipe->section, "axis");
+    return prepare_fixed(recipe, axis <= 0 ? FILTER_SOBEL : FILTER_STENCIL, axis <= 0 ? NULL : WEIGHTS[axis - 1]) !=
+           NULL;
+}
+
+static bool prepare_laplace(Recipe *recipe)
+{
+    static const double WEIGHTS[] = {0, 1, 0, 1, -4, 1, 0, 1, 0}, ALONG[] = {1, -2, 1};
+    FilterStep *step = prepare_fixed(recipe, FILTER_STENCIL, WEIGHTS);
+    if (step && filter_runs_along(recipe, true)) {
+        step->weights = ALONG;
+        step->filter.radius_x = 0;
+    }
+    return step != NULL;
+}
+
+static const Key SOBEL_KEYS[] = {
+    KEY_INPUT,
+    {"axis", "magnitude x y", "magnitude", "x rises towards higher columns, y towards higher rows", false},
+    {0},
+};
+
+static const Key LAPLACE_KEYS[] = {
+    KEY_INPUT,
+    {0},
+};
+
+const Op OP_SOBEL = {
+    .syntax = {"sobel", SOBEL_KEYS, FILTER_KEYS},
+    .summary = "the Sobel gradient, unscaled",
+    .example = FILTER_EXAMPLE("sobel", "axis = x\n"),
+    .prepare = prepare_sobel,
+};
+
+const Op OP_LAPLACE = {
+    .syntax = {"laplace", LAPLACE_KEYS, FILTER_KEYS},
+    .summary = "the five-point Laplacian",
+    .example = FILTER_EXAMPLE("laplace", "boundary = wrap\n"),
+    .prepare = prepare_laplace,
+};

@@ -1,0 +1,109 @@
+#include "ops/filter/filter.h"
+
+#include <inttypes.h>
+
+const Key FILTER_KEYS[] = {
+    {"boundary", BOUNDARY_WORDS, "reflect", "what lies beyond the edge; a pair sets rows, then columns", false},
+    {"fill", "X", "0", "the value beyond the edge with boundary = constant", false},
+    {"iterations", "N", "1", "how many times to apply the filter", false},
+    {"tolerance", "X", NULL, "stop once no cell changes by more than this in one iteration", false},
+    {"check_every", "N", "100", "how many iterations lie between checks of the tolerance", false},
+    {"premultiply", FORM_FLAG, "yes", "treat an image's alpha as opacity, and not as one more channel", false},
+    {"method", "auto naive", "auto", "the kernel", false},
+    KEY_BLOCK,
+    {0},
+};
+
+static void read_boundary(const Recipe *recipe, Filter *filter, Type type)
+{
+    const Section *section = recipe->section;
+    int pair[2];
+    section_word_pair(section, "boundary", pair);
+    filter->boundary_y = pair[0];
+    filter->boundary_x = pair[1];
+    double fill = section_number(section, "fill");
+    if (filter->boundary_y != BOUNDARY_CONSTANT && filter->boundary_x != BOUNDARY_CONSTANT)
+        recipe_warn_unused(recipe, "fill", "to boundary = constant");
+    else if (type_is_float(type))
+        filter->fill = fill;
+    else if (element_to_integer(fill, type) == fill)
+        filter->fill = fill + 0.0;
+    else
+        section_refuse(section, "fill",
+                       "fill = %g in [%s] is not a value of its input's type, %s; with dtype = float32 it would be",
+                       fill, section->name, type_name(type));
+}
+
+static void read_iterations(const Recipe *recipe, FilterStep *step)
+{
+    const Section *section = recipe->section;
+    step->iterations = section_integer(section, "iterations", 1, MAX_ELEMENTS);
+    int64_t check_every = section_integer(section, "check_every", 1, MAX_ELEMENTS);
+    if (!section_entry(section, "tolerance")) {
+        recipe_warn_unused(recipe, "check_every", "to tolerance, which is not given");
+        return;
+    }
+    step->check_every = check_every;
+    step->tolerance = recipe_tolerance(recipe, "tolerance");
+    if (!section_entry(section, "iterations"))
+        section_refuse(section, "tolerance", "tolerance in [%s] needs iterations, the most that may be run",
+                       section->name);
+}
+
+FilterStep *filter_prepare(Recipe *recipe, FilterKind kind)
+{
+    bool as_float = kind == FILTER_STENCIL || kind == FILTER_SOBEL;
+    const Section *section = recipe->section;
+    Operand *input = recipe_operand(recipe, "input");
+    FilterStep *step = recipe_act(recipe, &FILTER_ACTION, sizeof *step);
+    if (!input || !step)
+        return NULL;
+    input->type = recipe_work_type(recipe, as_float ? type_as_float(input->type) : input->type);
+    Filter *filter = &step->filter;
+    filter->kind = kind;
+    filter->height = input->info->rows;
+    read_boundary(recipe, filter, input->type);
+    filter->naive = section_word(section, "method") == 1;
+    filter->block = recipe_block(recipe, filter->naive);
+    read_iterations(recipe, step);
+    if (section_flag(section, "premultiply") && input->info->alpha)
+        step->alpha = kind == FILTER_MEAN || kind == FILTER_GAUSSIAN ? ALPHA_WEIGHS_COLOUR : ALPHA_PASSES_THROUGH;
+    recipe->task.outcome->method = filter->naive ? "naive" : "tiled";
+    recipe->task.streams = step->iterations == 1;
+    recipe->wants_spare = step->iterations > 1;
+    return recipe_yield(recipe, input->info, input->type) ? step : NULL;
+}
+
+bool filter_set_window(const Recipe *recipe, Filter *filter, const char *key, int64_t rows, int64_t columns)
+{
+    const Section *section = recipe->section;
+    if (rows % 2 == 0 || columns % 2 == 0)
+        return section_refuse(section, key,
+                              "%s in [%s] is %" PRId64 " x %" PRId64
+                              "; both sides must be odd, so that the window has a centre",
+                              key, section->name, rows, columns);
+    if (rows > MAX_WINDOW_SIDE || columns > MAX_WINDOW_SIDE || rows * columns > MAX_WINDOW_CELLS)
+        return section_refuse(section, key,
+                              "%s in [%s] makes a window of %" PRId64 " x %" PRId64
+                              "; the limits are %d a side and 4095 x 4095 cells",
+                              key, section->name, rows, columns, MAX_WINDOW_SIDE);
+    filter->radius_y = (int)(rows / 2);
+    filter->radius_x = (int)(columns / 2);
+    return error_ok(recipe->arena->error);
+}
+
+bool filter_runs_along(Recipe *recipe, bool undirected)
+{
+    bool along = undirected && recipe->operands[0].info->layout == LAYOUT_VECTOR;
+    recipe->corrected |= along;
+    return along;
+}
+
+bool filter_read_size(Recipe *recipe, Filter *filter)
+{
+    int sides[2];
+    section_integer_pair(recipe->section, "size", 1, MAX_WINDOW_SIDE, sides);
+    if (filter_runs_along(recipe, section_is_single(recipe->section, "size")))
+        sides[1] = 1;
+    return filter_set_window(recipe, filter, "size", sides[0], sides[1]);
+}

@@ -1,0 +1,26 @@
+#include "ops/filter/filter.h"
+
+static bool prepare(Recipe *recipe)
+{
+    FilterStep *step = filter_prepare(recipe, FILTER_MEAN);
+    if (!step)
+        return false;
+    step->filter.round_down = section_word(recipe->section, "round") == 1;
+    if (type_is_float(recipe->result.type))
+        recipe_warn_unused(recipe, "round", "to a mean of integers");
+    return filter_read_size(recipe, &step->filter);
+}
+
+static const Key KEYS[] = {
+    KEY_INPUT,
+    KEY_SIZE,
+    {"round", "nearest down", "nearest", "how the exact mean of integers is rounded", false},
+    {0},
+};
+
+const Op OP_MEAN = {
+    .syntax = {"mean", KEYS, FILTER_KEYS},
+    .summary = "the mean of a box around each cell",
+    .example = FILTER_EXAMPLE("mean", "size = 5x9\n"),
+    .prepare = prepare,
+};

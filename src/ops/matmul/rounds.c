@@ -1,0 +1,93 @@
+/* matmul under checkpoints: how much of k each round takes, and the state between rounds. */
+#include "ops/matmul/matmul.h"
+
+/* Low guesses at multiplications and bytes a second. They size the first round; later ones go by the clock. */
+#define GPU_RATE 1e12
+#define THREAD_RATE 2e9
+#define TRAVEL_RATE 1e10
+
+enum { EFFICIENT_DEPTH = 2048, FEWEST_ROUNDS = 8, MOST_GROWTH = 4, NAIVE_SLOWNESS = 16 };
+
+/* The values of k that are likely to take as long as the job may go unsaved. */
+static double depth_in_a_pause(const Task *task)
+{
+    const Context *context = task->context;
+    Rect band = band_owned(task->result, 0);
+    double rate = *context->device->info.bus_id ? GPU_RATE : THREAD_RATE * context->most_threads;
+    if (((const Matmul *)task->state)->asked == MATMUL_NAIVE)
+        rate /= NAIVE_SLOWNESS;
+    double seconds = (double)rect_pixels(band) / rate +
+                     (double)band.frames * (double)(band.rows + band.columns) * sizeof(double) / TRAVEL_RATE;
+    return rect_is_empty(band) ? INFINITY : context->pause_seconds / seconds;
+}
+
+bool matmul_needs_spare(const Task *task)
+{
+    return task->resumed.done > 0 ||
+           (task->context->pause_seconds > 0 && depth_in_a_pause(task) < (double)((const Matmul *)task->state)->k);
+}
+
+int64_t matmul_first_round_depth(const Task *task)
+{
+    int64_t k = ((const Matmul *)task->state)->k;
+    return greatest((int64_t)fmin(depth_in_a_pause(task), (double)k), clamp(k / FEWEST_ROUNDS, 1, EFFICIENT_DEPTH));
+}
+
+/* Sums of one scheme cannot be continued by another. The numbers are stored in checkpoints. */
+static int64_t scheme_of(const Route *route)
+{
+    static const int64_t KERNELS[] = {
+        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 5, [PRODUCT_BLAS] = 4};
+    return 10 * route->segment + KERNELS[route->method];
+}
+
+/* A round ends with a segment, since the spare holds one sum for each element. */
+static void set_round(Task *task, int64_t first, int64_t depth)
+{
+    Matmul *matmul = task->state;
+    const Route *route = matmul->taken;
+    int64_t end = greatest((first + depth) / route->depth, first / route->depth + 1) * route->depth;
+    end = task->spare ? least(round_up(end, greatest(route->segment, 1)), matmul->k) : matmul->k;
+    matmul->round = (Round){first, end, first > 0, end < matmul->k};
+    matmul->round_start = clock_now();
+}
+
+void matmul_first_round(Task *task)
+{
+    const Matmul *matmul = task->state;
+    bool continues = task->resumed.scheme == scheme_of(matmul->taken);
+    if (task->resumed.done > 0 && !continues)
+        log_warning(task->context->log,
+                    "[%s] starts again, since its checkpoint comes from another kind of device or version of gpubatch",
+                    task->section->name);
+    set_round(task, continues ? task->resumed.done : 0, task->spare ? matmul_first_round_depth(task) : 0);
+}
+
+void matmul_next_round(Task *task)
+{
+    Matmul *matmul = task->state;
+    DEVICE_CALL(task->context->device, finish);
+    double seconds = clock_now() - matmul->round_start, wanted = task->context->pause_seconds;
+    team_slowest(task->context->team, &seconds, 1);
+    if (matmul->first_round_seconds == 0)
+        matmul->first_round_seconds = seconds;
+    /* Sums that leave the device cost each round about what the first one took. */
+    if (task->spare->store != STORE_DEVICE)
+        wanted = fmax(wanted, MOST_GROWTH * matmul->first_round_seconds);
+    double depth = (double)(matmul->round.end - matmul->round.first) * fmin(wanted / seconds, MOST_GROWTH);
+    set_round(task, matmul->round.end, (int64_t)depth);
+}
+
+bool matmul_pause(const Task *task, Midway *midway)
+{
+    const Matmul *matmul = task->state;
+    if (!matmul->taken || !matmul->round.reads_spare)
+        return true;
+    *midway = (Midway){matmul->round.first, scheme_of(matmul->taken), task->spare};
+    return task->sweep.cursor == 0 || !matmul->round.writes_spare;
+}
+
+Band *matmul_resume(Task *task)
+{
+    return task->resumed.done < ((const Matmul *)task->state)->k ? task->spare : NULL;
+}

@@ -1,0 +1,157 @@
+/* matmul: choosing the kernel from the whole problem, and the tiles and panels from the memory. */
+#include "ops/matmul/matmul.h"
+
+enum {
+    LONGEST_CHAIN = 16384, /* beyond this, one float32 chain loses too much */
+    SEGMENT = 1024,
+    PANEL_UNIT = 16,
+    TRAVELLING_DEPTH = 2048,
+    SMALLEST_SIDE = 16,
+    TENSOR_TILE_CELLS = 128 * 128,
+    MOST_SURVEYED_LINES = 1 << 22,
+};
+#define TRAVELLING_PANEL_BYTES (64 * MIB)
+#define MOST_PARTS_BYTES (256 * MIB)
+
+void matmul_tell(const Task *task, ProductMethod method, const char *reason)
+{
+    static const char *const METHODS[] = {"naive", "tiled", "tensor", "tensor", "blas"};
+    bool narrow = task->result->info.type == TYPE_FLOAT32;
+    task->outcome->method = METHODS[method];
+    task->outcome->kernel = method == PRODUCT_SPLIT    ? "split"
+                            : method != PRODUCT_TENSOR ? NULL
+                            : narrow                   ? "widened"
+                                                       : "float64";
+    task->outcome->reason = reason;
+}
+
+static double multiplications(const Matmul *matmul)
+{
+    return (double)matmul->frames * (double)matmul->m * (double)matmul->n * (double)matmul->k;
+}
+
+static const char *why_not_tensor(const Task *task, const Matmul *matmul)
+{
+    if (!task->context->tensor)
+        return "the tensor kernels need a Hopper GPU on every rank";
+    bool small = least(matmul->m, matmul->n) < 48 || matmul->k < 32 || multiplications(matmul) < 0x1p24;
+    return (matmul->asked == MATMUL_AUTO && small) || multiplications(matmul) == 0
+               ? "the product is too small to gain from tensor cores"
+               : NULL;
+}
+
+/* Surveying and packing cost three passes over the factors, which only a product that reuses them well repays. */
+static const char *why_not_split(const Task *task, const Matmul *matmul)
+{
+    if (task->result->info.type == TYPE_FLOAT64)
+        return "float64 goes to the float64 tensor cores";
+    if (matmul->frames > 1)
+        return "stacks are not split";
+    if (matmul->m + matmul->n > MOST_SURVEYED_LINES || matmul->k > LONGEST_SURVEYED_LINE)
+        return "a side is too long for the guard";
+    if (matmul->k > LONGEST_CHAIN && matmul->m * matmul->n < 32 * TENSOR_TILE_CELLS)
+        return "the result is small and k is long, so segments of k run side by side";
+    bool thin = matmul->m * matmul->n < 256 * (matmul->m + matmul->n) || matmul->k < 128;
+    return matmul->asked == MATMUL_AUTO && (thin || multiplications(matmul) < 0x1p31)
+               ? "the product is too small or thin to repay splitting"
+               : NULL;
+}
+
+/* Float64 sums need no segments for accuracy, but a result of few tiles needs them to fill the GPU. */
+static Route tensor_route(const Matmul *matmul)
+{
+    Route route = {.method = PRODUCT_TENSOR};
+    int64_t tiles = divide_up(matmul->m * matmul->n, TENSOR_TILE_CELLS);
+    if (matmul->frames == 1 && tiles <= 32 && matmul->k >= 2048)
+        for (route.segment = 4096; route.segment > 256 && tiles * matmul->k < 512 * route.segment;)
+            route.segment /= 2;
+    return route;
+}
+
+void matmul_choose_methods(const Task *task, Matmul *matmul)
+{
+    bool long_k = matmul->k > LONGEST_CHAIN;
+    const char *reason = "the job asks for it";
+    matmul->route = (Route){matmul->asked == MATMUL_NAIVE ? PRODUCT_NAIVE : PRODUCT_TILED, long_k ? SEGMENT : 0};
+    if (matmul->asked == MATMUL_BLAS)
+        matmul->route = (Route){.method = PRODUCT_BLAS};
+    if (matmul->asked == MATMUL_AUTO || matmul->asked == MATMUL_TENSOR)
+        reason = why_not_tensor(task, matmul);
+    if (!reason) {
+        reason = why_not_split(task, matmul);
+        matmul->fallback = tensor_route(matmul);
+        matmul->route = reason ? matmul->fallback : (Route){PRODUCT_SPLIT, long_k ? LONGEST_CHAIN : 0};
+    }
+    matmul_tell(task, matmul->route.method, reason ? reason : "unless the guard turns the values down");
+}
+
+static int64_t halve(int64_t length, int64_t unit)
+{
+    return least(length, round_up(divide_up(length, 2), unit));
+}
+
+/* Cuts `whole` into a few more equal parts than `side` does. Every part fewer saves reading a factor once. */
+static int64_t shorten(int64_t side, int64_t whole)
+{
+    int64_t parts = divide_up(whole, side), unit = side > 1024 ? 128 : SMALLEST_SIDE;
+    return least(round_up(divide_up(whole, parts + 1 + parts / 8), unit), (side - 1) / unit * unit);
+}
+
+/* A split product takes its segments one after another. The others take a panel's segments as a batch. */
+static bool batches_segments(const Route *route)
+{
+    return route->segment && route->method != PRODUCT_SPLIT;
+}
+
+static int64_t largest_buffer(const Task *task, const Route *route, const Grid *grid, int64_t depth)
+{
+    double area = (double)grid->rows * (double)grid->columns, side = (double)greatest(grid->rows, grid->columns);
+    double sums = batches_segments(route) ? area * fmax(2, (double)depth / (double)route->segment)
+                  : route->method == PRODUCT_TENSOR && depth < ((const Matmul *)task->state)->k
+                      ? area * 8 / (double)type_size(task->result->info.type)
+                      : area;
+    if (task->spare)
+        sums = fmax(sums, area * 8 / (double)type_size(task->result->info.type));
+    return (int64_t)fmin(fmax(sums, side * (double)depth) * (double)type_size(task->result->info.type), 0x1p62);
+}
+
+void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
+{
+    const Matmul *matmul = task->state;
+    int64_t size = type_size(task->result->info.type);
+    int64_t unit = route->method == PRODUCT_SPLIT ? SPLIT_RUN : route->segment ? route->segment : PANEL_UNIT;
+    Rect band = band_owned(task->result, 0);
+    Grid grid = {1, greatest(band.rows, 1), greatest(band.columns, 1)};
+    int64_t depth = round_up(greatest(matmul->k, 1), unit);
+
+    /* Each panel reads and writes the sums again, but only a panel that is not the last can hide the next one's travel.
+     */
+    if (task->ranks > 1 || task->inputs[INPUT_A]->store != STORE_DEVICE ||
+        task->inputs[INPUT_B]->store != STORE_DEVICE) {
+        int64_t worthwhile = TRAVELLING_PANEL_BYTES / size / greatest(grid.rows, grid.columns);
+        depth = least(depth, round_up(greatest(worthwhile, TRAVELLING_DEPTH), greatest(unit, SEGMENT)));
+    }
+    if (task->spare)
+        depth = least(depth, round_up(matmul_first_round_depth(task), unit));
+    if (batches_segments(route))
+        depth = least(depth, unit * greatest(1, MOST_PARTS_BYTES / size / grid.rows / grid.columns));
+
+    while (largest_buffer(task, route, &grid, least(depth, matmul->k)) > limit) {
+        int64_t *side = grid.rows > grid.columns ? &grid.rows : &grid.columns;
+        if (depth > unit && depth >= *side)
+            depth = halve(depth, unit);
+        else if (*side > SMALLEST_SIDE)
+            *side = shorten(*side, side == &grid.rows ? band.rows : band.columns);
+        else
+            break;
+    }
+    if (!route->segment)
+        grid.frames = clamp(limit / largest_buffer(task, route, &grid, depth), 1, greatest(band.frames, 1));
+    route->strips = (Strips){array_rect(&task->result->info), task->ranks, grid};
+    route->depth = depth;
+    route->panels = greatest(1, divide_up(matmul->k, depth));
+
+    bool widened = route->method == PRODUCT_TENSOR && task->result->info.type == TYPE_FLOAT32;
+    route->has_total =
+        route->segment || (widened && (route->panels > 1 || task->spare || matmul->alpha != 1 || matmul->beta != 0));
+}

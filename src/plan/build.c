@@ -1,0 +1,307 @@
+/* From steps to tasks. */
+#include "plan/plan.h"
+
+#include "engine/chores.h"
+#include "formats/png/write.h"
+#include "job/ini.h"
+#include "plan/inputs.h"
+#include "plan/lineage.h"
+
+#include <unistd.h>
+
+/* Appends to one of the plan's lists of pointers. */
+static void *add_item(Plan *plan, void *list, int *count, size_t bytes)
+{
+    void **items = arena_grow(plan->arena, *(void **)list, *count, sizeof *items),
+         *item = arena_allocate(plan->arena, bytes);
+    if (!items || !item)
+        return NULL;
+    *(void **)list = (void *)items;
+    return items[(*count)++] = item;
+}
+
+static Band *add_array(Plan *plan, const ArrayInfo *info, Store store)
+{
+    PlannedArray *array = add_item(plan, (void *)&plan->arrays, &plan->array_count, sizeof *array);
+    if (!array)
+        return NULL;
+    *array = (PlannedArray){.band = {.info = *info, .ranks = plan->ranks, .store = store}};
+    return &array->band;
+}
+
+static PlannedStep *current_step(const Plan *plan)
+{
+    return &plan->steps[plan->step_count];
+}
+
+static void touch(const Plan *plan, Band *band, bool reads)
+{
+    if (!band)
+        return;
+    PlannedArray *array = (PlannedArray *)band;
+    array->last = plan->task_count - 1;
+
+    array->readers += reads;
+}
+
+static bool add_task(Plan *plan, const Task *model)
+{
+    Task *task =
+        error_ok(plan->arena->error) ? add_item(plan, (void *)&plan->tasks, &plan->task_count, sizeof *task) : NULL;
+    if (!task)
+        return false;
+    *task = *model;
+    task->section = current_step(plan)->section;
+    task->outcome = &current_step(plan)->outcome;
+    task->ranks = plan->ranks;
+    for (int i = 0; i < task->input_count; i++)
+        touch(plan, task->inputs[i], true);
+    touch(plan, task->result, false);
+    touch(plan, task->spare, false);
+    return true;
+}
+
+/* From here on, a NULL band stands for a failure, and is passed on. */
+static Band *add_move(Plan *plan, Band *from, Band *to)
+{
+    Task task = {.inputs = {from}, .input_count = 1, .result = to};
+    return from && to && chore_move(&task, (Rect){0}, plan->arena) && add_task(plan, &task) ? to : NULL;
+}
+
+/* After the move between `band` and `file`. */
+static void offer_stand_in(const Plan *plan, Band *band, const Band *file)
+{
+    ((PlannedArray *)band)->stand_in = file;
+    ((PlannedArray *)band)->mover = plan->tasks[plan->task_count - 1];
+}
+
+static Band *add_conversion(Plan *plan, Band *from, Type type)
+{
+    if (!from || from->info.type == type)
+        return from;
+    ArrayInfo info = from->info;
+    info.type = type;
+    Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
+    return task.result && chore_convert(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+}
+
+static Band *add_unstacking(Plan *plan, Band *from)
+{
+    ArrayInfo info = from->info;
+    info.layout = LAYOUT_MATRIX;
+    info.columns *= info.rows;
+    info.rows = info.frames;
+    info.frames = 1;
+    Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
+    return task.result && chore_unstack(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+}
+
+static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const char *name)
+{
+    const Section *section = recipe->section;
+    for (PlannedStep *step = plan->steps; step->section; step++) {
+        if (!text_same(step->section->name, name))
+            continue;
+        step->used = true;
+        step->last_reader = plan->step_count;
+        current_step(plan)->reads[current_step(plan)->read_count++] = (int)(step - plan->steps);
+        if (!step->result)
+            section_refuse(section, key, "[%s] reads [%s], which %s", section->name, step->section->name,
+                           step < current_step(plan) ? "has no result" : "has not run by then; steps run in order");
+        return step->result;
+    }
+    if (access(name, F_OK) == 0)
+        return NULL;
+    Guess guess = {.word = name};
+    for (const PlannedStep *step = plan->steps; step->section && step < current_step(plan); step++)
+        guess_consider(&guess, step->section->name);
+    section_refuse(section, key, "'%.80s' in [%s] is neither an earlier step nor a file%s", name, section->name,
+                   guess_hint(&guess).text);
+    return NULL;
+}
+
+static Band *find_array(Recipe *recipe, const char *key, const char *name, ReadOptions options)
+{
+    Plan *plan = recipe->planner;
+    Error *error = plan->arena->error;
+    Band *band = ini_is_name(name) ? find_step(plan, recipe, key, name) : NULL;
+    Source *source =
+        band || !error_ok(error) ? NULL : add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
+    if (!source)
+        return band;
+    *source = (Source){.name = array_name_parse(name, plan->arena), .options = options, .arena = plan->arena};
+    if (!inputs_admit(plan, source, section_entry(recipe->section, key)))
+        return NULL;
+    current_step(plan)->corrected |= source->corrected;
+    band = add_array(plan, &source->info, STORE_INPUT);
+    if (band)
+        band->source = source;
+    return band;
+}
+
+static bool is_same_operand(const Operand *a, const Operand *b)
+{
+    const Source *x = a->band->source, *y = b->band->source;
+    return a->type == b->type && (a->band == b->band || (x && y && strcmp(x->label, y->label) == 0));
+}
+
+/* Adds the tasks that give an operand the type and the kind of store that its op needs. */
+static Band *add_operand(Plan *plan, const Recipe *recipe, int index)
+{
+    const Operand *operand = &recipe->operands[index];
+    for (int i = 0; i < index; i++)
+        if (is_same_operand(&recipe->operands[i], operand))
+            return recipe->task.inputs[i];
+    Band *band = operand->band;
+    bool sequential = band_is_sequential(band), decoded = band->store == STORE_INPUT && band->source->chunk_bytes > 0;
+    bool streams = recipe->task.streams || operand->type != band->info.type;
+    bool needs_cache = decoded && !(recipe->task.follows_chunks && operand->type == band->info.type);
+    if (sequential || needs_cache || (band->store == STORE_INPUT && !streams)) {
+        band = add_move(plan, band, add_array(plan, &band->info, STORE_DEVICE));
+        /* Scratch is quicker to read again than a file that must be decoded. */
+        if (band && !sequential && (!decoded || streams))
+            offer_stand_in(plan, band, operand->band);
+    }
+    return add_conversion(plan, band, operand->type);
+}
+
+static bool add_png(Plan *plan, Band *band, Output *output)
+{
+    const Section *section = current_step(plan)->section;
+    const ArrayInfo *info = &band->info;
+    bool fits = info->type == TYPE_UINT8 || info->type == TYPE_UINT16;
+    if (!fits && !info->png)
+        return section_refuse(
+            section, "output",
+            "%s cannot hold [%s], which is %s; set dtype = uint8 or uint16, or draw it with op = render", output->label,
+            section->name, type_name(info->type));
+    if (info->frames != 1)
+        return section_refuse(section, "output",
+                              "%s cannot hold [%s], a stack of %lld; take one frame with op = copy, or write HDF5",
+                              output->label, section->name, (long long)info->frames);
+    if (info->rows < 1 || info->columns < 1 || info->rows > INT32_MAX ||
+        info->columns * info->channels > PNG_LONGEST_ROW_BYTES / 2)
+        return section_refuse(section, "output", "%s cannot hold [%s], which is %s; write HDF5", output->label,
+                              section->name, array_shape_label(info).text);
+    output->dataset.info.type = fits ? info->type : info->png->type;
+    Task task = {.inputs = {add_conversion(plan, band, output->dataset.info.type)}, .input_count = 1};
+    int level = section_entry(section, "compress") ? output->dataset.level : PNG_FAST_LEVEL;
+    return chore_save_png(&task, &output->region, level, plan->arena) && add_task(plan, &task);
+}
+
+static void add_dataset(Plan *plan, Band *band, Output *output)
+{
+    /* HDF5 has no chunks for a single number or an empty array. */
+    if (band->info.layout == LAYOUT_SCALAR || array_bytes(&band->info) == 0)
+        output->dataset.level = 0;
+    if (output->dataset.level > 0) {
+        Task task = {.inputs = {band}, .input_count = 1};
+        output->dataset.chunk = hdf5_choose_chunk(&band->info);
+        if (chore_save_chunks(&task, &output->dataset, plan->arena))
+            add_task(plan, &task);
+        return;
+    }
+    Band *file = add_move(plan, band, add_array(plan, &band->info, STORE_OUTPUT));
+    if (!file)
+        return;
+    file->file = &output->region;
+    offer_stand_in(plan, band, file);
+    current_step(plan)->file = file;
+}
+
+static bool add_outputs(Plan *plan, PlannedStep *step)
+{
+    const Entry *entry = section_entry(step->section, "output");
+    int level = (int)section_integer(step->section, "compress", 0, 9);
+    for (int i = 0; entry && i < entry->item_count; i++) {
+        Output *output = outputs_add(&plan->outputs, entry, i, step->section->name);
+        if (!output)
+            return false;
+        output->step_index = plan->step_count;
+        output->dataset.info = step->info;
+        output->dataset.level = level;
+        output->dataset.label = output->label;
+        if (output->file->format == FORMAT_PNG)
+            add_png(plan, step->result, output);
+        else
+            add_dataset(plan, step->result, output);
+        step->used = step->written = true;
+    }
+    return error_ok(plan->arena->error);
+}
+
+static bool add_own_task(Plan *plan, const Task *task)
+{
+    current_step(plan)->own_task = current_step(plan)->made_task = plan->task_count;
+    return add_task(plan, task);
+}
+
+static bool add_step(Plan *plan, PlannedStep *step)
+{
+    const Section *section = step->section;
+    Recipe recipe = {.section = section, .arena = plan->arena, .log = plan->log, .find = find_array, .planner = plan};
+    recipe.task.outcome = &step->outcome;
+    recipe.has_dtype = section_entry(section, "dtype") != NULL;
+    recipe.dtype = section_word(section, "dtype");
+    if (!step->op->prepare(&recipe) || !error_ok(plan->arena->error))
+        return false;
+
+    step->corrected |= recipe.corrected;
+    Task *task = &recipe.task;
+    for (; task->input_count < recipe.operand_count; task->input_count++)
+        task->inputs[task->input_count] = add_operand(plan, &recipe, task->input_count);
+    if (!recipe.has_result) {
+        step->used = true;
+        step->info = *recipe.operands[0].info;
+        for (const Key *key = STEP_KEYS; key->name; key++)
+            if (!key->required && section_entry(section, key->name))
+                return section_refuse(section, key->name, "[%s] has no result, so it takes no %s", section->name,
+                                      key->name);
+        return add_own_task(plan, task);
+    }
+    task->result = add_array(plan, &recipe.result, STORE_DEVICE);
+    ArrayInfo spare = recipe.result;
+    spare.type = recipe.wide_spare ? TYPE_FLOAT64 : spare.type;
+    task->spare = recipe.wants_spare ? add_array(plan, &spare, STORE_DEVICE) : NULL;
+    if (!add_own_task(plan, task))
+        return false;
+    Band *made = recipe.unstacks ? add_unstacking(plan, task->result) : task->result;
+    step->result = add_conversion(plan, made, recipe.has_dtype ? recipe.dtype : recipe.result.type);
+    if (!step->result)
+        return false;
+    step->info = step->result->info;
+    step->made_task = plan->task_count - 1;
+    return add_outputs(plan, step);
+}
+
+bool plan_build(Plan *plan, const Job *job)
+{
+    Arena *arena = plan->arena;
+    if (job->step_count == 0)
+        return error_set(arena->error, STATUS_REFUSED, "%s: the job has no steps; each is a [name] with an op",
+                         job->settings.origin);
+    plan->outputs =
+        (Outputs){.record.job = job_describe(job, arena), .describe = lineage_describe, .plan = plan, .arena = arena};
+    plan->steps = arena_allocate(arena, (job->step_count + 1) * sizeof *plan->steps); /* ends with an empty one */
+    if (!plan->steps)
+        return false;
+    for (int i = 0; i < job->step_count; i++)
+        plan->steps[i] =
+            (PlannedStep){.section = &job->steps[i].section, .op = OPS[job->steps[i].op], .last_reader = i};
+    for (; plan->step_count < job->step_count; plan->step_count++) {
+        PlannedStep *step = current_step(plan);
+        step->first_task = plan->task_count;
+        step->first_source = plan->source_count;
+        if (!add_step(plan, step))
+            return false;
+        step->end_source = plan->source_count;
+        step->end_task = plan->task_count;
+    }
+    if (!outputs_check(&plan->outputs, plan->sources, plan->source_count))
+        return false;
+    for (const PlannedStep *step = plan->steps; step->section; step++)
+        if (!step->used)
+            log_warning(plan->log, "%s: [%s] is neither used nor written; give it an output", step->section->origin,
+                        step->section->name);
+    return true;
+}

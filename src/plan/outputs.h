@@ -1,0 +1,59 @@
+/* The files that a job writes, from the first check to the rename. */
+#ifndef PLAN_OUTPUTS_H
+#define PLAN_OUTPUTS_H
+
+#include "comm/team.h"
+#include "formats/draft.h"
+#include "formats/hdf5/write.h"
+#include "formats/region.h"
+#include "job/section.h"
+
+typedef struct OutputFile OutputFile;
+
+/* A PNG, or one dataset. */
+typedef struct Output {
+    OutputFile *file;
+    const char *label, *step;
+    const Entry *entry; /* that names it */
+    int step_index;
+    DatasetPlan dataset; /* its name is NULL for a PNG */
+    Region region;       /* where it is written, once the files have begun */
+    struct Output *next;
+} Output;
+
+struct OutputFile {
+    Format format;
+    Draft draft; /* only rank 0's is begun */
+    const char *hidden_path;
+    int fd;
+    Output *outputs;
+    int output_count;
+    time_t modified; /* the time to give it, or 0 */
+    OutputFile *next;
+};
+
+typedef struct Outputs {
+    OutputFile *files;
+    Record record;
+    /* If set, gives each file's text in place of the record's job. */
+    const char *(*describe)(const void *plan, const OutputFile *file, Arena *arena);
+    const void *plan;
+    Arena *arena;
+} Outputs;
+
+/* Checks the name and the place of one item of the entry. `step` gives a dataset its default name. NULL on failure. */
+Output *outputs_add(Outputs *outputs, const Entry *entry, int item, const char *step);
+/* An HDF5 file that is written even if it gets no dataset. NULL on failure. */
+OutputFile *outputs_add_file(Outputs *outputs, const char *path);
+/* A plain dataset of that file, under a name that it does not have yet. NULL on failure. */
+Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *dataset, const ArrayInfo *info);
+/* Refuses an output that would harm what its file holds, or replace one of these inputs. */
+bool outputs_check(const Outputs *outputs, Source *const *sources, int source_count);
+
+/* Collective. After beginning, every rank can write every output's region. */
+bool outputs_begin(Outputs *outputs, const Team *team, bool one_node);
+bool outputs_publish(Outputs *outputs, const Team *team);
+/* Removes whatever was not published. Safe in any state. */
+void outputs_end(Outputs *outputs);
+
+#endif

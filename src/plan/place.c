@@ -1,0 +1,266 @@
+/*
+ * Where each array lives, and how large each task's tiles are.
+ *
+ * Arrays take the fastest store that has room, in the order in which they are made. Part of each budget is held back
+ * for the tasks' own buffers: none at first, and more until every task fits.
+ */
+#include "engine/sample.h"
+#include "plan/inputs.h"
+
+#include <stdlib.h>
+
+#define LARGEST_SLOT (8 * MIB)
+#define SMALLEST_SLOT (4 * KIB)
+#define DEVICE_OVERHEAD (16 * MIB)
+#define GPU_HOST_OVERHEAD (1280 * KIB)
+#define CPU_OVERHEAD (4 * MIB)
+#define CPU_THREAD_OVERHEAD (640 * KIB)
+/* A task that is squeezed below this runs slowly, so arrays give way first. */
+#define COMFORTABLE_LIMIT (256 * MIB)
+
+typedef struct Placer {
+    Plan *plan;
+    Budget budget;   /* without the ring and the overhead */
+    Budget overhead; /* kernels' code, threads' working memory, and what allocators round up */
+    int64_t largest_cache;
+    double share; /* of the budget that arrays may take */
+    bool insist;  /* accept any tile size that fits */
+    int64_t live[STORE_SCRATCH + 1];
+    int64_t *expiring; /* for each task and store, the bytes that are freed after it */
+    const Task *stuck; /* the task that did not fit */
+} Placer;
+
+static int64_t *expiring(const Placer *placer, int task, Store store)
+{
+    return &placer->expiring[task * (STORE_SCRATCH + 1) + store];
+}
+
+static bool fits(const Placer *placer, double share, int64_t device, int64_t host)
+{
+    device += placer->live[STORE_DEVICE];
+    host += placer->live[STORE_HOST] + (placer->budget.unified ? device : 0);
+    return (double)device <= share * (double)placer->budget.device &&
+           (double)host <= share * (double)placer->budget.host;
+}
+
+/* The array's own band then reads or writes the file. */
+static void use_stand_in(PlannedArray *array)
+{
+    array->band.store = array->stand_in->store;
+    array->band.source = array->stand_in->source;
+    array->band.file = array->stand_in->file;
+    array->mover->needless = true;
+}
+
+static void place_array(Placer *placer, Band *band, const Task *maker)
+{
+    PlannedArray *array = (PlannedArray *)band;
+    if (!band || (band->store == STORE_OUTPUT && !array->stand_in))
+        return;
+    if (array->stand_in)
+        array->mover->needless = false;
+    const Source *source = array->stand_in ? array->stand_in->source : NULL;
+    bool decoded = source && source->chunk_bytes > 0, from_file = source && !decoded;
+    bool to_file = array->stand_in && !source && array->readers == 1;
+    /* Strips come straight from compressed chunks only if the cache lets each be decoded once. */
+    if (decoded && source_cache_needed(source, band_owned(array->stand_in, 0)) <= placer->largest_cache / 2) {
+        use_stand_in(array);
+        return;
+    }
+    band->store = STORE_DEVICE;
+    if ((to_file && maker->streams) || !fits(placer, placer->share, band_bytes(band), 0)) {
+        band->store = STORE_HOST;
+        if ((to_file && !maker->spare) || (from_file && !fits(placer, placer->share, 0, band_bytes(band)))) {
+            use_stand_in(array);
+            return;
+        }
+        if (!fits(placer, placer->share, 0, band_bytes(band)))
+            band->store = STORE_SCRATCH;
+    }
+    placer->live[band->store] += band_bytes(band);
+    *expiring(placer, array->last, band->store) += band_bytes(band);
+}
+
+static void fit_at(const Plan *plan, Task *task, int64_t limit)
+{
+    task->cost = (SweepCost){0};
+    task->scratch_bytes = task->host_bytes = 0;
+    task->action->fit(task, limit);
+    if (task->action->sampler)
+        task->host_bytes += sample_bytes(task, task->action->sampler);
+    for (int i = 0; i < task->input_count; i++)
+        if (task->inputs[i]->store == STORE_INPUT) {
+            Source *source = task->inputs[i]->source;
+            source->reads_whole = source->whole_bytes > 0 && source->whole_bytes <= limit;
+            task->host_bytes += source_host_bytes(source, plan->slot_bytes);
+        }
+}
+
+static int64_t device_need(const Task *task)
+{
+    return task->cost.buffer_bytes + task->scratch_bytes;
+}
+
+/* Smaller tiles would be too many to plan, let alone to run. */
+static int64_t smallest_limit(const Task *task)
+{
+    int64_t largest = task->result ? band_bytes(task->result) : 0;
+    for (int i = 0; i < task->input_count; i++)
+        largest = greatest(largest, band_bytes(task->inputs[i]));
+    return greatest(256, largest >> 12);
+}
+
+static bool fits_at(const Placer *placer, Task *task, int64_t limit)
+{
+    fit_at(placer->plan, task, limit);
+    return fits(placer, 1, device_need(task), task->host_bytes);
+}
+
+static bool fit_task(Placer *placer, Task *task)
+{
+    int64_t comfortable = placer->insist ? 0 : least(COMFORTABLE_LIMIT, placer->budget.device / 32);
+    int64_t lowest = greatest(comfortable, smallest_limit(task));
+    for (int64_t limit = INT64_C(1) << 56; !fits_at(placer, task, limit);) {
+        if (limit == lowest) {
+            placer->stuck = task;
+            return false;
+        }
+        limit = greatest(lowest, least(limit, greatest(device_need(task), task->host_bytes)) * 7 / 8);
+    }
+    return true;
+}
+
+static void record_peaks(const Placer *placer, Task *task)
+{
+    Plan *plan = placer->plan;
+    int64_t device = placer->live[STORE_DEVICE] + device_need(task);
+    task->peak[STORE_DEVICE] = placer->budget.unified ? 0 : device + placer->overhead.device;
+    task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + (RING_SLOTS + 1) * plan->slot_bytes +
+                             placer->overhead.host + (placer->budget.unified ? device : 0);
+    task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH];
+    for (int store = STORE_DEVICE; store <= STORE_SCRATCH; store++)
+        plan->peak[store] = greatest(plan->peak[store], task->peak[store]);
+}
+
+static bool place_all(Placer *placer)
+{
+    Plan *plan = placer->plan;
+    memset(placer->live, 0, sizeof placer->live);
+    memset(plan->peak, 0, sizeof plan->peak);
+    memset(placer->expiring, 0, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer->expiring);
+    for (int i = 0; i < plan->task_count; i++) {
+        Task *task = plan->tasks[i];
+        place_array(placer, task->result, task);
+        place_array(placer, task->spare, task);
+        if (!task->needless) {
+            if (!fit_task(placer, task))
+                return false;
+            record_peaks(placer, task);
+        }
+        for (int store = STORE_DEVICE; store <= STORE_SCRATCH; store++)
+            placer->live[store] -= *expiring(placer, i, store);
+    }
+    return true;
+}
+
+static int64_t choose_slot_bytes(const Plan *plan, Budget budget)
+{
+    int64_t largest = 0;
+    for (int i = 0; i < plan->array_count; i++)
+        largest = greatest(largest, array_bytes(&plan->arrays[i]->band.info) / plan->ranks);
+    return clamp(least(largest / 2, budget.host / 8 / RING_SLOTS), SMALLEST_SLOT, LARGEST_SLOT) / SMALLEST_SLOT *
+           SMALLEST_SLOT;
+}
+
+/* Keeps the placer's plan and `expiring`. */
+static bool place_within(Placer *placer, Budget budget, int threads)
+{
+    static const double SHARES[] = {1, 0.875, 0.5, 0};
+    Plan *plan = placer->plan;
+    plan->slot_bytes = choose_slot_bytes(plan, budget);
+    placer->budget = budget;
+    placer->overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
+    placer->overhead.host = budget.unified ? CPU_OVERHEAD + threads * CPU_THREAD_OVERHEAD : GPU_HOST_OVERHEAD;
+    /* One more slot's worth of a file is mapped while it is written. A tiny budget is taken to mean arrays alone. */
+    placer->budget.host -= (RING_SLOTS + 1) * plan->slot_bytes + least(placer->overhead.host, budget.host / 8);
+    placer->budget.device -= least(placer->overhead.device, budget.device / 8);
+    for (int i = 0; i < COUNT_OF(SHARES); i++) {
+        placer->share = SHARES[i];
+        placer->insist = placer->share == 0;
+        if (place_all(placer))
+            return true;
+    }
+    return false;
+}
+
+/* With every array in a file and the smallest tiles, this is about what the hungriest task needs. */
+static Budget estimate_need(Placer *placer, bool unified)
+{
+    Plan *plan = placer->plan;
+    placer->budget.device = placer->budget.host = INT64_MAX;
+    place_all(placer);
+    int64_t device = 0, host = 0;
+    for (int i = 0; i < plan->task_count; i++)
+        if (!plan->tasks[i]->needless) {
+            fit_at(plan, plan->tasks[i], smallest_limit(plan->tasks[i]));
+            device = greatest(device, device_need(plan->tasks[i]));
+            host = greatest(host, plan->tasks[i]->host_bytes + (unified ? device_need(plan->tasks[i]) : 0));
+        }
+    /* The ring and the overhead take their shares of whatever is given. */
+    host += host / 2 + 2 * (RING_SLOTS + 1) * SMALLEST_SLOT;
+    device += unified ? 0 : device / 7 + 1;
+    return (Budget){round_up(greatest(device, 1), KIB), round_up(host, KIB), unified};
+}
+
+static void size_caches(Placer *placer, int64_t host_budget)
+{
+    placer->largest_cache = inputs_largest_cache(host_budget);
+    for (int i = 0; i < placer->plan->source_count; i++)
+        source_size_cache(placer->plan->sources[i], placer->largest_cache);
+}
+
+/* Caches and the ring grow with the budget, so the advice is tried before it is given. */
+static bool refuse(Placer *placer, Budget budget, int threads)
+{
+    enum { MOST_TRIES = 32 };
+    const Plan *plan = placer->plan;
+    const Section *stuck = placer->stuck->section;
+    Budget need = estimate_need(placer, budget.unified);
+    for (int i = 0; i < MOST_TRIES && greatest(need.host, need.device) < INT64_C(1) << 58; i++) {
+        size_caches(placer, need.host);
+        if (place_within(placer, need, threads))
+            break;
+        need.device = round_up(need.device + need.device / 8, KIB);
+        need.host = round_up(need.host + need.host / 8, KIB);
+    }
+    section_refuse(stuck, NULL,
+                   "[%s] does not fit in %s of device memory and %s of host memory a rank; the job needs at least "
+                   "device_memory = %lldK and host_memory = %lldK",
+                   stuck->name, text_bytes(budget.device).text, text_bytes(budget.host).text,
+                   (long long)(need.device / KIB), (long long)(need.host / KIB));
+    error_blame(plan->arena->error, CAUSE_BUDGET);
+    return false;
+}
+
+bool plan_place(Plan *plan, Context *context, Budget budget)
+{
+    for (int i = 0; i < plan->task_count; i++) {
+        Task *task = plan->tasks[i];
+        task->context = context;
+        if (task->spare && task->action->needs_spare && !task->action->needs_spare(task)) {
+            task->spare->info.rows = 0;
+            task->spare = NULL;
+        }
+    }
+    Placer placer = {.plan = plan};
+    placer.expiring =
+        arena_allocate(plan->arena, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer.expiring);
+    if (!placer.expiring)
+        return false;
+    size_caches(&placer, plan->host_budget);
+    if (!place_within(&placer, budget, context->most_threads))
+        return refuse(&placer, budget, context->most_threads);
+    for (int i = 0; i < plan->source_count; i++)
+        plan->peak[STORE_HOST] = greatest(plan->peak[STORE_HOST], plan->sources[i]->probe_bytes);
+    return true;
+}

@@ -1,0 +1,69 @@
+/* A job as tasks over arrays: what runs, in what order, and where each array lives. */
+#ifndef PLAN_PLAN_H
+#define PLAN_PLAN_H
+
+#include "ops/op.h"
+#include "plan/outputs.h"
+#include "run/machine.h"
+
+typedef struct PlannedArray {
+    Band band; /* first, so that a task's band leads back here */
+    int last;  /* the last task that uses it */
+    int readers;
+    const Band *stand_in;             /* a file that can serve instead */
+    Task *mover;                      /* the task that copies between the two */
+    struct PlannedArray *next_ending; /* with the same `last` */
+} PlannedArray;
+
+typedef struct PlannedStep {
+    const Section *section;
+    const Op *op;
+    Outcome outcome;
+    ArrayInfo info; /* of its result, or else of its first input */
+    Band *result;
+    Band *file; /* a plain output that holds the result, or NULL */
+    bool used, written;
+    bool corrected; /* release 0.1.0 got its result wrong, so that release's checkpoints of it are of no use */
+    int reads[MAX_INPUTS], read_count; /* the steps whose results it reads */
+    int first_source, end_source;
+    int last_reader; /* the last step that reads the result, or else this one */
+    /* `own_task` is its op's. After `made_task` the result is complete, and the rest write it. */
+    int first_task, own_task, made_task, end_task;
+} PlannedStep;
+
+typedef struct Plan {
+    Arena *arena;
+    const Log *log, *input_log; /* for remarks on the job, and on its files */
+    int ranks;
+    int64_t host_budget; /* as the job gives it, or 0 */
+    const Team *team;    /* that builds it together, which need not have `ranks` */
+    int threads;
+    bool may_stop; /* on SIGUSR1 */
+
+    bool failure_is_agreed; /* building has failed, and all ranks know */
+    PlannedStep *steps;
+    int step_count;
+    Task **tasks;
+    int task_count;
+    PlannedArray **arrays;
+    int array_count;
+    Source **sources;
+    int source_count;
+    struct SourceStamp *source_stamps; /* set on rank 0, for checkpoints */
+    Outputs outputs;
+
+    /* Set by plan_place. */
+    int64_t slot_bytes; /* of the ring */
+    int64_t peak[STORE_SCRATCH + 1];
+} Plan;
+
+/*
+ * Checks every step, input header and output place. The first eight fields are set beforehand. Collective, but a rank
+ * that fails on its own leaves early, and the others hear of that in its stage_agree, which must come next.
+ */
+bool plan_build(Plan *plan, const Job *job);
+
+/* Gives each array a store and each task its tiles. A pure function of the plan and the budget. */
+bool plan_place(Plan *plan, Context *context, Budget budget);
+
+#endif

@@ -1,0 +1,192 @@
+#include "run/batch/claims.h"
+
+#include "job/ini.h"
+#include "run/batch/pattern.h"
+#include "run/load.h"
+
+#include <fnmatch.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { THE_REPORT = -1 };
+
+/* A file that an item reads or writes. */
+typedef struct Claim {
+    const char *path; /* with links resolved */
+    const char *name; /* of the input, as the job has it; empty for any other claim */
+    int item;
+    bool writes;
+} Claim;
+
+typedef struct Claims {
+    Claim *list;
+    int count;
+    Arena *arena;
+} Claims;
+
+/* A path that cannot be resolved is left for its item to fail on. */
+static void add_path(Claims *claims, const char *path, Claim claim)
+{
+    Error error = {0};
+    Arena brief = {.error = &error};
+    const char *resolved = path_resolve(path, &brief);
+    Claim *list = resolved ? arena_grow(claims->arena, claims->list, claims->count, sizeof *list) : NULL;
+    if (list) {
+        claim.path = arena_format(claims->arena, "%s", resolved);
+        claims->list = list;
+        list[claims->count++] = claim;
+    }
+    arena_release(&brief);
+}
+
+static void add_claim(Claims *claims, const char *text, int item, bool writes)
+{
+    Arena brief = {.error = claims->arena->error};
+    const char *name = writes ? "" : arena_format(claims->arena, "%s", text);
+    add_path(claims, array_name_parse(text, &brief).path, (Claim){.name = name, .item = item, .writes = writes});
+    arena_release(&brief);
+}
+
+static bool names_a_step(const Job *job, const char *name)
+{
+    for (int i = 0; i < job->step_count && ini_is_name(name); i++)
+        if (text_same(job->steps[i].section.name, name))
+            return true;
+    return false;
+}
+
+static void add_claims_of_step(Claims *claims, const Job *job, const Section *section, int item)
+{
+    for (const Entry *entry = section->entries; entry < section->entries + section->entry_count; entry++) {
+        const Key *key = section_key(section, entry->key);
+        if (strcmp(key->name, "output") == 0)
+            for (int i = 0; i < entry->item_count; i++)
+                add_claim(claims, entry->items[i], item, true);
+        else if (key->form && strstr(key->form, FORM_ARRAY) && !names_a_step(job, entry->value))
+            add_claim(claims, entry->value, item, false);
+    }
+}
+
+static int compare_claims(const void *left, const void *right)
+{
+    const Claim *a = left, *b = right;
+    int order = strcmp(a->path, b->path);
+    if (order == 0)
+        order = b->writes - a->writes;
+    if (order == 0)
+        order = strcmp(a->name, b->name);
+    return order ? order : a->item - b->item;
+}
+
+static void sort_claims(Claims *claims)
+{
+    if (error_ok(claims->arena->error) && claims->count > 0)
+        qsort(claims->list, claims->count, sizeof *claims->list, compare_claims);
+}
+
+/* Whatever can be found counts, even of an input that its item will fail on. */
+static void add_files_behind(Claims *claims, Claim input)
+{
+    Error ignored = {0};
+    Arena brief = {.error = &ignored};
+    Source source = {.name = array_name_parse(input.name, &brief), .options.raw = true, .arena = &brief};
+    source_probe(&source, &ignored);
+    for (int i = 1; i < source.files.count; i++)
+        add_path(claims, source.files.list[i]->path, (Claim){.name = "", .item = input.item});
+    arena_release(&brief);
+}
+
+/*
+ * Links, virtual sources and raw files. Finding them means opening every input, which only an output that exists
+ * already makes worth while. Two readers of one input stand for all, since any writer is not one of them.
+ */
+static void add_indirect_claims(Claims *claims)
+{
+    int count = claims->count, readers = 0;
+    bool replaces = false;
+    for (int i = 0; i < count && !replaces; i++)
+        replaces = claims->list[i].writes && access(claims->list[i].path, F_OK) == 0;
+    for (int i = 0; i < count && replaces && error_ok(claims->arena->error); i++) {
+        Claim claim = claims->list[i], before = claims->list[i - (i > 0)];
+        bool same_input = i > 0 && strcmp(claim.name, before.name) == 0;
+        if (claim.writes || (same_input && claim.item == before.item))
+            continue;
+        readers = same_input ? readers + 1 : 1;
+        if (readers <= 2)
+            add_files_behind(claims, claim);
+    }
+}
+
+static bool refuse_clash(const Claim *writer, const Claim *other, char *const *files, Invocation *call)
+{
+    Error *error = call->arena->error;
+    if (writer->item == THE_REPORT) {
+        call->report_path = NULL;
+        return error_set(error, STATUS_REFUSED, "the report would replace %s, which the item %s %s", writer->path,
+                         files[other->item], other->writes ? "writes" : "reads");
+    }
+    if (other->writes)
+        return error_set(error, STATUS_REFUSED,
+                         "the items %s and %s would both write %s; give each its own file, such as with ${STEM}",
+                         files[writer->item], files[other->item], writer->path);
+    return error_set(error, STATUS_REFUSED, "the item %s would write %s, which %s reads; write to another folder",
+                     files[writer->item], writer->path, writer->item == other->item ? "it" : "another item");
+}
+
+/* Such an output is an item of any later run, and of any shard that starts later. */
+static void check_future_items(const Invocation *call, const Claims *claims)
+{
+    const Entry *entry = call->settings.foreach;
+    for (int p = 0; p < entry->item_count; p++) {
+        Error error = {0};
+        Arena brief = {.error = &error};
+        const char *pattern = pattern_of_item(entry, p, true, &brief), *found = NULL;
+        for (const Claim *claim = claims->list; error_ok(&error) && !found && claim < claims->list + claims->count;
+             claim++)
+            if (claim->writes && fnmatch(pattern, claim->path, FNM_PATHNAME | FNM_PERIOD) == 0 &&
+                access(claim->path, F_OK) != 0)
+                found = claim->path;
+        arena_release(&brief);
+        if (found && call->settings.shard_count > 1)
+            error_set(call->arena->error, STATUS_REFUSED,
+                      "%s: the output %s would be an item of the other shards; write to another folder", entry->origin,
+                      found);
+        else if (found)
+            log_warning(call->log,
+                        "%s: the output %s will be an item if the job runs again; another folder would avoid that",
+                        entry->origin, found);
+    }
+}
+
+bool claims_check(Invocation *call, char *const *files, int count)
+{
+    Error *error = call->arena->error;
+    Arena kept = {.error = error};
+    Claims claims = {.arena = &kept};
+    if (call->settings.report && !report_is_streamed(call->settings.report))
+        add_path(&claims, call->settings.report, (Claim){.name = "", .item = THE_REPORT, .writes = true});
+    for (int item = 0; item < count && error_ok(error); item++) {
+        Arena brief = {.error = error};
+        Job job;
+        if (load_item(&job, &call->text, files[item], item % call->settings.shard_count, &brief))
+            for (int i = 0; i < job.step_count; i++)
+                add_claims_of_step(&claims, &job, &job.steps[i].section, item);
+        arena_release(&brief);
+    }
+    sort_claims(&claims);
+    add_indirect_claims(&claims);
+    sort_claims(&claims);
+    /* An item may add datasets to a file that only it reads. */
+    for (int first = 0, i = 1; i < claims.count && error_ok(error); i++) {
+        const Claim *writer = &claims.list[first], *other = &claims.list[i];
+        if (strcmp(writer->path, other->path) != 0)
+            first = i;
+        else if (writer->writes &&
+                 (writer->item != other->item || (!other->writes && format_by_ending(other->path) == FORMAT_PNG)))
+            refuse_clash(writer, other, files, call);
+    }
+    if (error_ok(error))
+        check_future_items(call, &claims);
+    arena_release(&kept);
+    return error_ok(error);
+}

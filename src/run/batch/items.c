@@ -1,0 +1,90 @@
+#include "run/batch/items.h"
+
+#include "run/batch/claims.h"
+#include "run/batch/pattern.h"
+
+#include <errno.h>
+#include <glob.h>
+#include <stdlib.h>
+
+enum { MAX_ITEMS = 1 << 22 };
+
+/* A folder that cannot be listed would otherwise lose its items without a word. */
+static int is_serious(const char *path, int code)
+{
+    (void)path;
+    return code != ENOENT && code != ENOTDIR;
+}
+
+static int compare_names(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+/* Returns how many different names lead the list. */
+static int match(const Entry *entry, glob_t *found, Arena *arena)
+{
+    Error *error = arena->error;
+    for (int i = 0; i < entry->item_count && error_ok(error); i++) {
+        int code =
+            glob(pattern_of_item(entry, i, false, arena), GLOB_NOSORT | (i ? GLOB_APPEND : 0), is_serious, found);
+        if (code == GLOB_NOMATCH)
+            error_set(error, STATUS_REFUSED, "%s: no file matches %s", entry->origin, entry->items[i]);
+        else if (code != 0)
+            error_set_system(error, code == GLOB_NOSPACE ? ENOMEM : errno, "%s: cannot list the folders of %s",
+                             entry->origin, entry->items[i]);
+    }
+    if (error_ok(error) && found->gl_pathc > MAX_ITEMS)
+        error_set(error, STATUS_REFUSED, "%s: %zu files match, and a batch takes %d at most", entry->origin,
+                  found->gl_pathc, MAX_ITEMS);
+    if (!error_ok(error) || !found->gl_pathv)
+        return 0;
+    char **names = found->gl_pathv;
+    qsort((void *)names, found->gl_pathc, sizeof *names, compare_names);
+    int count = 1;
+    for (size_t i = 1; i < found->gl_pathc; i++)
+        if (strcmp(names[i], names[count - 1]) != 0) {
+            char *repeated = names[count];
+            names[count++] = names[i];
+            names[i] = repeated;
+        }
+    return count;
+}
+
+/* The names of this shard, each with its closing zero. */
+static char *pack_shard(Items *items, const Invocation *call, char *const *files, int count, size_t *length)
+{
+    const Settings *settings = &call->settings;
+    for (int64_t i = settings->shard; i < count; i += settings->shard_count)
+        *length += strlen(files[i]) + 1;
+    char *packed = arena_allocate(call->arena, *length), *out = packed;
+    int64_t most = 0;
+    for (int64_t i = settings->shard; i < count && packed; i += settings->shard_count) {
+        out = stpcpy(out, files[i]) + 1;
+        struct stat file;
+        if (stat(files[i], &file) == 0 && file.st_size > most) {
+            most = file.st_size;
+            items->largest = i / settings->shard_count;
+        }
+    }
+    return packed;
+}
+
+bool items_find(Items *items, Invocation *call)
+{
+    *items = (Items){0};
+    Error *error = call->arena->error;
+    char *packed = NULL;
+    size_t length = 0;
+    if (call->team->rank == 0 && error_ok(error)) {
+        glob_t found = {0};
+        int count = match(call->settings.foreach, &found, call->arena);
+        if (count > 0 && claims_check(call, found.gl_pathv, count))
+            packed = pack_shard(items, call, found.gl_pathv, count, &length);
+        globfree(&found);
+    }
+    packed = team_share(call->team, packed, &length, call->arena);
+    items->files = packed ? arena_unpack(call->arena, packed, length, &items->count) : NULL;
+    error_as_refusal(error);
+    return team_agree(call->team, error);
+}

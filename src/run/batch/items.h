@@ -1,0 +1,16 @@
+/* The files that a batch runs over. */
+#ifndef RUN_BATCH_ITEMS_H
+#define RUN_BATCH_ITEMS_H
+
+#include "cli/invocation.h"
+
+typedef struct Items {
+    const char **files; /* of this shard, in byte order */
+    int64_t count;
+    int64_t largest; /* the index of the largest file; set on rank 0 */
+} Items;
+
+/* Refuses items, of any shard, that would write the same file or one that another reads. Collective. */
+bool items_find(Items *items, Invocation *call);
+
+#endif

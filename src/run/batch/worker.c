@@ -1,0 +1,143 @@
+#include "run/batch/worker.h"
+
+#include "run/load.h"
+#include "run/stages.h"
+#include "run/stamp.h"
+
+void worker_open(Worker *worker, const Team *group, int threads)
+{
+    const Device *model = &worker->call->machine.device;
+    Device *device = &worker->device;
+    *device = (Device){.backend = model->backend, .error = model->error, .threads = threads};
+    DEVICE_CALL(device, open, model->info.ordinal);
+    device->error = &worker->verdict.error;
+    worker->context = (Context){.team = group,
+                                .error = device->error,
+                                .device = device,
+                                .one_node = team_is_on_one_node(group),
+                                .pool = pool_create(device)};
+}
+
+void worker_close(Worker *worker)
+{
+    pool_drain(&worker->context.pool);
+    ring_close(&worker->context.ring);
+    if (worker->device.backend)
+        worker->device.backend->close(&worker->device);
+}
+
+/* Taking and freeing GPU memory holds up all of a rank's threads, so blocks are kept where there is room. */
+static int64_t slack_for(const Plan *plan, Budget budget)
+{
+    int64_t peak = plan->peak[budget.unified ? STORE_HOST : STORE_DEVICE];
+    return clamp((budget.unified ? least(budget.device, budget.host) : budget.device) - 2 * peak, 0, 2 * peak);
+}
+
+/* An item that does not fit in the worker's share waits until it has the rank to itself. */
+static bool place(Worker *worker, Run *run)
+{
+    Crew *crew = worker->crew;
+    Context *context = &worker->context;
+    if (stage_place(run, worker->budget)) {
+        pool_set_slack(&context->pool, slack_for(&run->plan, worker->budget));
+        return true;
+    }
+    if (crew->count == 1 || context->error->cause != CAUSE_BUDGET)
+        return false;
+    *context->error = (Error){0};
+    pthread_rwlock_unlock(&crew->memory);
+    pthread_rwlock_wrlock(&crew->memory);
+    for (int i = 0; i < crew->count; i++) {
+        pool_set_slack(&crew->workers[i].context.pool, 0);
+        ring_close(&crew->workers[i].context.ring);
+    }
+    return stage_place(run, worker->call->machine.budget);
+}
+
+static bool is_finished(const Run *run)
+{
+    const Team *team = run->context->team;
+    Finish finish = team_reduce_one(team, REDUCE_MAX, team->rank == 0 ? stamp_find_finish(&run->plan) : FINISH_NONE);
+    if (finish == FINISH_UNCONVERGED)
+        error_set(run->context->error, STATUS_UNCONVERGED,
+                  "did not meet its tolerance in an earlier run; its outputs are kept");
+    return finish != FINISH_NONE;
+}
+
+/* Returns whether there is work to do. */
+static bool prepare(Worker *worker, Run *run, const char *file)
+{
+    const Invocation *call = worker->call;
+    const Settings *settings = &call->settings;
+    Context *context = &worker->context;
+    Arena *arena = run->plan.arena;
+    Job job;
+    if (load_item(&job, &call->text, file, settings->shard, arena))
+        plan_build(&run->plan, &job);
+    const char *path = settings->checkpoint
+                           ? arena_format(arena, "%s/item-%s.h5", settings->checkpoint, stamp_of_text(file).text)
+                           : NULL;
+    if (!stage_agree(run))
+        return false;
+    if (settings->resume && is_finished(run)) {
+        if (path)
+            checkpoint_discard(path, context);
+        return false;
+    }
+    stamp_outputs(&run->plan, context->team);
+    if (!team_agree(context->team, context->error) || !stage_begin(run, path, settings, false))
+        return false;
+    if (stage_equip(run, &call->machine, settings))
+        place(worker, run);
+    return team_agree(context->team, context->error);
+}
+
+static Fate run_item(Worker *worker, const char *file)
+{
+    const Invocation *call = worker->call;
+    Context *context = &worker->context;
+    bool leads = context->team->rank == 0;
+    Arena arena = {.error = context->error};
+    /* Remarks on the job itself have been made once, for all items. */
+    Log silent = {0}, of_files = {leads, call->log->quiet}, of_item = {leads, true, file};
+    context->log = &of_item;
+    Run run = {{&arena, &silent, &of_files, context->team->size, call->settings.host_bytes ? worker->budget.host : 0,
+                context->team, worker->device.threads, true},
+               context,
+               .dealer = worker->dealer};
+    pthread_rwlock_rdlock(&worker->crew->memory);
+    bool ran = prepare(worker, &run, file) && execute_run(&run);
+    pthread_rwlock_unlock(&worker->crew->memory);
+    stage_end(&run);
+    for (int i = 0; i < run.steps_done && leads && worker->seconds; i++)
+        for (int phase = 0; phase < PHASE_COUNT; phase++)
+            worker->seconds[i * PHASE_COUNT + phase] += run.plan.steps[i].outcome.seconds[phase];
+    arena_release(&arena);
+    context->log = NULL;
+
+    stop_ask((Stop)team_reduce_one(context->team, REDUCE_MAX, stop_wanted()));
+    if (error_ok(context->error))
+        return ran ? FATE_DONE : FATE_SKIPPED;
+    if (context->error->status == STATUS_UNCONVERGED)
+        return FATE_UNCONVERGED;
+    return context->error->status == STATUS_STOPPED || stop_wanted() > STOP_SAVE ? FATE_LEFT : FATE_FAILED;
+}
+
+void *worker_work(void *data)
+{
+    Worker *worker = data;
+    const Team *group = worker->context.team;
+    Verdict *verdict = &worker->verdict;
+    if (worker->device.backend->warm_up)
+        worker->device.backend->warm_up(worker->device.info.ordinal);
+    for (verdict->item = NO_ITEM;;) {
+        *verdict = (Verdict){group->rank == 0 ? dealer_trade(worker->dealer, verdict) : NO_ITEM};
+        team_broadcast(group, 0, &verdict->item, sizeof verdict->item);
+        if (verdict->item == NO_ITEM)
+            return NULL;
+        dealer_attend(worker->dealer);
+        double start = clock_now();
+        verdict->fate = run_item(worker, worker->items->files[verdict->item]);
+        verdict->seconds = clock_now() - start;
+    }
+}

@@ -1,0 +1,37 @@
+/* Runs items one after another, for a group of ranks or as one of several threads of a rank. */
+#ifndef RUN_BATCH_WORKER_H
+#define RUN_BATCH_WORKER_H
+
+#include "run/batch/items.h"
+
+/* The workers of one rank. Each holds `memory` for reading while it runs an item, or for writing if it needs it all. */
+typedef struct Crew {
+    struct Worker *workers;
+    int count;
+    pthread_rwlock_t memory;
+} Crew;
+
+/* Its queues, staging buffers and device memory last from item to item. It must not move once it is open. */
+typedef struct Worker {
+    const Invocation *call;
+    const Items *items;
+    Dealer *dealer;
+    Crew *crew;
+    Budget budget;
+    double *seconds; /* of each step's phases, over all its items */
+
+    Device device;
+    Context context;
+    Verdict verdict; /* on the item in progress; its error is the device's and the context's */
+    pthread_t thread;
+    bool threaded;
+} Worker;
+
+/* The first six fields are set beforehand. A failure goes to the job's error. Collective in the group. */
+void worker_open(Worker *worker, const Team *group, int threads);
+/* Works until it gets no more items. Collective in the group, and fit to start a thread with. */
+void *worker_work(void *data);
+/* Safe in any state. */
+void worker_close(Worker *worker);
+
+#endif

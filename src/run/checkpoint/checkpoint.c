@@ -1,0 +1,291 @@
+#include "run/checkpoint/checkpoint.h"
+
+#include "run/stamp.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define MIDWAY_DATASET "/midway"
+#define CHECKSUMS_DATASET "/checksums"
+#define LONGEST_PAUSE_SECONDS 4.0
+#define SHORTEST_PAUSE_SECONDS 1e-6
+
+static const char *result_dataset(const PlannedStep *step, Arena *arena)
+{
+    return arena_format(arena, "/results/%s", step->section->name);
+}
+
+/* Outputs appear only when the job ends, so a result that has been written is still needed. */
+static bool is_needed(const Plan *plan, int step, Position position)
+{
+    return plan->steps[step].result && (plan->steps[step].written || plan->steps[step].last_reader >= position.step);
+}
+
+/* Keeps each result for as long as a checkpoint may need it, unless it can be read back from its output. */
+static void prolong_results(Plan *plan)
+{
+    for (const PlannedStep *step = plan->steps; step->section; step++)
+        if (step->result)
+            ((PlannedArray *)step->result)->last =
+                (step->written && !step->file ? plan->task_count : plan->steps[step->last_reader].end_task) - 1;
+}
+
+static bool check_place(const char *path, const Plan *plan, Draft *draft)
+{
+    if (!draft_check(draft, path, plan->arena))
+        return false;
+    for (const OutputFile *file = plan->outputs.files; file; file = file->next)
+        if (strcmp(file->draft.target, draft->target) == 0)
+            return error_set(plan->arena->error, STATUS_REFUSED, "the output %s is where the checkpoint goes", path);
+    for (int i = 0; i < plan->source_count && draft->replaces; i++)
+        if (source_files_find(&plan->sources[i]->files, &draft->before))
+            return error_set(plan->arena->error, STATUS_REFUSED, "the input %s is where the checkpoint goes", path);
+    return true;
+}
+
+/* On rank 0: the file's state, if it is there. Says what is wrong with it for this job, if anything is. */
+static char *load_state(const char *path, Plan *plan, const char **objection)
+{
+    Draft draft;
+    plan->source_stamps = arena_allocate(plan->arena, plan->source_count * sizeof *plan->source_stamps);
+    if (!plan->source_stamps || !check_place(path, plan, &draft))
+        return NULL;
+    for (int i = 0; i < plan->source_count; i++)
+        plan->source_stamps[i] = stamp_of_source(plan->sources[i]);
+    char *state = draft.replaces ? record_read_state(path, plan->arena) : NULL;
+    *objection = state ? state_objection(plan, state, &draft.before) : NULL;
+    return state;
+}
+
+/* On rank 0: the state to go on from, or NULL. */
+static char *find_state(Checkpoint *checkpoint, bool resume, bool of_item, Plan *plan, const Log *log)
+{
+    const char *path = checkpoint->path, *objection = NULL;
+    char *state = load_state(path, plan, &objection);
+    if (!state)
+        return NULL;
+    const PlannedStep *corrected = state_find_corrected(plan, state);
+    checkpoint->ours = !objection;
+    checkpoint->stale = objection && of_item;
+    if (!resume)
+        log_warning(log, "starting from the beginning, since resume is not set; the next checkpoint replaces %s", path);
+    else if (checkpoint->stale) /* as a finished item would run again */
+        log_warning(log, "starting from the beginning, since the checkpoint %s %s", path, objection);
+    else if (objection)
+        error_set(plan->arena->error, STATUS_REFUSED, "the checkpoint %s %s; remove it to start again", path,
+                  objection);
+    else if (corrected)
+        log_warning(log, "starting from the beginning, since the release that made %s computed [%s] differently", path,
+                    corrected->section->name);
+    else
+        return state;
+    return NULL;
+}
+
+static void refuse_damage(const Checkpoint *checkpoint, Error *error)
+{
+    error_set(error, STATUS_REFUSED, "the checkpoint %s is damaged; remove it to start again", checkpoint->path);
+}
+
+static bool probe(Source *source, const char *path, const char *dataset, const ArrayInfo *wanted, Arena *arena)
+{
+    Error error = {0};
+    *source = (Source){.name = {path, dataset}, .arena = arena};
+    return source_probe(source, &error) && source->info.type == wanted->type &&
+           array_same_extent(&source->info, wanted) && source->chunk_bytes == 0 && !source->has_gaps;
+}
+
+/* A row of eight bytes for each step's result, and one for the part-done array. */
+static ArrayInfo checksums_info(const Plan *plan)
+{
+    return (ArrayInfo){TYPE_UINT8, LAYOUT_MATRIX, 1, plan->step_count + 1, sizeof(uint64_t), 1};
+}
+
+static bool read_checksums(const Checkpoint *checkpoint, const Plan *plan)
+{
+    Source source;
+    Error error = {0};
+    ArrayInfo info = checksums_info(plan);
+    View all = view_dense(checkpoint->checksums, info.type, 1, array_rect(&info));
+    bool good = probe(&source, checkpoint->path, CHECKSUMS_DATASET, &info, plan->arena) &&
+                source_open(&source, &error) && source_read(&source, &all, 1, &error);
+    source_close(&source);
+    return good;
+}
+
+static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
+{
+    Arena *arena = plan->arena;
+    Position *start = &checkpoint->start;
+    if (!state_read(plan, state, start, checkpoint->outcomes) || !read_checksums(checkpoint, plan))
+        return false;
+    for (int i = 0; i < start->step; i++)
+        if (is_needed(plan, i, *start) && !probe(&checkpoint->sources[i], checkpoint->path,
+                                                 result_dataset(&plan->steps[i], arena), &plan->steps[i].info, arena))
+            return false;
+    checkpoint->saved = *start;
+    if (start->midway.done == 0)
+        return true;
+    Task *task = plan->tasks[plan->steps[start->step].own_task];
+    task->resumed = start->midway;
+    return task->spare &&
+           probe(&checkpoint->sources[plan->step_count], checkpoint->path, MIDWAY_DATASET, &task->spare->info, arena);
+}
+
+bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, bool of_item, Plan *plan,
+                     Context *context)
+{
+    Arena *arena = plan->arena;
+    *checkpoint = (Checkpoint){.path = path,
+                               .interval = settings->checkpoint_seconds,
+                               .outcomes = arena_allocate(arena, plan->step_count * sizeof(Outcome)),
+                               .sources = arena_allocate(arena, (plan->step_count + 1) * sizeof(Source)),
+                               .checksums = arena_allocate(arena, (plan->step_count + 1) * sizeof(uint64_t))};
+    context->pause_seconds = fmax(SHORTEST_PAUSE_SECONDS, fmin(checkpoint->interval / 2, LONGEST_PAUSE_SECONDS));
+    prolong_results(plan);
+    char *state = context->team->rank == 0 && error_ok(arena->error)
+                      ? find_state(checkpoint, settings->resume, of_item, plan, context->log)
+                      : NULL;
+    size_t length = state ? strlen(state) : 0;
+    state = team_share(context->team, state, &length, arena);
+    team_broadcast(context->team, 0, &checkpoint->ours, sizeof checkpoint->ours);
+    if (state && length > 0 && !read_state(checkpoint, plan, state))
+        refuse_damage(checkpoint, arena->error);
+    error_as_refusal(arena->error);
+    return team_agree(context->team, arena->error);
+}
+
+bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Context *context)
+{
+    Draft draft = {0};
+    if (context->team->rank == 0 && draft_check(&draft, checkpoint->path, plan->arena))
+        draft_begin(&draft);
+    draft_end(&draft);
+    if (!shared)
+        draft_remove_folders(&draft);
+    error_as_refusal(context->error);
+    if (!team_agree(context->team, context->error))
+        return false;
+    Position start = checkpoint->start;
+    if (start.step > 0 || start.midway.done > 0)
+        log_note(context->log, "going on from %s, with %d of %d steps done%s", checkpoint->path, start.step,
+                 plan->step_count, start.midway.done > 0 ? " and part of the next" : "");
+    checkpoint->due = clock_now() + checkpoint->interval;
+    return true;
+}
+
+bool checkpoint_holds(const Checkpoint *checkpoint, int step)
+{
+    return checkpoint->sources[step].reader != NULL;
+}
+
+static void restore(const Checkpoint *checkpoint, int index, const Band *to, Context *context)
+{
+    Band from = {.info = to->info, .ranks = to->ranks, .store = STORE_INPUT, .source = &checkpoint->sources[index]};
+    band_open(&from, context);
+    uint64_t checksum = team_add_bits(context->team, band_copy(to, &from, context));
+    band_close(&from, context);
+    if (team_agree(context->team, context->error) && checksum != checkpoint->checksums[index])
+        refuse_damage(checkpoint, context->error);
+}
+
+void checkpoint_restore_result(const Checkpoint *checkpoint, const Plan *plan, int step, Context *context)
+{
+    restore(checkpoint, step, plan->steps[step].result, context);
+}
+
+void checkpoint_restore_midway(const Checkpoint *checkpoint, const Plan *plan, Task *task)
+{
+    const Band *band = task->action->resume(task);
+    task->outcome->resumed = true;
+    if (band)
+        restore(checkpoint, plan->step_count, band, task->context);
+    else
+        refuse_damage(checkpoint, task->context->error);
+}
+
+bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position)
+{
+    Position saved = checkpoint->saved;
+    return position.step > saved.step || (position.step == saved.step && position.midway.done > saved.midway.done);
+}
+
+typedef struct Saved {
+    int index; /* of its checksum */
+    const Band *band;
+    const Output *output;
+} Saved;
+
+/* Adds a dataset for each array. Returns how many there are. */
+static int list_arrays(const Plan *plan, Position position, Outputs *outputs, Saved *saved, Context *context)
+{
+    int count = 0;
+    for (int i = 0; i <= position.step; i++) {
+        const PlannedStep *step = &plan->steps[i];
+        if (i < position.step ? !is_needed(plan, i, position) : position.midway.done == 0)
+            continue;
+        const Band *band = i == position.step ? position.midway.band : step->result->open ? step->result : step->file;
+        if (band == step->file)
+            band_open(step->file, context);
+        const char *name = i == position.step ? MIDWAY_DATASET : result_dataset(step, outputs->arena);
+        saved[count++] = (Saved){i < position.step ? i : plan->step_count, band,
+                                 outputs_add_dataset(outputs, outputs->files, name, &band->info)};
+    }
+    return count;
+}
+
+static bool write_file(const Plan *plan, Position position, Outputs *outputs, Context *context)
+{
+    const Team *team = context->team;
+    ArrayInfo info = checksums_info(plan);
+    uint64_t *checksums = arena_allocate(outputs->arena, array_bytes(&info));
+    Saved *saved = arena_allocate(outputs->arena, (position.step + 1) * sizeof *saved);
+    const Output *table =
+        outputs->files ? outputs_add_dataset(outputs, outputs->files, CHECKSUMS_DATASET, &info) : NULL;
+    int count = table && saved && checksums ? list_arrays(plan, position, outputs, saved, context) : 0;
+    if (!team_agree(team, context->error) || !outputs_begin(outputs, team, context->one_node))
+        return false;
+    for (int i = 0; i < count; i++) {
+        const Band *from = saved[i].band;
+        Band to = {from->info, from->ranks, STORE_OUTPUT, .region = saved[i].output->region};
+        checksums[saved[i].index] = team_add_bits(team, band_copy(&to, from, context));
+    }
+    View all = view_dense(checksums, info.type, 1, array_rect(&info));
+    if (team->rank == 0 && table && error_ok(context->error))
+        region_write(&table->region, &all, 1, context->error);
+    return team_agree(team, context->error) && outputs_publish(outputs, team);
+}
+
+bool checkpoint_save(Checkpoint *checkpoint, const Plan *plan, Position position, Context *context)
+{
+    Arena arena = {.error = context->error};
+    Outputs outputs = {.record.job = plan->outputs.record.job, .arena = &arena};
+    if (outputs_add_file(&outputs, checkpoint->path) && context->team->rank == 0)
+        outputs.record.state = state_write(plan, position, checkpoint->outcomes, &arena);
+    if (write_file(plan, position, &outputs, context)) {
+        checkpoint->saved = position;
+        checkpoint->ours = true;
+    }
+    outputs_end(&outputs);
+    arena_release(&arena);
+    checkpoint->due = clock_now() + checkpoint->interval;
+    if (context->error->status == STATUS_REFUSED)
+        context->error->status = STATUS_FAILED;
+    return error_ok(context->error);
+}
+
+void checkpoint_remove(const Checkpoint *checkpoint, const Context *context)
+{
+    if ((checkpoint->ours || checkpoint->stale) && context->team->rank == 0 && unlink(checkpoint->path) != 0 &&
+        errno != ENOENT)
+        log_warning(context->log, "cannot remove %s: %s", checkpoint->path, strerror(errno));
+}
+
+void checkpoint_discard(const char *path, const Context *context)
+{
+    Error ignored = {0};
+    Arena brief = {.error = &ignored};
+    if (context->team->rank == 0 && access(path, F_OK) == 0 && record_read_state(path, &brief))
+        checkpoint_remove(&(Checkpoint){.path = path, .stale = true}, context);
+    arena_release(&brief);
+}
