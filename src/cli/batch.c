@@ -9,6 +9,7 @@ enum { MOST_LISTED = 10 };
 
 typedef struct Batch {
     Invocation *call;
+    BatchJob job;
     Items items;
     int group_size;        /* the last group may be smaller */
     bool threads_may_call; /* MPI */
@@ -31,13 +32,13 @@ static bool plan_sample(Batch *batch, const char *file)
     const Invocation *call = batch->call;
     arena_release(&batch->sample_arena);
     batch->sample_error = (Error){0};
-    batch->sample.plan = (Plan){&batch->sample_arena,
-                                call->log,
-                                &SILENT,
-                                batch->group_size,
-                                call->settings.host_bytes,
-                                &ALONE,
-                                machine_threads(&call->machine, &call->settings)};
+    batch->sample.plan = (Plan){.arena = &batch->sample_arena,
+                                .log = call->log,
+                                .input_log = &SILENT,
+                                .ranks = batch->group_size,
+                                .host_budget = call->settings.host_bytes,
+                                .team = &ALONE,
+                                .threads = machine_threads(&call->machine, &call->settings)};
     Job job;
     return load_item(&job, &call->text, file, call->settings.shard, &batch->sample_arena) &&
            plan_build(&batch->sample.plan, &job);
@@ -96,8 +97,13 @@ static bool prepare(Batch *batch)
     const Team *team = call->team;
     Error *error = call->arena->error;
     invocation_check_report(call, &(Plan){0});
-    if (!items_find(&batch->items, call))
+    const char *report = call->settings.report;
+    batch->job.report_file = report && !report_is_streamed(report) ? report : NULL;
+    if (!items_find(&batch->items, &batch->job)) {
+        if (batch->items.report_clashes)
+            call->report_path = NULL;
         return false;
+    }
     if (team->rank == 0)
         find_sample(batch);
     if (!team_agree(team, error) || !invocation_open_machine(call))
@@ -137,8 +143,12 @@ static void open_workers(Batch *batch, const Team *group, int64_t phases)
     budget.memory /= count;
     for (int i = 0; i < count; i++) {
         batch->crew.workers[i] =
-            (Worker){call,         &batch->items, &batch->dealer,
-                     &batch->crew, budget,        phases ? arena_allocate(call->arena, phases * sizeof(double)) : NULL};
+            (Worker){.batch = &batch->job,
+                     .items = &batch->items,
+                     .dealer = &batch->dealer,
+                     .crew = &batch->crew,
+                     .budget = budget,
+                     .seconds = phases ? arena_allocate(call->arena, phases * sizeof(double)) : NULL};
         worker_open(&batch->crew.workers[i], group, (threads + i) / count);
     }
 }
@@ -231,7 +241,14 @@ static bool run_items(Batch *batch)
 
 void batch_run(Invocation *call)
 {
-    Batch batch = {call, .group_size = (int)least(call->settings.ranks_per_item, call->report.ranks),
+    Batch batch = {.call = call,
+                   .job = {.team = call->team,
+                           .log = call->log,
+                           .arena = call->arena,
+                           .text = &call->text,
+                           .settings = &call->settings,
+                           .machine = &call->machine},
+                   .group_size = (int)least(call->settings.ranks_per_item, call->report.ranks),
                    .crew.memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     batch.sample_arena.error = &batch.sample_error;
     batch.sample_context = (Context){.team = call->team, .error = call->arena->error, .device = &call->machine.device};

@@ -1,7 +1,7 @@
 /* What must be done before the shared libraries start up, which is before main. */
 #include "cli/early.h"
 
-#include "core/stop.h"
+#include "cli/signals.h"
 
 #include <string.h>
 
@@ -22,6 +22,6 @@ static void turn_off_thread_binding(char **variables)
 void early_start(int argc, char **argv, char **variables)
 {
     (void)argc, (void)argv;
-    stop_hold();
+    signals_hold();
     turn_off_thread_binding(variables);
 }

@@ -2,8 +2,8 @@
 #include "cli/help.h"
 #include "cli/list.h"
 #include "cli/run.h"
+#include "cli/signals.h"
 #include "config.h"
-#include "core/stop.h"
 #include "formats/library.h"
 
 #include <signal.h>
@@ -38,10 +38,10 @@ int main(int argc, char **argv)
 {
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then an error like any other */
     io_start();
-    stop_listen();
+    signals_listen();
     Team team = team_start(&argc, &argv);
     if (team.rank == 0)
-        stop_speak();
+        signals_speak();
     Error error = {0};
     Arena arena = {.error = &error};
     Flags flags;
@@ -49,8 +49,8 @@ int main(int argc, char **argv)
     if (team_agree(&team, &error))
         obey(&flags, &team, &arena);
     log_error(&(Log){.speaks = team.rank == 0}, &error);
-    stop_settle(error.status);
+    signals_settle(error.status);
     arena_release(&arena);
     team_stop(&team);
-    return stop_exit_status(error.status);
+    return signals_exit_status(error.status);
 }

@@ -4,6 +4,7 @@
 
 #include "plan/plan.h"
 #include "run/batch/dealer.h"
+#include "run/machine.h"
 
 typedef struct Report {
     const Error *error;

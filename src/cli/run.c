@@ -37,9 +37,15 @@ static void run_once(Invocation *call)
                        .device = &call->machine.device,
                        .one_node = call->machine.node.size == call->team->size,
                        .pool = pool_create(&call->machine.device)};
-    Run run = {{call->arena, call->log, call->log, call->report.ranks, call->settings.host_bytes, call->team,
-                machine_threads(&call->machine, &call->settings), call->settings.checkpoint != NULL},
-               &context};
+    Run run = {.plan = {.arena = call->arena,
+                        .log = call->log,
+                        .input_log = call->log,
+                        .ranks = call->report.ranks,
+                        .host_budget = call->settings.host_bytes,
+                        .team = call->team,
+                        .threads = machine_threads(&call->machine, &call->settings),
+                        .may_stop = call->settings.checkpoint != NULL},
+               .context = &context};
     bool ready = prepare(call, &run);
     if (ready && call->flags->plan)
         preview_print(&run.plan, &call->machine, &(Log){.speaks = call->log->speaks});
@@ -54,15 +60,17 @@ static void run_once(Invocation *call)
 
 static bool start(Invocation *call, const Flags *flags, const Team *team, const Log *log, Arena *arena)
 {
-    *call = (Invocation){flags,
-                         team,
-                         &call->own_log,
-                         arena,
-                         clock_now(),
-                         *log,
-                         .report = {arena->error, flags->ranks ? flags->ranks : team->size}};
+    *call = (Invocation){.flags = flags,
+                         .team = team,
+                         .log = &call->own_log,
+                         .arena = arena,
+                         .start = clock_now(),
+                         .own_log = *log,
+                         .text = {.overrides = flags->overrides, .override_count = flags->override_count},
+                         .settings.report = flags_setting(flags, "report"),
+                         .report = {.error = arena->error, .ranks = flags->ranks ? flags->ranks : team->size}};
     launch_warn_of_copies(team->size);
-    if (load_text(&call->text, &call->settings, flags, team, arena))
+    if (load_text(&call->text, &call->settings, flags->argument, team, arena))
         machine_start(&call->machine, &call->settings, team);
     call->own_log.withholds_results = call->settings.report && report_stream(call->settings.report) == STDOUT_FILENO;
     error_as_refusal(arena->error);

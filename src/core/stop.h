@@ -4,18 +4,13 @@
 
 #include "core/error.h"
 
-/* In order of urgency. */
-typedef enum Stop { STOP_NONE, STOP_SAVE, STOP_TERMINATE, STOP_INTERRUPT } Stop;
+/* The greater of two values is the more urgent request, and wins. */
+typedef enum Stop { STOP_NONE = 0, STOP_SAVE = 1, STOP_TERMINATE = 2, STOP_INTERRUPT = 3 } Stop;
 
-/* Keeps SIGUSR1 waiting until stop_listen, since it would kill a process that is still starting. */
-void stop_hold(void);
-/*
- * Catches the signals. A process that has not ended half a second after one that stops it at once, because it is in
- * a long call or its peers are gone, removes its drafts and exits.
- */
-void stop_listen(void);
-/* Makes this the process that says why, in that case. */
-void stop_speak(void);
+static inline bool stop_is_at_once(Stop stop)
+{
+    return stop == STOP_TERMINATE || stop == STOP_INTERRUPT;
+}
 
 /* The most urgent request so far. Any thread may call these. */
 Stop stop_wanted(void);
@@ -24,10 +19,5 @@ void stop_ask(Stop stop);
 void stop_decline(void);
 /* Sets the error if the request is to stop at once. */
 void stop_fail(Stop stop, Error *error);
-
-/* The job is over, with this status, and has nothing more to say. */
-void stop_settle(Status status);
-/* Returns the status to exit with, unless a shell must see that the process was interrupted. */
-int stop_exit_status(Status status);
 
 #endif

@@ -3,8 +3,8 @@
 #define PLAN_PLAN_H
 
 #include "ops/op.h"
+#include "plan/budget.h"
 #include "plan/outputs.h"
-#include "run/machine.h"
 
 typedef struct PlannedArray {
     Band band; /* first, so that a task's band leads back here */
@@ -32,6 +32,7 @@ typedef struct PlannedStep {
 } PlannedStep;
 
 typedef struct Plan {
+    /* Set before plan_build. */
     Arena *arena;
     const Log *log, *input_log; /* for remarks on the job, and on its files */
     int ranks;
@@ -58,7 +59,7 @@ typedef struct Plan {
 } Plan;
 
 /*
- * Checks every step, input header and output place. The first eight fields are set beforehand. Collective, but a rank
+ * Checks every step, input header and output place. Collective, but a rank
  * that fails on its own leaves early, and the others hear of that in its stage_agree, which must come next.
  */
 bool plan_build(Plan *plan, const Job *job);

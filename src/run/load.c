@@ -73,16 +73,13 @@ static bool load_settings(Settings *settings, JobText text, Arena *arena)
            settings_read(settings, &job.settings, text.variables);
 }
 
-bool load_text(JobText *text, Settings *settings, const Flags *flags, const Team *team, Arena *arena)
+bool load_text(JobText *text, Settings *settings, const char *path, const Team *team, Arena *arena)
 {
-    *text = (JobText){.name = flags->argument ? flags->argument : "",
-                      .overrides = flags->overrides,
-                      .override_count = flags->override_count};
-    *settings = (Settings){.report = flags_setting(flags, "report")};
+    text->name = path ? path : "";
     char *bytes = NULL, *variables = NULL;
     size_t variable_bytes = 0;
     if (team->rank == 0) {
-        bytes = flags->argument ? file_load(text->name, MAX_JOB_BYTES, &text->length, arena) : arena_text(arena, "", 0);
+        bytes = path ? file_load(text->name, MAX_JOB_BYTES, &text->length, arena) : arena_text(arena, "", 0);
         variables = pack_variables(text->name, &variable_bytes, arena);
     }
     text->bytes = team_share(team, bytes, &text->length, arena);

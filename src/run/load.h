@@ -1,13 +1,16 @@
-/* From the job file and the flags to a job. */
+/* From the job file and its overrides to a job. */
 #ifndef RUN_LOAD_H
 #define RUN_LOAD_H
 
-#include "cli/flags.h"
 #include "comm/team.h"
+#include "job/job.h"
 #include "run/settings.h"
 
-/* Gives every rank rank 0's job file and environment, and the settings in them. Collective. */
-bool load_text(JobText *text, Settings *settings, const Flags *flags, const Team *team, Arena *arena);
+/*
+ * Gives every rank rank 0's job file and environment, and the settings in them. The text's overrides are set
+ * beforehand. `path` is NULL without a job file. The settings' report stays if they cannot be read. Collective.
+ */
+bool load_text(JobText *text, Settings *settings, const char *path, const Team *team, Arena *arena);
 
 /* These are not collective. Without a job file there are no steps. */
 bool load_job(Job *job, const JobText *text, Arena *arena);

@@ -5,16 +5,10 @@
 #include "comm/node.h"
 #include "core/log.h"
 #include "kernels/backend.h"
+#include "plan/budget.h"
 #include "run/settings.h"
 
 #include <pthread.h>
-
-/* What a rank may use. The same on all ranks: the least that any has. */
-typedef struct Budget {
-    int64_t device, host;
-    bool unified;   /* the device's memory is the host's, so it counts against both */
-    int64_t memory; /* of the host, whatever the job says: the most that a rank can take and live */
-} Budget;
 
 /* Where a rank runs. */
 typedef struct Seat {

@@ -3,6 +3,7 @@
 #define RUN_STAGES_H
 
 #include "run/execute.h"
+#include "run/machine.h"
 
 /* After plan_build: refuses inputs that differ between ranks. Collective. */
 bool stage_agree(const Run *run);

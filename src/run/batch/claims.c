@@ -1,5 +1,7 @@
 #include "run/batch/claims.h"
 
+#include "formats/file.h"
+#include "formats/source.h"
 #include "job/ini.h"
 #include "run/batch/pattern.h"
 #include "run/load.h"
@@ -117,14 +119,12 @@ static void add_indirect_claims(Claims *claims)
     }
 }
 
-static bool refuse_clash(const Claim *writer, const Claim *other, char *const *files, Invocation *call)
+static bool refuse_clash(const Claim *writer, const Claim *other, char *const *files, const BatchJob *batch)
 {
-    Error *error = call->arena->error;
-    if (writer->item == THE_REPORT) {
-        call->report_path = NULL;
+    Error *error = batch->arena->error;
+    if (writer->item == THE_REPORT)
         return error_set(error, STATUS_REFUSED, "the report would replace %s, which the item %s %s", writer->path,
                          files[other->item], other->writes ? "writes" : "reads");
-    }
     if (other->writes)
         return error_set(error, STATUS_REFUSED,
                          "the items %s and %s would both write %s; give each its own file, such as with ${STEM}",
@@ -134,9 +134,9 @@ static bool refuse_clash(const Claim *writer, const Claim *other, char *const *f
 }
 
 /* Such an output is an item of any later run, and of any shard that starts later. */
-static void check_future_items(const Invocation *call, const Claims *claims)
+static void check_future_items(const BatchJob *batch, const Claims *claims)
 {
-    const Entry *entry = call->settings.foreach;
+    const Entry *entry = batch->settings->foreach;
     for (int p = 0; p < entry->item_count; p++) {
         Error error = {0};
         Arena brief = {.error = &error};
@@ -147,28 +147,28 @@ static void check_future_items(const Invocation *call, const Claims *claims)
                 access(claim->path, F_OK) != 0)
                 found = claim->path;
         arena_release(&brief);
-        if (found && call->settings.shard_count > 1)
-            error_set(call->arena->error, STATUS_REFUSED,
+        if (found && batch->settings->shard_count > 1)
+            error_set(batch->arena->error, STATUS_REFUSED,
                       "%s: the output %s would be an item of the other shards; write to another folder", entry->origin,
                       found);
         else if (found)
-            log_warning(call->log,
+            log_warning(batch->log,
                         "%s: the output %s will be an item if the job runs again; another folder would avoid that",
                         entry->origin, found);
     }
 }
 
-bool claims_check(Invocation *call, char *const *files, int count)
+bool claims_check(const BatchJob *batch, char *const *files, int count, bool *report_clashes)
 {
-    Error *error = call->arena->error;
+    Error *error = batch->arena->error;
     Arena kept = {.error = error};
     Claims claims = {.arena = &kept};
-    if (call->settings.report && !report_is_streamed(call->settings.report))
-        add_path(&claims, call->settings.report, (Claim){.name = "", .item = THE_REPORT, .writes = true});
+    if (batch->report_file)
+        add_path(&claims, batch->report_file, (Claim){.name = "", .item = THE_REPORT, .writes = true});
     for (int item = 0; item < count && error_ok(error); item++) {
         Arena brief = {.error = error};
         Job job;
-        if (load_item(&job, &call->text, files[item], item % call->settings.shard_count, &brief))
+        if (load_item(&job, batch->text, files[item], item % batch->settings->shard_count, &brief))
             for (int i = 0; i < job.step_count; i++)
                 add_claims_of_step(&claims, &job, &job.steps[i].section, item);
         arena_release(&brief);
@@ -182,11 +182,13 @@ bool claims_check(Invocation *call, char *const *files, int count)
         if (strcmp(writer->path, other->path) != 0)
             first = i;
         else if (writer->writes &&
-                 (writer->item != other->item || (!other->writes && format_by_ending(other->path) == FORMAT_PNG)))
-            refuse_clash(writer, other, files, call);
+                 (writer->item != other->item || (!other->writes && format_by_ending(other->path) == FORMAT_PNG))) {
+            refuse_clash(writer, other, files, batch);
+            *report_clashes = writer->item == THE_REPORT;
+        }
     }
     if (error_ok(error))
-        check_future_items(call, &claims);
+        check_future_items(batch, &claims);
     arena_release(&kept);
     return error_ok(error);
 }

@@ -2,9 +2,9 @@
 #ifndef RUN_BATCH_CLAIMS_H
 #define RUN_BATCH_CLAIMS_H
 
-#include "cli/invocation.h"
+#include "run/batch/job.h"
 
 /* Refuses items, of any shard, that would write the same file or one that another reads. On rank 0. */
-bool claims_check(Invocation *call, char *const *files, int count);
+bool claims_check(const BatchJob *batch, char *const *files, int count, bool *report_clashes);
 
 #endif

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 enum { MAX_ITEMS = 1 << 22 };
 
@@ -52,12 +53,12 @@ static int match(const Entry *entry, glob_t *found, Arena *arena)
 }
 
 /* The names of this shard, each with its closing zero. */
-static char *pack_shard(Items *items, const Invocation *call, char *const *files, int count, size_t *length)
+static char *pack_shard(Items *items, const BatchJob *batch, char *const *files, int count, size_t *length)
 {
-    const Settings *settings = &call->settings;
+    const Settings *settings = batch->settings;
     for (int64_t i = settings->shard; i < count; i += settings->shard_count)
         *length += strlen(files[i]) + 1;
-    char *packed = arena_allocate(call->arena, *length), *out = packed;
+    char *packed = arena_allocate(batch->arena, *length), *out = packed;
     int64_t most = 0;
     for (int64_t i = settings->shard; i < count && packed; i += settings->shard_count) {
         out = stpcpy(out, files[i]) + 1;
@@ -70,21 +71,21 @@ static char *pack_shard(Items *items, const Invocation *call, char *const *files
     return packed;
 }
 
-bool items_find(Items *items, Invocation *call)
+bool items_find(Items *items, const BatchJob *batch)
 {
     *items = (Items){0};
-    Error *error = call->arena->error;
+    Error *error = batch->arena->error;
     char *packed = NULL;
     size_t length = 0;
-    if (call->team->rank == 0 && error_ok(error)) {
+    if (batch->team->rank == 0 && error_ok(error)) {
         glob_t found = {0};
-        int count = match(call->settings.foreach, &found, call->arena);
-        if (count > 0 && claims_check(call, found.gl_pathv, count))
-            packed = pack_shard(items, call, found.gl_pathv, count, &length);
+        int count = match(batch->settings->foreach, &found, batch->arena);
+        if (count > 0 && claims_check(batch, found.gl_pathv, count, &items->report_clashes))
+            packed = pack_shard(items, batch, found.gl_pathv, count, &length);
         globfree(&found);
     }
-    packed = team_share(call->team, packed, &length, call->arena);
-    items->files = packed ? arena_unpack(call->arena, packed, length, &items->count) : NULL;
+    packed = team_share(batch->team, packed, &length, batch->arena);
+    items->files = packed ? arena_unpack(batch->arena, packed, length, &items->count) : NULL;
     error_as_refusal(error);
-    return team_agree(call->team, error);
+    return team_agree(batch->team, error);
 }

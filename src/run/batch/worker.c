@@ -6,7 +6,7 @@
 
 void worker_open(Worker *worker, const Team *group, int threads)
 {
-    const Device *model = &worker->call->machine.device;
+    const Device *model = &worker->batch->machine->device;
     Device *device = &worker->device;
     *device = (Device){.backend = model->backend, .error = model->error, .threads = threads};
     DEVICE_CALL(device, open, model->info.ordinal);
@@ -51,7 +51,7 @@ static bool place(Worker *worker, Run *run)
         pool_set_slack(&crew->workers[i].context.pool, 0);
         ring_close(&crew->workers[i].context.ring);
     }
-    return stage_place(run, worker->call->machine.budget);
+    return stage_place(run, worker->batch->machine->budget);
 }
 
 static bool is_finished(const Run *run)
@@ -67,12 +67,12 @@ static bool is_finished(const Run *run)
 /* Returns whether there is work to do. */
 static bool prepare(Worker *worker, Run *run, const char *file)
 {
-    const Invocation *call = worker->call;
-    const Settings *settings = &call->settings;
+    const BatchJob *batch = worker->batch;
+    const Settings *settings = batch->settings;
     Context *context = &worker->context;
     Arena *arena = run->plan.arena;
     Job job;
-    if (load_item(&job, &call->text, file, settings->shard, arena))
+    if (load_item(&job, batch->text, file, settings->shard, arena))
         plan_build(&run->plan, &job);
     const char *path = settings->checkpoint
                            ? arena_format(arena, "%s/item-%s.h5", settings->checkpoint, stamp_of_text(file).text)
@@ -87,23 +87,30 @@ static bool prepare(Worker *worker, Run *run, const char *file)
     stamp_outputs(&run->plan, context->team);
     if (!team_agree(context->team, context->error) || !stage_begin(run, path, settings, false))
         return false;
-    if (stage_equip(run, &call->machine, settings))
+    if (stage_equip(run, batch->machine, settings))
         place(worker, run);
     return team_agree(context->team, context->error);
 }
 
 static Fate run_item(Worker *worker, const char *file)
 {
-    const Invocation *call = worker->call;
+    const BatchJob *batch = worker->batch;
     Context *context = &worker->context;
     bool leads = context->team->rank == 0;
     Arena arena = {.error = context->error};
     /* Remarks on the job itself have been made once, for all items. */
-    Log silent = {0}, of_files = {leads, call->log->quiet}, of_item = {leads, true, file};
+    Log silent = {0}, of_files = {.speaks = leads, .quiet = batch->log->quiet};
+    Log of_item = {.speaks = leads, .quiet = true, .subject = file};
     context->log = &of_item;
-    Run run = {{&arena, &silent, &of_files, context->team->size, call->settings.host_bytes ? worker->budget.host : 0,
-                context->team, worker->device.threads, true},
-               context,
+    Run run = {.plan = {.arena = &arena,
+                        .log = &silent,
+                        .input_log = &of_files,
+                        .ranks = context->team->size,
+                        .host_budget = batch->settings->host_bytes ? worker->budget.host : 0,
+                        .team = context->team,
+                        .threads = worker->device.threads,
+                        .may_stop = true},
+               .context = context,
                .dealer = worker->dealer};
     pthread_rwlock_rdlock(&worker->crew->memory);
     bool ran = prepare(worker, &run, file) && execute_run(&run);
@@ -120,7 +127,7 @@ static Fate run_item(Worker *worker, const char *file)
         return ran ? FATE_DONE : FATE_SKIPPED;
     if (context->error->status == STATUS_UNCONVERGED)
         return FATE_UNCONVERGED;
-    return context->error->status == STATUS_STOPPED || stop_wanted() > STOP_SAVE ? FATE_LEFT : FATE_FAILED;
+    return context->error->status == STATUS_STOPPED || stop_is_at_once(stop_wanted()) ? FATE_LEFT : FATE_FAILED;
 }
 
 void *worker_work(void *data)

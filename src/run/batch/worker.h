@@ -2,6 +2,7 @@
 #ifndef RUN_BATCH_WORKER_H
 #define RUN_BATCH_WORKER_H
 
+#include "run/batch/dealer.h"
 #include "run/batch/items.h"
 
 /* The workers of one rank. Each holds `memory` for reading while it runs an item, or for writing if it needs it all. */
@@ -13,7 +14,8 @@ typedef struct Crew {
 
 /* Its queues, staging buffers and device memory last from item to item. It must not move once it is open. */
 typedef struct Worker {
-    const Invocation *call;
+    /* Set before it is opened. */
+    const BatchJob *batch;
     const Items *items;
     Dealer *dealer;
     Crew *crew;
@@ -27,7 +29,7 @@ typedef struct Worker {
     bool threaded;
 } Worker;
 
-/* The first six fields are set beforehand. A failure goes to the job's error. Collective in the group. */
+/* A failure goes to the job's error. Collective in the group. */
 void worker_open(Worker *worker, const Team *group, int threads);
 /* Works until it gets no more items. Collective in the group, and fit to start a thread with. */
 void *worker_work(void *data);

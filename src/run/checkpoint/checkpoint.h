@@ -6,6 +6,7 @@
 #define RUN_CHECKPOINT_CHECKPOINT_H
 
 #include "run/checkpoint/state.h"
+#include "run/settings.h"
 
 /* All zero for a job without checkpoints. */
 typedef struct Checkpoint {
