@@ -119,7 +119,7 @@ void cuda_scale(Device *device, const Scaling *scaling);
 void cuda_filter(Device *device, const Filter *filter);
 void cuda_alpha(Device *device, const AlphaWork *work);
 void cuda_evaluate(Device *device, const Evaluation *evaluation);
-void cuda_census(Device *device, const Census *census);
+void cuda_histogram(Device *device, const Histogram *histogram);
 void cuda_paint(Device *device, const Painting *painting);
 int64_t cuda_product_scratch(const Product *product);
 int64_t cuda_filter_scratch(const Filter *filter);

@@ -32,10 +32,10 @@ __device__ inline void fetch(Real (&values)[EACH<Real>], const Evaluation &evalu
             values[i] = term.kind == TERM_SLOT ? slots[(term.index * EACH<Real> + i) * THREADS] : Real(term.number);
         return;
     }
-    const Spread &array = evaluation.arrays[term.index];
-    const char *row = spread_row(&array, at.frame, at.row);
+    const BroadcastView &array = evaluation.arrays[term.index];
+    const char *row = broadcast_row(&array, at.frame, at.row);
     unsigned channels = evaluation.output.channels;
-    bool dense = spread_is_dense(&array, channels);
+    bool dense = broadcast_is_dense(&array, channels);
     if (dense && array.type == evaluation.output.type)
         return load_dense<Real>(values, row, at);
     if (dense && array.type == TYPE_UINT8)
@@ -46,8 +46,9 @@ __device__ inline void fetch(Real (&values)[EACH<Real>], const Evaluation &evalu
     unsigned beyond = at.first - column * channels;
 #pragma unroll
     for (int i = 0; i < EACH<Real>; i++, beyond += blockDim.x)
-        values[i] =
-            i < at.count ? Real(spread_at(&array, at.frame, at.row, column + beyond / channels, beyond % channels)) : 1;
+        values[i] = i < at.count
+                        ? Real(broadcast_at(&array, at.frame, at.row, column + beyond / channels, beyond % channels))
+                        : 1;
 }
 
 template <class Real> __device__ inline void evaluate_elements(const Evaluation &evaluation, Elements at)
@@ -87,8 +88,8 @@ template <class Real> __device__ inline void evaluate_elements(const Evaluation 
     int channels = evaluation.output.channels;
     for (int i = 0; i < at.count && evaluation.alpha_from >= 0; i++)
         if (int64_t sample = at.first + i * blockDim.x; sample % channels == channels - 1)
-            out[i * blockDim.x] =
-                spread_at(&evaluation.arrays[evaluation.alpha_from], at.frame, at.row, sample / channels, channels - 1);
+            out[i * blockDim.x] = broadcast_at(&evaluation.arrays[evaluation.alpha_from], at.frame, at.row,
+                                               sample / channels, channels - 1);
 }
 
 template <class Real>

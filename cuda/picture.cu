@@ -5,11 +5,12 @@ namespace
 {
 
 // `walk` covers one frame, and `blocks` of them share it.
-__global__ void __launch_bounds__(256) count_digits(Walk walk, const __grid_constant__ Census census, unsigned blocks)
+__global__ void __launch_bounds__(256)
+    count_digits(Walk walk, const __grid_constant__ Histogram histogram, unsigned blocks)
 {
     __shared__ unsigned counts[SOUGHT * DIGITS];
     unsigned frame = blockIdx.x / blocks, thread = threadIdx.y * blockDim.x + threadIdx.x;
-    Search &search = census.searches[frame];
+    Search &search = histogram.searches[frame];
     uint64_t prefixes[SOUGHT];
     memcpy(prefixes, search.prefixes, sizeof prefixes);
     for (int i = thread; i < SOUGHT * DIGITS; i += 256)
@@ -17,7 +18,8 @@ __global__ void __launch_bounds__(256) count_digits(Walk walk, const __grid_cons
     __syncthreads();
     walk.each_run(blockIdx.x % blocks, blocks, [&](int64_t, int64_t row, int64_t first, int64_t end) {
         for (int64_t i = first; i < end; i += blockDim.x)
-            if (int place = census_place(&census, prefixes, view_row(&census.values, frame, row), i); place >= 0)
+            if (int place = histogram_place(&histogram, prefixes, view_row(&histogram.values, frame, row), i);
+                place >= 0)
                 atomicAdd(&counts[place], 1);
     });
     __syncthreads();
@@ -33,13 +35,14 @@ __global__ void __launch_bounds__(256) paint(Walk walk, const __grid_constant__ 
 
 } // namespace
 
-void cuda_census(Device *device, const Census *census)
+void cuda_histogram(Device *device, const Histogram *histogram)
 {
-    View frame = census->values;
+    View frame = histogram->values;
     frame.rect.frames = 1;
     Walk walk(frame);
     int64_t blocks = least(walk.blocks(), 2048);
-    launch(device, count_digits, blocks * census->values.rect.frames, walk.threads, 0, walk, *census, unsigned(blocks));
+    launch(device, count_digits, blocks * histogram->values.rect.frames, walk.threads, 0, walk, *histogram,
+           unsigned(blocks));
 }
 
 void cuda_paint(Device *device, const Painting *painting)

@@ -9,31 +9,31 @@
 #include "filter/rules.cuh"
 
 // Pixels of every frame of the output. Rows are global.
-struct Patch {
+struct Area {
     int64_t top, bottom, left, right;
 };
 
 constexpr int FUSED_TILE_THREADS = 512, TALLEST_STRIP = 600;
 
-// The tiles of up to four patches.
+// The tiles of up to four areas.
 struct PatchTiles {
     struct Part {
-        Patch patch;
+        Area area;
         int rows, columns;
         unsigned across, first; // tiles: in a row, and before this part
     } parts[4];
     int part_count = 0, capacity; // elements of a tile with its halo
     unsigned in_frame = 0;
 
-    void add(const Filter &filter, Patch patch)
+    void add(const Filter &filter, Area area)
     {
-        int64_t height = patch.bottom - patch.top, width = patch.right - patch.left;
+        int64_t height = area.bottom - area.top, width = area.right - area.left;
         int pixels = capacity / filter.input.channels, halo = 2 * filter.steps;
         if (height <= 0 || width <= 0)
             return;
         int rows = least(height, pixels / (least(width + halo, int(sqrt(pixels)))) - halo);
         int columns = least(width, pixels / (rows + halo) - halo);
-        parts[part_count++] = {patch, rows, columns, unsigned(divide_up(width, columns)), in_frame};
+        parts[part_count++] = {area, rows, columns, unsigned(divide_up(width, columns)), in_frame};
         in_frame += divide_up(width, columns) * divide_up(height, rows);
     }
 };
@@ -57,10 +57,10 @@ __global__ void __launch_bounds__(FUSED_TILE_THREADS)
     while (part->first > index)
         part--;
     int steps = filter.steps, channels = filter.input.channels;
-    int64_t top = part->patch.top + int64_t((index - part->first) / part->across) * part->rows - steps;
-    int64_t left = part->patch.left + int64_t((index - part->first) % part->across) * part->columns - steps;
-    int rows = least(part->rows, part->patch.bottom - top - steps) + 2 * steps;
-    int columns = least(part->columns, part->patch.right - left - steps) + 2 * steps, pitch = columns * channels;
+    int64_t top = part->area.top + int64_t((index - part->first) / part->across) * part->rows - steps;
+    int64_t left = part->area.left + int64_t((index - part->first) % part->across) * part->columns - steps;
+    int rows = least(part->rows, part->area.bottom - top - steps) + 2 * steps;
+    int columns = least(part->columns, part->area.right - left - steps) + 2 * steps, pitch = columns * channels;
 
     Lane *old = shared_memory<Lane>(), *made = old + tiles.capacity, *source = made + tiles.capacity;
     CellRole *roles = reinterpret_cast<CellRole *>(source + tiles.capacity);
@@ -122,7 +122,7 @@ template <class Rule_, int CHANNELS_> struct Strip {
 };
 
 // The strips cover the rows [top, bottom), and the elements from HALO to `end`.
-struct Strips {
+struct WarpStrips {
     int64_t top, bottom, end;
     unsigned across, down;
     int rows;
@@ -165,7 +165,8 @@ __device__ inline void iterate_row(const typename S::Rule &rule, int steps, Lane
 // A block is one warp.
 template <class S>
 __global__ void __launch_bounds__(32, S::BLOCKS)
-    iterate_strips(const __grid_constant__ Filter filter, Strips strips, const __grid_constant__ typename S::Rule rule)
+    iterate_strips(const __grid_constant__ Filter filter, WarpStrips strips,
+                   const __grid_constant__ typename S::Rule rule)
 {
     using Rule = typename S::Rule;
     using Lane = typename Rule::Lane;
@@ -210,16 +211,16 @@ __global__ void __launch_bounds__(32, S::BLOCKS)
 }
 
 // Returns the pixels that it covered, which may be none.
-template <class S> Patch run_strips(Device *device, const Filter &filter, const typename S::Rule &rule)
+template <class S> Area run_strips(Device *device, const Filter &filter, const typename S::Rule &rule)
 {
     const Rect &rect = filter.output.rect;
-    Strips strips = {greatest(rect.row, filter.steps), least(rect.row + rect.rows, filter.height - filter.steps),
-                     view_samples(&filter.output) / S::EACH * S::EACH - S::HALO};
+    WarpStrips strips = {greatest(rect.row, filter.steps), least(rect.row + rect.rows, filter.height - filter.steps),
+                         view_samples(&filter.output) / S::EACH * S::EACH - S::HALO};
     int64_t rows = strips.bottom - strips.top, across = divide_up(greatest(strips.end - S::HALO, 0), S::OWNED);
     if (rows <= 0 || strips.end - S::HALO < S::OWNED / 4 || !view_is_aligned(&filter.input) ||
         !view_is_aligned(&filter.output) || !view_is_aligned(&filter.source))
         return {rect.row, rect.row, 0, 0};
-    // Strips all take as long, so they are cut to fill whole waves.
+    // WarpStrips all take as long, so they are cut to fill whole waves.
     int64_t wave = cuda_of(device).multiprocessors * S::BLOCKS, columns = across * rect.frames;
     int64_t down = greatest(round_up(columns * divide_up(rows, TALLEST_STRIP), wave) / columns, 1);
     strips.rows = greatest(divide_up(rows, down), MAX_FUSED);
@@ -230,7 +231,7 @@ template <class S> Patch run_strips(Device *device, const Filter &filter, const 
     return {strips.top, strips.bottom, divide_up(S::HALO, S::CHANNELS), strips.end / S::CHANNELS};
 }
 
-template <class Rule> void run_tiles(Device *device, const Filter &filter, const Rule &rule, Patch inner)
+template <class Rule> void run_tiles(Device *device, const Filter &filter, const Rule &rule, Area inner)
 {
     constexpr int CELL_BYTES = 3 * sizeof(typename Rule::Lane) + sizeof(CellRole);
     const Rect &rect = filter.output.rect;
@@ -249,7 +250,7 @@ template <class Rule> void run_fused(Device *device, const Filter &filter)
     Rule rule(filter);
     int channels = filter.input.channels;
     // Each strip kernel is slow to compile, and fields with a source seldom have channels.
-    Patch inner = {filter.output.rect.row, filter.output.rect.row, 0, 0};
+    Area inner = {filter.output.rect.row, filter.output.rect.row, 0, 0};
     if (channels == 1)
         inner = run_strips<Strip<Rule, 1>>(device, filter, rule);
     else if constexpr (!Rule::ADDS_SOURCE)

@@ -21,8 +21,8 @@ typedef struct Batch {
     Error sample_error;
     Context sample_context;
 
-    Crew crew;
-    Dealer dealer;
+    WorkerPool pool;
+    Scheduler scheduler;
 } Batch;
 
 static bool plan_sample(Batch *batch, const char *file)
@@ -113,7 +113,7 @@ static bool prepare(Batch *batch)
         log_note(call->log, "each rank works on one item at a time, since this MPI lets only its main thread call it");
     int64_t room = team_reduce_one(team, REDUCE_MAX, team->rank == 0 ? count_room(batch) : 0);
     int64_t each = divide_up(greatest(batch->items.count, 1), call->report.ranks);
-    batch->crew.count = batch->group_size > 1 || !batch->threads_may_call
+    batch->pool.count = batch->group_size > 1 || !batch->threads_may_call
                             ? 1
                             : (int)least(least(room, each), call->machine.device.threads);
     error_as_refusal(error);
@@ -126,7 +126,7 @@ static void preview(const Batch *batch)
     Log log = {.speaks = call->log->speaks};
     log_result(&log, "Batch of %lld items, shard %d/%d; %d ranks in groups of %d, each on %d at once",
                (long long)batch->items.count, call->settings.shard, call->settings.shard_count, call->report.ranks,
-               batch->group_size, batch->crew.count);
+               batch->group_size, batch->pool.count);
     if (!batch->sample_file)
         return;
     log_result(&log, "The largest item is %s", batch->sample_file);
@@ -136,77 +136,77 @@ static void preview(const Batch *batch)
 static void open_workers(Batch *batch, const Team *group, int64_t phases)
 {
     const Invocation *call = batch->call;
-    int count = batch->crew.count, threads = call->machine.device.threads;
+    int count = batch->pool.count, threads = call->machine.device.threads;
     Budget budget = call->machine.budget;
     budget.device /= count;
     budget.host /= count;
     budget.memory /= count;
     for (int i = 0; i < count; i++) {
-        batch->crew.workers[i] =
+        batch->pool.workers[i] =
             (Worker){.batch = &batch->job,
                      .items = &batch->items,
-                     .dealer = &batch->dealer,
-                     .crew = &batch->crew,
+                     .scheduler = &batch->scheduler,
+                     .pool = &batch->pool,
                      .budget = budget,
                      .seconds = phases ? arena_allocate(call->arena, phases * sizeof(double)) : NULL};
-        worker_open(&batch->crew.workers[i], group, (threads + i) / count);
+        worker_open(&batch->pool.workers[i], group, (threads + i) / count);
     }
 }
 
-/* Where it can, rank 0's main thread does nothing but deal, so that no rank waits for an item. */
+/* Where it can, rank 0's main thread does nothing but hand out items, so that no rank waits for an item. */
 static void work(Batch *batch)
 {
     const Team *team = batch->call->team;
-    bool deals = team->rank == 0 && batch->threads_may_call && team->size > 1 && batch->group_size == 1;
-    Worker *workers = batch->crew.workers;
-    for (int i = !deals; i < batch->crew.count; i++)
+    bool only_schedules = team->rank == 0 && batch->threads_may_call && team->size > 1 && batch->group_size == 1;
+    Worker *workers = batch->pool.workers;
+    for (int i = !only_schedules; i < batch->pool.count; i++)
         workers[i].threaded = pthread_create(&workers[i].thread, NULL, worker_work, &workers[i]) == 0;
     if (!workers[0].threaded)
         worker_work(&workers[0]);
     if (team->rank == 0)
-        dealer_close(&batch->dealer);
-    for (int i = 0; i < batch->crew.count; i++)
+        scheduler_close(&batch->scheduler);
+    for (int i = 0; i < batch->pool.count; i++)
         if (workers[i].threaded)
             pthread_join(workers[i].thread, NULL);
     if (team->rank != 0)
-        dealer_close(&batch->dealer);
-    progress_end(&batch->dealer.progress);
+        scheduler_close(&batch->scheduler);
+    progress_end(&batch->scheduler.progress);
 }
 
 static void add_up_seconds(Batch *batch, int64_t phases)
 {
-    double *total = batch->crew.workers[0].seconds;
-    for (int i = 1; i < batch->crew.count; i++)
+    double *total = batch->pool.workers[0].seconds;
+    for (int i = 1; i < batch->pool.count; i++)
         for (int64_t phase = 0; phase < phases; phase++)
-            total[phase] += batch->crew.workers[i].seconds[phase];
+            total[phase] += batch->pool.workers[i].seconds[phase];
     team_add(batch->call->team, total, phases);
     for (int64_t i = 0; i < batch->sample.plan.step_count; i++)
         memcpy(batch->sample.plan.steps[i].outcome.seconds, total + i * PHASE_COUNT, PHASE_COUNT * sizeof *total);
 }
 
-static void list_items(const Ledger *ledger, Fate fate, Status status, const char *verb, Error *error)
+static void list_items(const ItemTable *table, ItemState state, Status status, const char *verb, Error *error)
 {
     char names[sizeof error->message] = "";
     int64_t listed = 0;
-    for (int64_t i = 0; i < ledger->count && listed < MOST_LISTED; i++)
-        if (ledger->entries[i].fate == fate)
-            text_append(names, sizeof names, "%s%.160s", listed++ ? ", " : "", ledger->files[i]);
-    if (listed < ledger->fates[fate])
-        text_append(names, sizeof names, " and %lld more, named above", (long long)(ledger->fates[fate] - listed));
+    for (int64_t i = 0; i < table->count && listed < MOST_LISTED; i++)
+        if (table->entries[i].state == state)
+            text_append(names, sizeof names, "%s%.160s", listed++ ? ", " : "", table->files[i]);
+    if (listed < table->counts[state])
+        text_append(names, sizeof names, " and %lld more, named above", (long long)(table->counts[state] - listed));
     if (listed > 0)
-        error_set(error, status, "%lld of %lld items %s: %s", (long long)ledger->fates[fate], (long long)ledger->count,
+        error_set(error, status, "%lld of %lld items %s: %s", (long long)table->counts[state], (long long)table->count,
                   verb, names);
 }
 
-static void conclude(const Ledger *ledger, Error *error)
+static void conclude(const ItemTable *table, Error *error)
 {
-    if (ledger->fates[FATE_LEFT] > 0) {
+    if (table->counts[ITEM_LEFT] > 0) {
         stop_fail(stop_wanted(), error);
         error_set(error, STATUS_STOPPED, "stopped on request with %lld of %lld items left; run again with --resume",
-                  (long long)ledger->fates[FATE_LEFT], (long long)ledger->count);
+                  (long long)table->counts[ITEM_LEFT], (long long)table->count);
     }
-    list_items(ledger, FATE_FAILED, STATUS_FAILED, "failed", error);
-    list_items(ledger, FATE_UNCONVERGED, STATUS_UNCONVERGED, "did not meet their tolerance", error);
+    list_items(table, ITEM_FAILED, STATUS_FAILED, "failed", error);
+    list_items(table, ITEM_UNCONVERGED, STATUS_UNCONVERGED, "did not meet their tolerance", error);
 }
 
 /* Returns whether any work began. */
@@ -216,25 +216,25 @@ static bool run_items(Batch *batch)
     const Team *team = call->team;
     Arena *arena = call->arena;
     int64_t phases = team_reduce_one(team, REDUCE_MAX, (int64_t)batch->sample.plan.step_count * PHASE_COUNT);
-    Ledger ledger = {batch->items.files, batch->items.count,
-                     team->rank == 0 ? arena_allocate(arena, batch->items.count * sizeof(Entered)) : NULL};
-    batch->crew.workers = arena_allocate(arena, batch->crew.count * sizeof *batch->crew.workers);
+    ItemTable table = {batch->items.files, batch->items.count,
+                       team->rank == 0 ? arena_allocate(arena, batch->items.count * sizeof(ItemRecord)) : NULL};
+    batch->pool.workers = arena_allocate(arena, batch->pool.count * sizeof *batch->pool.workers);
     if (!team_agree(team, arena->error))
         return false;
     Team group = team_split(team, batch->group_size);
     open_workers(batch, &group, phases);
     bool began = team_agree(team, arena->error);
     if (began) {
-        dealer_open(&batch->dealer, ledger, team, call->log, arena);
+        scheduler_open(&batch->scheduler, table, team, call->log, arena);
         work(batch);
         add_up_seconds(batch, phases);
-        call->report.ledger = &batch->dealer.ledger;
+        call->report.items = &batch->scheduler.table;
         call->report.steps_done = batch->sample.plan.step_count;
         if (team->rank == 0)
-            conclude(call->report.ledger, arena->error);
+            conclude(call->report.items, arena->error);
     }
-    for (int i = 0; i < batch->crew.count; i++)
-        worker_close(&batch->crew.workers[i]);
+    for (int i = 0; i < batch->pool.count; i++)
+        worker_close(&batch->pool.workers[i]);
     team_release(&group);
     return began;
 }
@@ -249,7 +249,7 @@ void batch_run(Invocation *call)
                            .settings = &call->settings,
                            .machine = &call->machine},
                    .group_size = (int)least(call->settings.ranks_per_item, call->report.ranks),
-                   .crew.memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
+                   .pool.memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     batch.sample_arena.error = &batch.sample_error;
     batch.sample_context = (Context){.team = call->team, .error = call->arena->error, .device = &call->machine.device};
     batch.sample.context = &batch.sample_context;

@@ -14,7 +14,7 @@ bool invocation_open_machine(Invocation *call)
 {
     Error *error = call->arena->error;
     if (machine_open(&call->machine, &call->settings, call->team, call->log, error))
-        launch_warn(call->machine.seats, call->team->size, call->settings.threads != 0, call->log);
+        launch_warn(call->machine.rank_infos, call->team->size, call->settings.threads != 0, call->log);
     call->report.machine = call->machine.device.backend ? &call->machine : NULL;
     error_as_refusal(error);
     return error_ok(error);

@@ -2,27 +2,27 @@
 
 #include <stdlib.h>
 
-static bool is_first_on_gpu(const Seat *seats, int rank)
+static bool is_first_on_gpu(const RankInfo *infos, int rank)
 {
     for (int other = rank - 1; other >= 0; other--)
-        if (seats_share_device(&seats[other], &seats[rank]))
+        if (ranks_share_device(&infos[other], &infos[rank]))
             return false;
     return true;
 }
 
 /* The first rank that shares its GPU while its node has one that no rank uses, or NO_RANK. */
-static int find_crowded(const Seat *seats, int ranks)
+static int find_crowded(const RankInfo *infos, int ranks)
 {
     for (int first = 0; first < ranks; first++) {
-        if (seats[first].node.rank != 0 || !*seats[first].device.bus_id)
+        if (infos[first].node.rank != 0 || !*infos[first].device.bus_id)
             continue;
         int used = 0, present = 0, crowded = NO_RANK;
         for (int rank = ranks - 1; rank >= first; rank--)
-            if (seats_share_node(&seats[rank], &seats[first])) {
-                bool own = is_first_on_gpu(seats, rank);
+            if (ranks_share_node(&infos[rank], &infos[first])) {
+                bool own = is_first_on_gpu(infos, rank);
                 used += own;
                 crowded = own ? crowded : rank;
-                present = (int)greatest(present, seats[rank].node.gpus);
+                present = (int)greatest(present, infos[rank].node.gpus);
             }
         if (crowded != NO_RANK && used < present)
             return crowded;
@@ -31,10 +31,10 @@ static int find_crowded(const Seat *seats, int ranks)
 }
 
 /* The first rank that is held to one core while its node has cores that no rank may use, or NO_RANK. */
-static int find_pinned(const Seat *seats, int ranks)
+static int find_pinned(const RankInfo *infos, int ranks)
 {
     for (int rank = 0; rank < ranks; rank++)
-        if (seats[rank].node.on_one_core && seats[rank].node.idle_cores > 0 && seats[rank].node.asked_threads != 1)
+        if (infos[rank].node.on_one_core && infos[rank].node.idle_cores > 0 && infos[rank].node.asked_threads != 1)
             return rank;
     return NO_RANK;
 }
@@ -51,19 +51,19 @@ static bool started_by_srun(void)
     return variable("SLURM_STEP_NUM_TASKS") > 0 && !getenv("OMPI_COMM_WORLD_SIZE") && !getenv("MPI_LOCALNRANKS");
 }
 
-void launch_warn(const Seat *seats, int ranks, bool threads_set, const Log *log)
+void launch_warn(const RankInfo *infos, int ranks, bool threads_set, const Log *log)
 {
-    int crowded = find_crowded(seats, ranks), pinned = threads_set ? NO_RANK : find_pinned(seats, ranks);
+    int crowded = find_crowded(infos, ranks), pinned = threads_set ? NO_RANK : find_pinned(infos, ranks);
     if (crowded != NO_RANK)
         log_warning(log, "rank %d on %s shares the GPU %s while another GPU there is idle; %s", crowded,
-                    seats[crowded].node.host, seats[crowded].device.bus_id,
+                    infos[crowded].node.host, infos[crowded].device.bus_id,
                     started_by_srun()        ? "give srun --gpus-per-task=1"
                     : getenv("SLURM_JOB_ID") ? "with mpirun, give sbatch --gpus-per-node, and not --gpus-per-task"
                                              : "let every rank see all of them: unset CUDA_VISIBLE_DEVICES");
     if (pinned != NO_RANK)
         log_warning(log, "rank %d on %s is pinned to one core while %d more there %s idle; %s", pinned,
-                    seats[pinned].node.host, seats[pinned].node.idle_cores,
-                    seats[pinned].node.idle_cores == 1 ? "is" : "are",
+                    infos[pinned].node.host, infos[pinned].node.idle_cores,
+                    infos[pinned].node.idle_cores == 1 ? "is" : "are",
                     started_by_srun() ? "give srun --cpus-per-task" : "give mpirun --bind-to none");
 }
 

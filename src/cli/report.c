@@ -31,19 +31,19 @@ static bool check_place(const char *path, const char *job_path, const Plan *plan
     if (report_is_streamed(path))
         return report_stream(path) >= 0 || access(path, W_OK) == 0 ||
                error_set_system(arena->error, errno, "cannot write %s", path);
-    Draft draft;
-    if (!draft_check(&draft, path, arena))
+    PendingFile pending;
+    if (!pending_check(&pending, path, arena))
         return false;
     struct stat job;
-    int fd = draft.replaces ? open(draft.target, O_RDONLY | O_CLOEXEC) : -1;
+    int fd = pending.replaces ? open(pending.target, O_RDONLY | O_CLOEXEC) : -1;
     bool precious = fd >= 0 && (format_by_content(fd) != FORMAT_UNKNOWN ||
-                                (stat(job_path, &job) == 0 && file_same(&job, &draft.before)));
+                                (stat(job_path, &job) == 0 && file_same(&job, &pending.before)));
     if (fd >= 0)
         close(fd);
-    for (int i = 0; i < plan->source_count && draft.replaces; i++)
-        precious |= source_files_find(&plan->sources[i]->files, &draft.before) != NULL;
+    for (int i = 0; i < plan->source_count && pending.replaces; i++)
+        precious |= source_files_find(&plan->sources[i]->files, &pending.before) != NULL;
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
-        precious |= strcmp(file->draft.target, draft.target) == 0;
+        precious |= strcmp(file->pending.target, pending.target) == 0;
     return !precious ||
            error_set(arena->error, STATUS_REFUSED, "the report would replace %s, which is the job or holds data", path);
 }
@@ -105,18 +105,18 @@ static const char *status_word(Status status)
     return status == STATUS_STOPPED ? "stopped" : WORDS[status];
 }
 
-static json_t *describe_items(const Ledger *ledger, Arena *arena)
+static json_t *describe_items(const ItemTable *table, Arena *arena)
 {
     json_t *items = json_array();
-    for (int64_t i = 0; i < ledger->count; i++) {
-        const Entered *entered = &ledger->entries[i];
-        const char *word = entered->fate == FATE_SKIPPED       ? "skipped"
-                           : entered->fate == FATE_LEFT        ? "stopped"
-                           : entered->status == STATUS_REFUSED ? "failed"
-                                                               : status_word(entered->status);
-        json_array_append_new(items, json_pack("{so ss sf so*}", "file", printable(ledger->files[i], arena), "status",
-                                               word, "seconds", entered->seconds, "error",
-                                               entered->message ? printable(entered->message, arena) : NULL));
+    for (int64_t i = 0; i < table->count; i++) {
+        const ItemRecord *record = &table->entries[i];
+        const char *word = record->state == ITEM_SKIPPED      ? "skipped"
+                           : record->state == ITEM_LEFT       ? "stopped"
+                           : record->status == STATUS_REFUSED ? "failed"
+                                                              : status_word(record->status);
+        json_array_append_new(items, json_pack("{so ss sf so*}", "file", printable(table->files[i], arena), "status",
+                                               word, "seconds", record->seconds, "error",
+                                               record->message ? printable(record->message, arena) : NULL));
     }
     return items;
 }
@@ -138,8 +138,8 @@ static json_t *describe(const Report *report, Arena *arena)
     for (int i = 0; i < report->steps_done; i++)
         json_array_append_new(steps, describe_step(&report->plan->steps[i], arena));
     json_object_set_new(root, "steps", steps);
-    if (report->ledger)
-        json_object_set_new(root, "items", describe_items(report->ledger, arena));
+    if (report->items)
+        json_object_set_new(root, "items", describe_items(report->items, arena));
     return root;
 }
 
@@ -166,17 +166,17 @@ static bool write_json(const Report *report, const char *path, Arena *arena)
     free(text);
     if (report_is_streamed(path))
         return error_ok(arena->error) && write_streamed(lines, path, arena->error);
-    Draft draft;
-    if (draft_check(&draft, path, arena) && draft_begin(&draft)) {
-        int fd = open(draft.path, O_WRONLY | O_CLOEXEC),
+    PendingFile pending;
+    if (pending_check(&pending, path, arena) && pending_begin(&pending)) {
+        int fd = open(pending.path, O_WRONLY | O_CLOEXEC),
             code = fd < 0 ? errno : file_write(fd, lines, (int64_t)strlen(lines), 0);
         int closing = fd < 0 ? 0 : file_close_durably(fd);
         if (code != 0 || closing != 0)
             error_set_system(arena->error, code ? code : closing, "cannot write %s", path);
         else
-            draft_publish(&draft);
+            pending_publish(&pending);
     }
-    draft_end(&draft);
+    pending_end(&pending);
     return error_ok(arena->error);
 }
 
@@ -207,12 +207,12 @@ void report_write(const Report *report, const char *path, const Log *log, Error 
     arena_release(&arena);
 }
 
-static void print_items(const Ledger *ledger, const Log *log)
+static void print_items(const ItemTable *table, const Log *log)
 {
-    const int64_t *fates = ledger->fates;
-    log_result(log, "%lld item%s: %lld done, %lld skipped, %lld failed, %lld left", (long long)ledger->count,
-               ledger->count == 1 ? "" : "s", (long long)fates[FATE_DONE] + fates[FATE_UNCONVERGED],
-               (long long)fates[FATE_SKIPPED], (long long)fates[FATE_FAILED], (long long)fates[FATE_LEFT]);
+    const int64_t *counts = table->counts;
+    log_result(log, "%lld item%s: %lld done, %lld skipped, %lld failed, %lld left", (long long)table->count,
+               table->count == 1 ? "" : "s", (long long)counts[ITEM_DONE] + counts[ITEM_UNCONVERGED],
+               (long long)counts[ITEM_SKIPPED], (long long)counts[ITEM_FAILED], (long long)counts[ITEM_LEFT]);
 }
 
 static void print_steps(const Report *report, const Log *log)
@@ -246,8 +246,8 @@ static void print_steps(const Report *report, const Log *log)
 
 void report_print(const Report *report, const Log *log)
 {
-    if (report->ledger)
-        print_items(report->ledger, log);
+    if (report->items)
+        print_items(report->items, log);
     else
         print_steps(report, log);
     const Device *device = &report->machine->device;

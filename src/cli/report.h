@@ -3,14 +3,14 @@
 #define CLI_REPORT_H
 
 #include "plan/plan.h"
-#include "run/batch/dealer.h"
+#include "run/batch/scheduler.h"
 #include "run/machine.h"
 
 typedef struct Report {
     const Error *error;
     int ranks;
     const Plan *plan;       /* in a batch, of its largest item, with the seconds of all */
-    const Ledger *ledger;   /* of a batch that has begun, or NULL */
+    const ItemTable *items; /* of a batch that has begun, or NULL */
     const Machine *machine; /* NULL if the job did not get that far */
     int steps_done;
     double seconds;

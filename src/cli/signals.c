@@ -2,7 +2,7 @@
 
 #include "core/log.h"
 #include "core/stop.h"
-#include "formats/draft.h"
+#include "formats/pending_file.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -43,7 +43,7 @@ static void *watch(void *nothing)
         continue;
     for (struct timespec left = {0, GRACE_NANOSECONDS}; nanosleep(&left, &left) != 0;)
         continue;
-    draft_abandon_all();
+    pending_abandon_all();
     int status = settled;
     if (status == UNSETTLED) {
         Error error = {0};

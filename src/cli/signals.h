@@ -8,7 +8,7 @@
 void signals_hold(void);
 /*
  * Catches the signals. A process that has not ended half a second after one that stops it at once, because it is in
- * a long call or its peers are gone, removes its drafts and exits.
+ * a long call or its peers are gone, removes its pending files and exits.
  */
 void signals_listen(void);
 /* Makes this the process that says why, in that case. */

@@ -162,7 +162,7 @@ FORWARD(scale, Scaling)
 FORWARD(filter, Filter)
 FORWARD(alpha, AlphaWork)
 FORWARD(evaluate, Evaluation)
-FORWARD(census, Census)
+FORWARD(histogram, Histogram)
 FORWARD(paint, Painting)
 
 static void cpu_load_blas(Device *device)
@@ -218,7 +218,7 @@ const Backend CPU_BACKEND = {
     .filter = cpu_filter,
     .alpha = cpu_alpha,
     .evaluate = cpu_evaluate,
-    .census = cpu_census,
+    .histogram = cpu_histogram,
     .paint = cpu_paint,
     .product_scratch = cpu_product_scratch,
     .filter_scratch = cpu_filter_scratch,

@@ -19,7 +19,7 @@ typedef struct CpuKernels {
     void (*filter)(Device *device, const Filter *filter);
     void (*alpha)(Device *device, const AlphaWork *work);
     void (*evaluate)(Device *device, const Evaluation *evaluation);
-    void (*census)(Device *device, const Census *census);
+    void (*histogram)(Device *device, const Histogram *histogram);
     void (*paint)(Device *device, const Painting *painting);
 } CpuKernels;
 

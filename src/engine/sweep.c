@@ -2,7 +2,7 @@
 
 #include "engine/gather.h"
 
-enum { OUTPUT_LANE = MAX_INPUTS };
+enum { OUTPUT = MAX_INPUTS };
 enum {
     MOST_MEASURED_TILES = 1 << 15,
     SAMPLED_HEAD = 1 << 13,
@@ -41,24 +41,24 @@ static bool input_repeats(const Sweep *sweep, const Tile *before, const Tile *ti
     return sweep->shared[i] && tile->index > 0 && rect_equal(before->inputs[i], tile->inputs[i]);
 }
 
-static void lane_count(Lane *lane, const Band *band, Rect rect)
+static void buffers_count(Buffers *pair, const Band *band, Rect rect)
 {
-    lane->slot_bytes = greatest(lane->slot_bytes, view_padded_bytes(band->info.type, band->info.channels, rect));
-    lane->uses++;
+    pair->slot_bytes = greatest(pair->slot_bytes, view_padded_bytes(band->info.type, band->info.channels, rect));
+    pair->uses++;
 }
 
-static int64_t lane_bytes(const Lane *lane)
+static int64_t buffers_bytes(const Buffers *pair)
 {
-    return lane->slot_bytes * least(lane->uses, 2);
+    return pair->slot_bytes * least(pair->uses, 2);
 }
 
-static View lane_view(const Lane *lane, const Band *band, Rect rect)
+static View buffers_view(const Buffers *pair, const Band *band, Rect rect)
 {
-    return view_padded(lane->memory + lane->uses % 2 * lane->slot_bytes, band->info.type, band->info.channels, rect);
+    return view_padded(pair->memory + pair->uses % 2 * pair->slot_bytes, band->info.type, band->info.channels, rect);
 }
 
-/* Counts the tiles [first, end) in the lanes. Returns the bytes that come from other ranks for them. */
-static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t end, Lane *lanes)
+/* Counts the tiles [first, end) in the buffers. Returns the bytes that come from other ranks for them. */
+static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t end, Buffers *buffers)
 {
     double received = 0;
     Tile before = first > 0 ? tile_at(sweep, rank, first - 1) : (Tile){0};
@@ -69,47 +69,47 @@ static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t
             if (input_repeats(sweep, &before, &tile, i))
                 continue;
             if (input_is_buffered(sweep, rank, &tile, i))
-                lane_count(&lanes[i], band, tile.inputs[i]);
+                buffers_count(&buffers[i], band, tile.inputs[i]);
             int64_t foreign =
                 rect_pixels(tile.inputs[i]) - rect_pixels(rect_intersect(tile.inputs[i], band_owned(band, rank)));
             received += band->ranks > 1 ? (double)(foreign * array_pixel_bytes(&band->info)) : 0;
         }
         if (output_is_buffered(sweep, &tile) && !tile.unfinished)
-            lane_count(&lanes[OUTPUT_LANE], sweep->output, tile.output);
+            buffers_count(&buffers[OUTPUT], sweep->output, tile.output);
         before = tile;
     }
     return received;
 }
 
 /* With `samples`, it looks only at the first tiles and at stretches spread over the rest, up to the last. */
-static SweepCost measure(const Sweep *sweep, int rank, bool samples, Lane *lanes)
+static SweepCost measure(const Sweep *sweep, int rank, bool samples, Buffers *buffers)
 {
-    memset(lanes, 0, (OUTPUT_LANE + 1) * sizeof *lanes);
+    memset(buffers, 0, (OUTPUT + 1) * sizeof *buffers);
     int64_t head = samples ? SAMPLED_HEAD : sweep->tile_count, rest = sweep->tile_count - head;
-    double received = measure_tiles(sweep, rank, 0, head, lanes);
+    double received = measure_tiles(sweep, rank, 0, head, buffers);
     for (int i = 1; i <= SAMPLED_STRETCHES && samples; i++) {
         int64_t end = head + rest * i / SAMPLED_STRETCHES;
-        received += measure_tiles(sweep, rank, end - SAMPLED_STRETCH, end, lanes) * (double)rest /
+        received += measure_tiles(sweep, rank, end - SAMPLED_STRETCH, end, buffers) * (double)rest /
                     (SAMPLED_STRETCHES * SAMPLED_STRETCH);
     }
     if (sweep->one_output_buffer)
-        lanes[OUTPUT_LANE].uses = least(lanes[OUTPUT_LANE].uses, 1);
+        buffers[OUTPUT].uses = least(buffers[OUTPUT].uses, 1);
     SweepCost cost = {.received_bytes = (int64_t)fmin(received, 0x1p62)};
-    for (int i = 0; i <= OUTPUT_LANE; i++)
-        cost.buffer_bytes += lane_bytes(&lanes[i]);
+    for (int i = 0; i <= OUTPUT; i++)
+        cost.buffer_bytes += buffers_bytes(&buffers[i]);
     return cost;
 }
 
 SweepCost sweep_cost(const Sweep *sweep, int ranks)
 {
     SweepCost most = {0};
-    Lane lanes[OUTPUT_LANE + 1];
+    Buffers buffers[OUTPUT + 1];
     /* The first bands are the tallest, and the outermost have one neighbour fewer. */
     bool skips_ranks = ranks > 2 * SAMPLED_END_RANKS && sweep->tile_count > MOST_MEASURED_TILES / ranks;
     for (int rank = 0; rank < ranks; rank++) {
         if (skips_ranks && rank == SAMPLED_END_RANKS)
             rank = ranks - SAMPLED_END_RANKS;
-        SweepCost cost = measure(sweep, rank, sweep->tile_count > MOST_MEASURED_TILES, lanes);
+        SweepCost cost = measure(sweep, rank, sweep->tile_count > MOST_MEASURED_TILES, buffers);
         most.buffer_bytes = greatest(most.buffer_bytes, cost.buffer_bytes);
         most.received_bytes = greatest(most.received_bytes, cost.received_bytes);
     }
@@ -126,8 +126,8 @@ static void fetch_input(Sweep *sweep, Context *context, const Tile *tile, int i)
         *view = view_part(&sweep->output->view, tile->output);
         view->rect = tile->inputs[i];
     } else if (input_is_buffered(sweep, team->rank, tile, i)) {
-        *view = lane_view(&sweep->lanes[i], band, tile->inputs[i]);
-        sweep->lanes[i].uses++;
+        *view = buffers_view(&sweep->buffers[i], band, tile->inputs[i]);
+        sweep->buffers[i].uses++;
     } else {
         *view = rect_is_empty(tile->inputs[i])
                     ? view_padded(NULL, band->info.type, band->info.channels, tile->inputs[i])
@@ -164,8 +164,8 @@ static View compute(Sweep *sweep, Context *context)
         return copied;
     }
     bool buffered = output_is_buffered(sweep, tile);
-    Lane *lane = &sweep->lanes[OUTPUT_LANE];
-    View output = buffered        ? lane_view(lane, sweep->output, tile->output)
+    Buffers *pair = &sweep->buffers[OUTPUT];
+    View output = buffered        ? buffers_view(pair, sweep->output, tile->output)
                   : sweep->output ? view_part(&sweep->output->view, tile->output)
                                   : (View){.rect = tile->output};
     DEVICE_CALL(context->device, timer_start);
@@ -173,7 +173,7 @@ static View compute(Sweep *sweep, Context *context)
     DEVICE_CALL(context->device, timer_stop);
     if (!buffered || tile->unfinished)
         return (View){0};
-    lane->uses += !sweep->one_output_buffer;
+    pair->uses += !sweep->one_output_buffer;
     return output;
 }
 
@@ -185,19 +185,19 @@ static void store(const Sweep *sweep, Context *context, const View *view)
 
 void sweep_begin(Sweep *sweep, Context *context, Block *block)
 {
-    int64_t needed = measure(sweep, context->team->rank, false, sweep->lanes).buffer_bytes;
+    int64_t needed = measure(sweep, context->team->rank, false, sweep->buffers).buffer_bytes;
     if (needed > block->bytes) {
         context->device->backend->finish(context->device);
         pool_give(&context->pool, block);
         *block = pool_take(&context->pool, needed);
     }
-    char *buffers = block->data;
-    for (int i = 0; i <= OUTPUT_LANE; i++) {
-        Lane *lane = &sweep->lanes[i];
-        lane->memory = buffers;
-        if (buffers)
-            buffers += lane_bytes(lane);
-        lane->uses = 0;
+    char *next = block->data;
+    for (int i = 0; i <= OUTPUT; i++) {
+        Buffers *pair = &sweep->buffers[i];
+        pair->memory = next;
+        if (next)
+            next += buffers_bytes(pair);
+        pair->uses = 0;
     }
     sweep->cursor = 0;
     sweep->finished = (View){0};

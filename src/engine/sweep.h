@@ -19,10 +19,10 @@ typedef struct Tile {
 } Tile;
 
 /* An array's buffers. */
-typedef struct Lane {
+typedef struct Buffers {
     char *memory;
     int64_t slot_bytes, uses;
-} Lane;
+} Buffers;
 
 typedef struct Sweep {
     const Band *inputs[MAX_INPUTS];
@@ -40,7 +40,7 @@ typedef struct Sweep {
 
     /* While it runs. */
     int64_t cursor;
-    Lane lanes[MAX_INPUTS + 1];
+    Buffers buffers[MAX_INPUTS + 1];
     Tile next;
     View next_inputs[MAX_INPUTS], finished;
 } Sweep;

@@ -7,6 +7,14 @@
 #define STREAMED_TILE_BYTES (32 * MIB)
 #define INTERRUPTIBLE_GPU_TILE_BYTES (1024 * MIB)
 
+void *task_assign(Task *task, const Action *action, size_t state_bytes, Arena *arena)
+{
+    task->action = action;
+    task->streams = true;
+    task->state = arena_allocate(arena, state_bytes);
+    return task->state;
+}
+
 Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, int, Tile *),
                   void (*compute)(void *, const Tile *, const View *, const View *))
 {

@@ -27,11 +27,11 @@ typedef struct Work {
 } Work;
 
 /* The state of a task that is part done. It means the same on any number of ranks and with any budget. */
-typedef struct Midway {
+typedef struct PartialState {
     int64_t done;   /* iterations, or values of k. With 0 there is nothing to keep. */
     int64_t scheme; /* how the array was computed, where there are several ways */
     const Band *band;
-} Midway;
+} PartialState;
 
 /* All but `fit` and the last three are collective, and are called whether or not an error is set. */
 typedef struct Action {
@@ -51,7 +51,7 @@ typedef struct Action {
     double (*share_done)(const Task *task);
 
     /* For a long task that has a spare. Between advances, pausing gives its state, or false if it has none just now. */
-    bool (*pause)(const Task *task, Midway *midway);
+    bool (*pause)(const Task *task, PartialState *partial);
     /* Before `begin`: goes on from task->resumed, whose array is then put in the band returned. NULL if it cannot be.
      */
     Band *(*resume)(Task *task);
@@ -69,10 +69,10 @@ struct Task {
 
     Band *inputs[MAX_INPUTS];
     int input_count;
-    Band *result;   /* may be NULL */
-    Band *spare;    /* another array of the result's shape, for a task that asks for one */
-    Midway resumed; /* without its band */
-    bool streams;   /* it passes over its arrays once, in order, so they may as well stay in their files */
+    Band *result;         /* may be NULL */
+    Band *spare;          /* another array of the result's shape, for a task that asks for one */
+    PartialState resumed; /* without its band */
+    bool streams;         /* it passes over its arrays once, in order, so they may as well stay in their files */
 
     bool follows_chunks; /* its tiles suit a chunked input of any shape */
     const char *doing;   /* for progress, if it is not computing */
@@ -89,6 +89,9 @@ struct Task {
     /* Device memory, while it runs. */
     Block buffers, scratch;
 };
+
+/* Makes the task one that streams, and returns its zeroed state. */
+void *task_assign(Task *task, const Action *action, size_t state_bytes, Arena *arena);
 
 /* Makes the task's sweep one over its inputs and result, with the task as `op`. */
 Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, int, Tile *),

@@ -7,12 +7,12 @@
 #include <stdlib.h>
 
 /* A number, an array, or an operation on other nodes. */
-typedef struct Node {
+typedef struct Expression {
     Term term;
     Operation operation;
-    const struct Node *operands[3];
+    const struct Expression *operands[3];
     int slots; /* that working it out takes; 0 for a number or an array */
-} Node;
+} Expression;
 
 typedef struct Parser {
     Formula *formula;
@@ -43,7 +43,7 @@ static const Spelling OPERATORS[][7] = {
 };
 
 /* From here on, a NULL node stands for a failure, and is passed on. */
-static const Node *fail(const Parser *parser, const char *problem)
+static const Expression *fail(const Parser *parser, const char *problem)
 {
     const Section *section = parser->section;
     section_refuse(section, parser->key, "%s in [%s], at %s: %s", parser->key, section->name,
@@ -65,16 +65,16 @@ static bool takes(Parser *parser, const char *text)
     return seen;
 }
 
-static const Node *add_node(const Parser *parser, Node model)
+static const Expression *add_node(const Parser *parser, Expression model)
 {
-    Node *node = arena_allocate(parser->section->arena, sizeof *node);
+    Expression *node = arena_allocate(parser->section->arena, sizeof *node);
     if (node)
         *node = model;
     return node;
 }
 
 /* How many of a node's operands are worked out before this one: the hungriest goes first. */
-static int turn_of(const Node *node, int operand)
+static int turn_of(const Expression *node, int operand)
 {
     int turn = 0, slots = node->operands[operand]->slots;
     for (int i = 0; i < operation_arity(node->operation) && node->operands[i]; i++)
@@ -82,7 +82,7 @@ static int turn_of(const Node *node, int operand)
     return turn;
 }
 
-static const Node *add_operation(Parser *parser, Node node)
+static const Expression *add_operation(Parser *parser, Expression node)
 {
     if (!error_ok(parser->section->arena->error))
         return NULL;
@@ -96,9 +96,9 @@ static const Node *add_operation(Parser *parser, Node node)
     return add_node(parser, node);
 }
 
-static const Node *parse_level(Parser *parser, int level);
+static const Expression *parse_level(Parser *parser, int level);
 
-static const Node *parse_call(Parser *parser, const char *name)
+static const Expression *parse_call(Parser *parser, const char *name)
 {
     Arena *arena = parser->section->arena;
     Guess guess = {.word = name, .careful = true};
@@ -106,7 +106,7 @@ static const Node *parse_call(Parser *parser, const char *name)
         guess_consider(&guess, function->text);
         if (!text_same(name, function->text))
             continue;
-        Node node = {.operation = function->operation};
+        Expression node = {.operation = function->operation};
         int arity = operation_arity(node.operation);
         for (int i = 0; i < arity; i++) {
             node.operands[i] = parse_level(parser, 0);
@@ -121,7 +121,7 @@ static const Node *parse_call(Parser *parser, const char *name)
                                                 : "; there are abs, sqrt, log, exp, min, max, clip, where and isnan"));
 }
 
-static const Node *parse_name(Parser *parser)
+static const Expression *parse_name(Parser *parser)
 {
     Formula *formula = parser->formula;
     size_t length = 0;
@@ -132,7 +132,7 @@ static const Node *parse_name(Parser *parser)
     if (takes(parser, "("))
         return parse_call(parser, name);
     if (text_same(name, "nan") || text_same(name, "inf"))
-        return add_node(parser, (Node){.term.number = strtod(name, NULL)});
+        return add_node(parser, (Expression){.term.number = strtod(name, NULL)});
     int index = 0;
     while (index < formula->name_count && !text_same(formula->names[index], name))
         index++;
@@ -140,17 +140,17 @@ static const Node *parse_name(Parser *parser)
         return fail(parser, arena_format(parser->section->arena, "a formula reads at most %d arrays", index));
     if (index == formula->name_count)
         formula->names[formula->name_count++] = name;
-    return add_node(parser, (Node){.term = {TERM_ARRAY, index}});
+    return add_node(parser, (Expression){.term = {TERM_ARRAY, index}});
 }
 
-static const Node *parse_value(Parser *parser)
+static const Expression *parse_value(Parser *parser)
 {
-    const Node *node = NULL;
+    const Expression *node = NULL;
     double number = 0;
     if (++parser->depth > MAX_FORMULA_DEPTH)
         return fail(parser, arena_format(parser->section->arena, "a formula nests at most %d deep", MAX_FORMULA_DEPTH));
     if (takes(parser, "-")) {
-        node = add_operation(parser, (Node){.operation = OPERATION_NEGATE, .operands = {parse_value(parser)}});
+        node = add_operation(parser, (Expression){.operation = OPERATION_NEGATE, .operands = {parse_value(parser)}});
     } else if (takes(parser, "+")) {
         node = parse_value(parser);
     } else if (takes(parser, "(")) {
@@ -160,7 +160,7 @@ static const Node *parse_value(Parser *parser)
         node = parse_name(parser);
     } else {
         const char *end = parser->at;
-        node = decimal_scan(&end, &number) ? add_node(parser, (Node){.term.number = number})
+        node = decimal_scan(&end, &number) ? add_node(parser, (Expression){.term.number = number})
                                            : fail(parser, "expected a number, a step's name or '('");
         parser->at = end;
     }
@@ -169,11 +169,11 @@ static const Node *parse_value(Parser *parser)
                                                    : node;
 }
 
-static const Node *parse_level(Parser *parser, int level)
+static const Expression *parse_level(Parser *parser, int level)
 {
     if (level == COUNT_OF(OPERATORS))
         return parse_value(parser);
-    const Node *node = parse_level(parser, level + 1);
+    const Expression *node = parse_level(parser, level + 1);
     for (int count = 0; node; count++) {
         const Spelling *infix = OPERATORS[level];
         while (infix->text && !sees(parser, infix->text))
@@ -183,14 +183,14 @@ static const Node *parse_level(Parser *parser, int level)
         if (level == 0 && count > 0)
             return fail(parser, "comparisons do not chain; write (a < b) * (b < c)");
         takes(parser, infix->text);
-        node = add_operation(parser,
-                             (Node){.operation = infix->operation, .operands = {node, parse_level(parser, level + 1)}});
+        node = add_operation(
+            parser, (Expression){.operation = infix->operation, .operands = {node, parse_level(parser, level + 1)}});
     }
     return node;
 }
 
 /* Adds the instructions that leave the node's value in `slot`, using only that slot and those above it. */
-static Term emit(Formula *formula, const Node *node, int slot)
+static Term emit(Formula *formula, const Expression *node, int slot)
 {
     if (node->slots == 0)
         return node->term;
@@ -208,14 +208,14 @@ bool formula_parse(Formula *formula, const Section *section, const char *key)
 {
     *formula = (Formula){0};
     Parser parser = {.formula = formula, .section = section, .key = key, .at = section_text(section, key)};
-    const Node *root = parse_level(&parser, 0);
+    const Expression *root = parse_level(&parser, 0);
     if (root && *parser.at)
         root = fail(&parser, *parser.at == ',' ? "expected an operator; write decimals with a point"
                              : *parser.at == '.'
                                  ? "expected an operator; to use a file, read it in an earlier step with op = copy"
                                  : "expected an operator");
     if (root && root->slots == 0)
-        root = add_operation(&parser, (Node){.operation = OPERATION_COPY, .operands = {root}});
+        root = add_operation(&parser, (Expression){.operation = OPERATION_COPY, .operands = {root}});
     formula->instructions = arena_allocate(section->arena, (parser.operations + 1) * sizeof(Instruction));
     if (!root || !formula->instructions)
         return false;

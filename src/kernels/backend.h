@@ -77,7 +77,7 @@ typedef struct Backend {
     void (*filter)(Device *device, const Filter *filter);
     void (*alpha)(Device *device, const AlphaWork *work);
     void (*evaluate)(Device *device, const Evaluation *evaluation);
-    void (*census)(Device *device, const Census *census);
+    void (*histogram)(Device *device, const Histogram *histogram);
     void (*paint)(Device *device, const Painting *painting);
 
     /* Device memory that a kernel needs for work of this size or less. Pure functions that read no data. */

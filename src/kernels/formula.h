@@ -3,8 +3,8 @@
 #define KERNELS_FORMULA_H
 
 #include "core/view.h"
+#include "kernels/broadcast_view.h"
 #include "kernels/order.h"
-#include "kernels/spread.h"
 
 /* Taking the hungriest operand first, MAX_INSTRUCTIONS never need more slots than this. */
 enum { MAX_FORMULA_ARRAYS = 16, MAX_INSTRUCTIONS = 4096, MAX_SLOTS = 16 };
@@ -63,7 +63,7 @@ typedef struct Instruction {
 typedef struct Evaluation {
     const Instruction *instructions; /* on the device */
     int instruction_count, slot_count;
-    Spread arrays[MAX_FORMULA_ARRAYS];
+    BroadcastView arrays[MAX_FORMULA_ARRAYS];
     int alpha_from; /* the array whose last channel is the result's, or -1 */
     View output;    /* its type is the one that the work is done in */
 } Evaluation;

@@ -13,20 +13,20 @@ typedef struct Search {
     int64_t counts[SOUGHT][DIGITS]; /* of the next digit. Of equal prefixes, only the first is counted. */
 } Search;
 
-typedef struct Census {
+typedef struct Histogram {
     View values;
     bool alpha;       /* the last channel is left out */
     int shift;        /* of the digit to count */
     Search *searches; /* one for each frame of the view */
-} Census;
+} Histogram;
 
 /* Where element `i` of a row is counted, as an index into all of `counts`, or -1. */
-SHARED int census_place(const Census *census, const uint64_t *prefixes, const void *row, int64_t i)
+SHARED int histogram_place(const Histogram *histogram, const uint64_t *prefixes, const void *row, int64_t i)
 {
-    double value = element_load(row, census->values.type, i);
-    if (!isfinite(value) || (census->alpha && (i + 1) % census->values.channels == 0))
+    double value = element_load(row, histogram->values.type, i);
+    if (!isfinite(value) || (histogram->alpha && (i + 1) % histogram->values.channels == 0))
         return -1;
-    uint64_t digits = order_key(value) >> census->shift;
+    uint64_t digits = order_key(value) >> histogram->shift;
     for (int sought = 0; sought < SOUGHT; sought++)
         if (digits >> DIGIT_BITS == prefixes[sought])
             return sought * DIGITS + (int)(digits % DIGITS);

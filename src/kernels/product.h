@@ -2,8 +2,8 @@
 #ifndef KERNELS_PRODUCT_H
 #define KERNELS_PRODUCT_H
 
+#include "kernels/broadcast_view.h"
 #include "kernels/filter.h"
-#include "kernels/spread.h"
 #include "kernels/survey.h"
 
 typedef enum ProductMethod {
@@ -91,14 +91,14 @@ SHARED void fold_point(const Fold *fold, int64_t row, int64_t column)
 typedef struct Scaling {
     View sum, output;
     double alpha, beta;
-    Spread c; /* not read if beta is 0 */
+    BroadcastView c; /* not read if beta is 0 */
 } Scaling;
 
 SHARED void scaling_point(const Scaling *s, int64_t frame, int64_t row, int64_t column)
 {
     double value = s->alpha * element_load(view_row(&s->sum, frame, row), s->sum.type, column);
     if (s->beta != 0)
-        value = fma(s->beta, spread_at(&s->c, frame, row, column, 0), value);
+        value = fma(s->beta, broadcast_at(&s->c, frame, row, column, 0), value);
     element_store(view_row(&s->output, frame, row), s->output.type, column, real_round(s->output.type, value) + 0.0);
 }
 

@@ -64,13 +64,13 @@ Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect
 }
 
 /* Short rows are not padded, so a column of single elements is also a row. */
-Spread broadcast_spread(const ArrayInfo *operand, const ArrayInfo *result, const View *view)
+BroadcastView broadcast_view(const ArrayInfo *operand, const ArrayInfo *result, const View *view)
 {
     ArrayInfo aligned = broadcast_align(operand, result->layout);
-    return (Spread){.data = view->data,
-                    .type = view->type,
-                    .frame_stride = aligned.frames == 1 ? 0 : view->frame_stride,
-                    .pitch = aligned.rows == 1 ? 0 : view->pitch,
-                    .column_stride = aligned.columns == 1 ? 0 : aligned.channels,
-                    .channel_stride = aligned.channels != 1};
+    return (BroadcastView){.data = view->data,
+                           .type = view->type,
+                           .frame_stride = aligned.frames == 1 ? 0 : view->frame_stride,
+                           .pitch = aligned.rows == 1 ? 0 : view->pitch,
+                           .column_stride = aligned.columns == 1 ? 0 : aligned.channels,
+                           .channel_stride = aligned.channels != 1};
 }

@@ -4,7 +4,7 @@
 
 #include "core/array.h"
 #include "core/view.h"
-#include "kernels/spread.h"
+#include "kernels/broadcast_view.h"
 
 /* The operand with the result's axes: a vector, which we hold as a column, lies along the result's last axis. */
 ArrayInfo broadcast_align(const ArrayInfo *operand, Layout result);
@@ -19,6 +19,6 @@ bool broadcast_is_shared(const ArrayInfo *operand, const ArrayInfo *result);
 /* What is read of the operand for this rectangle of the result. */
 Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect);
 /* `view` holds that rectangle. */
-Spread broadcast_spread(const ArrayInfo *operand, const ArrayInfo *result, const View *view);
+BroadcastView broadcast_view(const ArrayInfo *operand, const ArrayInfo *result, const View *view);
 
 #endif

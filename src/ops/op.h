@@ -13,7 +13,7 @@ typedef struct Operand {
 } Operand;
 
 /* A step while it is being planned. Failures go to the arena's error. */
-typedef struct Recipe {
+typedef struct StepBuilder {
     const Section *section;
     Arena *arena;
     const Log *log;
@@ -21,7 +21,7 @@ typedef struct Recipe {
     Type dtype;
 
     /* Finds an earlier step's result or an array in a file. `key` is for messages. */
-    Band *(*find)(struct Recipe *recipe, const char *key, const char *name, ReadOptions options);
+    Band *(*find)(struct StepBuilder *builder, const char *key, const char *name, ReadOptions options);
     void *planner;
 
     /* Filled in by the op. The operands become the task's inputs, in order. */
@@ -33,14 +33,14 @@ typedef struct Recipe {
     bool corrected;   /* release 0.1.0 got this step wrong */
     bool unstacks;    /* the result is a stack of vectors, which the step gives as one matrix */
     ArrayInfo result; /* before `dtype` is applied */
-} Recipe;
+} StepBuilder;
 
 typedef struct Op {
     Syntax syntax;
     const char *summary;
     const char *example; /* a whole job that runs */
-    /* Checks the step's values and fills in the recipe. */
-    bool (*prepare)(Recipe *recipe);
+    /* Checks the step's values and fills in the builder. */
+    bool (*prepare)(StepBuilder *builder);
 } Op;
 
 extern const Key STEP_KEYS[];
@@ -48,17 +48,17 @@ extern const Op *const OPS[];
 extern const int OP_COUNT;
 
 /* These return NULL on failure. */
-Operand *recipe_add_operand(Recipe *recipe, const char *key, const char *name, ReadOptions options);
-Operand *recipe_operand(Recipe *recipe, const char *key);
+Operand *builder_add_operand(StepBuilder *builder, const char *key, const char *name, ReadOptions options);
+Operand *builder_operand(StepBuilder *builder, const char *key);
 /* Sets the action, and returns its zeroed state. */
-void *recipe_act(Recipe *recipe, const Action *action, size_t state_bytes);
+void *builder_set_action(StepBuilder *builder, const Action *action, size_t state_bytes);
 
 /* The type to work in: `natural`, or a float type that holds both it and `dtype`, if that is one. */
-Type recipe_work_type(Recipe *recipe, Type natural);
+Type builder_work_type(StepBuilder *builder, Type natural);
 /* Sets the result to be like `info`, in `type`. Returns whether all is well. */
-bool recipe_yield(Recipe *recipe, const ArrayInfo *info, Type type);
+bool builder_set_result(StepBuilder *builder, const ArrayInfo *info, Type type);
 /* Warns if the key was given although it only counts `when` something else holds. */
-void recipe_warn_unused(const Recipe *recipe, const char *key, const char *when);
+void builder_warn_unused(const StepBuilder *builder, const char *key, const char *when);
 
 #define KEY_INPUT                                                                                                      \
     {                                                                                                                  \
@@ -69,7 +69,7 @@ void recipe_warn_unused(const Recipe *recipe, const char *key, const char *when)
         "block", "RxC", "16x16", "the thread block of method = naive, at most 1024 threads", false                     \
     }
 /* A number that must be finite and not negative. */
-double recipe_tolerance(const Recipe *recipe, const char *key);
-ThreadBlock recipe_block(const Recipe *recipe, bool naive);
+double builder_tolerance(const StepBuilder *builder, const char *key);
+ThreadBlock builder_block(const StepBuilder *builder, bool naive);
 
 #endif

@@ -1,7 +1,8 @@
 /* From steps to tasks. */
 #include "plan/plan.h"
 
-#include "engine/chores.h"
+#include "engine/move.h"
+#include "engine/save.h"
 #include "formats/png/write.h"
 #include "job/ini.h"
 #include "plan/inputs.h"
@@ -65,13 +66,13 @@ static bool add_task(Plan *plan, const Task *model)
 static Band *add_move(Plan *plan, Band *from, Band *to)
 {
     Task task = {.inputs = {from}, .input_count = 1, .result = to};
-    return from && to && chore_move(&task, (Rect){0}, plan->arena) && add_task(plan, &task) ? to : NULL;
+    return from && to && task_move(&task, (Rect){0}, plan->arena) && add_task(plan, &task) ? to : NULL;
 }
 
 /* After the move between `band` and `file`. */
-static void offer_stand_in(const Plan *plan, Band *band, const Band *file)
+static void offer_file(const Plan *plan, Band *band, const Band *file)
 {
-    ((PlannedArray *)band)->stand_in = file;
+    ((PlannedArray *)band)->file = file;
     ((PlannedArray *)band)->mover = plan->tasks[plan->task_count - 1];
 }
 
@@ -82,7 +83,7 @@ static Band *add_conversion(Plan *plan, Band *from, Type type)
     ArrayInfo info = from->info;
     info.type = type;
     Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
-    return task.result && chore_convert(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+    return task.result && task_convert(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
 }
 
 static Band *add_unstacking(Plan *plan, Band *from)
@@ -93,12 +94,12 @@ static Band *add_unstacking(Plan *plan, Band *from)
     info.rows = info.frames;
     info.frames = 1;
     Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
-    return task.result && chore_unstack(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+    return task.result && task_unstack(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
 }
 
-static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const char *name)
+static Band *find_step(Plan *plan, const StepBuilder *builder, const char *key, const char *name)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     for (PlannedStep *step = plan->steps; step->section; step++) {
         if (!text_same(step->section->name, name))
             continue;
@@ -120,17 +121,17 @@ static Band *find_step(Plan *plan, const Recipe *recipe, const char *key, const 
     return NULL;
 }
 
-static Band *find_array(Recipe *recipe, const char *key, const char *name, ReadOptions options)
+static Band *find_array(StepBuilder *builder, const char *key, const char *name, ReadOptions options)
 {
-    Plan *plan = recipe->planner;
+    Plan *plan = builder->planner;
     Error *error = plan->arena->error;
-    Band *band = ini_is_name(name) ? find_step(plan, recipe, key, name) : NULL;
+    Band *band = ini_is_name(name) ? find_step(plan, builder, key, name) : NULL;
     Source *source =
         band || !error_ok(error) ? NULL : add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
     if (!source)
         return band;
     *source = (Source){.name = array_name_parse(name, plan->arena), .options = options, .arena = plan->arena};
-    if (!inputs_admit(plan, source, section_entry(recipe->section, key)))
+    if (!inputs_admit(plan, source, section_entry(builder->section, key)))
         return NULL;
     current_step(plan)->corrected |= source->corrected;
     band = add_array(plan, &source->info, STORE_INPUT);
@@ -146,21 +147,21 @@ static bool is_same_operand(const Operand *a, const Operand *b)
 }
 
 /* Adds the tasks that give an operand the type and the kind of store that its op needs. */
-static Band *add_operand(Plan *plan, const Recipe *recipe, int index)
+static Band *add_operand(Plan *plan, const StepBuilder *builder, int index)
 {
-    const Operand *operand = &recipe->operands[index];
+    const Operand *operand = &builder->operands[index];
     for (int i = 0; i < index; i++)
-        if (is_same_operand(&recipe->operands[i], operand))
-            return recipe->task.inputs[i];
+        if (is_same_operand(&builder->operands[i], operand))
+            return builder->task.inputs[i];
     Band *band = operand->band;
     bool sequential = band_is_sequential(band), decoded = band->store == STORE_INPUT && band->source->chunk_bytes > 0;
-    bool streams = recipe->task.streams || operand->type != band->info.type;
-    bool needs_cache = decoded && !(recipe->task.follows_chunks && operand->type == band->info.type);
+    bool streams = builder->task.streams || operand->type != band->info.type;
+    bool needs_cache = decoded && !(builder->task.follows_chunks && operand->type == band->info.type);
     if (sequential || needs_cache || (band->store == STORE_INPUT && !streams)) {
         band = add_move(plan, band, add_array(plan, &band->info, STORE_DEVICE));
         /* Scratch is quicker to read again than a file that must be decoded. */
         if (band && !sequential && (!decoded || streams))
-            offer_stand_in(plan, band, operand->band);
+            offer_file(plan, band, operand->band);
     }
     return add_conversion(plan, band, operand->type);
 }
@@ -186,7 +187,7 @@ static bool add_png(Plan *plan, Band *band, Output *output)
     output->dataset.info.type = fits ? info->type : info->png->type;
     Task task = {.inputs = {add_conversion(plan, band, output->dataset.info.type)}, .input_count = 1};
     int level = section_entry(section, "compress") ? output->dataset.level : PNG_FAST_LEVEL;
-    return chore_save_png(&task, &output->region, level, plan->arena) && add_task(plan, &task);
+    return task_save_png(&task, &output->region, level, plan->arena) && add_task(plan, &task);
 }
 
 static void add_dataset(Plan *plan, Band *band, Output *output)
@@ -197,7 +198,7 @@ static void add_dataset(Plan *plan, Band *band, Output *output)
     if (output->dataset.level > 0) {
         Task task = {.inputs = {band}, .input_count = 1};
         output->dataset.chunk = hdf5_choose_chunk(&band->info);
-        if (chore_save_chunks(&task, &output->dataset, plan->arena))
+        if (task_save_chunks(&task, &output->dataset, plan->arena))
             add_task(plan, &task);
         return;
     }
@@ -205,7 +206,7 @@ static void add_dataset(Plan *plan, Band *band, Output *output)
     if (!file)
         return;
     file->file = &output->region;
-    offer_stand_in(plan, band, file);
+    offer_file(plan, band, file);
     current_step(plan)->file = file;
 }
 
@@ -239,34 +240,35 @@ static bool add_own_task(Plan *plan, const Task *task)
 static bool add_step(Plan *plan, PlannedStep *step)
 {
     const Section *section = step->section;
-    Recipe recipe = {.section = section, .arena = plan->arena, .log = plan->log, .find = find_array, .planner = plan};
-    recipe.task.outcome = &step->outcome;
-    recipe.has_dtype = section_entry(section, "dtype") != NULL;
-    recipe.dtype = section_word(section, "dtype");
-    if (!step->op->prepare(&recipe) || !error_ok(plan->arena->error))
+    StepBuilder builder = {
+        .section = section, .arena = plan->arena, .log = plan->log, .find = find_array, .planner = plan};
+    builder.task.outcome = &step->outcome;
+    builder.has_dtype = section_entry(section, "dtype") != NULL;
+    builder.dtype = section_word(section, "dtype");
+    if (!step->op->prepare(&builder) || !error_ok(plan->arena->error))
         return false;
 
-    step->corrected |= recipe.corrected;
-    Task *task = &recipe.task;
-    for (; task->input_count < recipe.operand_count; task->input_count++)
-        task->inputs[task->input_count] = add_operand(plan, &recipe, task->input_count);
-    if (!recipe.has_result) {
+    step->corrected |= builder.corrected;
+    Task *task = &builder.task;
+    for (; task->input_count < builder.operand_count; task->input_count++)
+        task->inputs[task->input_count] = add_operand(plan, &builder, task->input_count);
+    if (!builder.has_result) {
         step->used = true;
-        step->info = *recipe.operands[0].info;
+        step->info = *builder.operands[0].info;
         for (const Key *key = STEP_KEYS; key->name; key++)
             if (!key->required && section_entry(section, key->name))
                 return section_refuse(section, key->name, "[%s] has no result, so it takes no %s", section->name,
                                       key->name);
         return add_own_task(plan, task);
     }
-    task->result = add_array(plan, &recipe.result, STORE_DEVICE);
-    ArrayInfo spare = recipe.result;
-    spare.type = recipe.wide_spare ? TYPE_FLOAT64 : spare.type;
-    task->spare = recipe.wants_spare ? add_array(plan, &spare, STORE_DEVICE) : NULL;
+    task->result = add_array(plan, &builder.result, STORE_DEVICE);
+    ArrayInfo spare = builder.result;
+    spare.type = builder.wide_spare ? TYPE_FLOAT64 : spare.type;
+    task->spare = builder.wants_spare ? add_array(plan, &spare, STORE_DEVICE) : NULL;
     if (!add_own_task(plan, task))
         return false;
-    Band *made = recipe.unstacks ? add_unstacking(plan, task->result) : task->result;
-    step->result = add_conversion(plan, made, recipe.has_dtype ? recipe.dtype : recipe.result.type);
+    Band *made = builder.unstacks ? add_unstacking(plan, task->result) : task->result;
+    step->result = add_conversion(plan, made, builder.has_dtype ? builder.dtype : builder.result.type);
     if (!step->result)
         return false;
     step->info = step->result->info;

@@ -12,24 +12,24 @@
 static OutputFile *find_file(Outputs *outputs, const char *path, Format format)
 {
     Error *error = outputs->arena->error;
-    Draft draft;
-    if (!draft_check(&draft, path, outputs->arena))
+    PendingFile pending;
+    if (!pending_check(&pending, path, outputs->arena))
         return NULL;
     OutputFile **link = &outputs->files;
     for (; *link; link = &(*link)->next) {
-        const Draft *other = &(*link)->draft;
-        if (strcmp(other->target, draft.target) == 0 && (*link)->format == format)
+        const PendingFile *other = &(*link)->pending;
+        if (strcmp(other->target, pending.target) == 0 && (*link)->format == format)
             return *link;
-        if (strcmp(other->target, draft.target) == 0 ||
-            (other->replaces && draft.replaces && file_same(&other->before, &draft.before)))
+        if (strcmp(other->target, pending.target) == 0 ||
+            (other->replaces && pending.replaces && file_same(&other->before, &pending.before)))
             error_set(error, STATUS_REFUSED, "the outputs %s and %s are one file under two names", other->label, path);
-        if (path_lies_below(other->target, draft.target) || path_lies_below(draft.target, other->target))
+        if (path_lies_below(other->target, pending.target) || path_lies_below(pending.target, other->target))
             error_set(error, STATUS_REFUSED, "one of the outputs %s and %s would be the other's folder", other->label,
                       path);
     }
     OutputFile *file = error_ok(error) ? arena_allocate(outputs->arena, sizeof *file) : NULL;
     if (file) {
-        *file = (OutputFile){.format = format, .draft = draft, .fd = -1};
+        *file = (OutputFile){.format = format, .pending = pending, .fd = -1};
         *link = file;
     }
     return file;
@@ -86,7 +86,7 @@ Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *data
     Output *output = arena_allocate(outputs->arena, sizeof *output);
     if (!output)
         return NULL;
-    *output = (Output){file, file->draft.label, .dataset = {dataset, *info}, .next = file->outputs};
+    *output = (Output){file, file->pending.label, .dataset = {dataset, *info}, .next = file->outputs};
     file->output_count++;
     return file->outputs = output;
 }
@@ -105,17 +105,17 @@ static const char *harm_to(const SourceFiles *input, const Output *output, const
     for (const SourcePart *part = input->parts; part < input->parts + input->part_count; part++)
         if (is_replaced(part, output, replaced))
             return part->is_link ? "a link on the way to " : "a source of ";
-    const SourceFile *file = source_files_find(input, &output->file->draft.before);
+    const SourceFile *file = source_files_find(input, &output->file->pending.before);
     return file && (file->raw || !output->dataset.name) ? "a file of " : NULL;
 }
 
 static bool check_output(const Output *output, Source *const *sources, int source_count, Arena *arena)
 {
-    const Draft *draft = &output->file->draft;
-    StoredId replaced = {.file = draft->before};
-    if (!draft->replaces || draft->before.st_size == 0)
+    const PendingFile *pending = &output->file->pending;
+    StoredId replaced = {.file = pending->before};
+    if (!pending->replaces || pending->before.st_size == 0)
         return true;
-    if (output->dataset.name && !hdf5_check_place(draft->label, output->dataset.name, &replaced, arena))
+    if (output->dataset.name && !hdf5_check_place(pending->label, output->dataset.name, &replaced, arena))
         return false;
     for (int i = 0; i < source_count; i++) {
         const char *harm = harm_to(&sources[i]->files, output, &replaced);
@@ -144,11 +144,11 @@ static void lay_out(const OutputFile *file, const Record *record, Arena *arena)
     int count = 0;
     for (Output *output = file->outputs; datasets && output; output = output->next)
         datasets[count++] = &output->dataset;
-    const Draft *draft = &file->draft;
+    const PendingFile *pending = &file->pending;
     /* Running a job again need not copy the results that it is about to replace. */
-    bool keeps = draft->replaces && !record->state;
-    if (datasets && (!keeps || draft_take_over(draft, !hdf5_holds_only(draft->target, datasets, count))))
-        hdf5_lay_out(file->draft.path, file->draft.label, datasets, count, record, arena->error);
+    bool keeps = pending->replaces && !record->state;
+    if (datasets && (!keeps || pending_take_over(pending, !hdf5_holds_only(pending->target, datasets, count))))
+        hdf5_lay_out(file->pending.path, file->pending.label, datasets, count, record, arena->error);
 }
 
 /* A PNG's region starts after its head. */
@@ -159,12 +159,12 @@ static void write_png_head(const OutputFile *file, const Record *record, Arena *
     unsigned char *head = arena_allocate(arena, image->offset);
     if (!head)
         return;
-    int fd = open(file->draft.path, O_WRONLY | O_CLOEXEC);
+    int fd = open(file->pending.path, O_WRONLY | O_CLOEXEC);
     int code = fd < 0 ? errno : file_write(fd, head, png_make_head(head, &image->info, record), 0);
     if (fd >= 0 && close(fd) != 0 && code == 0)
         code = errno;
     if (code != 0)
-        error_set_system(arena->error, code, "cannot write %s", file->draft.label);
+        error_set_system(arena->error, code, "cannot write %s", file->pending.label);
 }
 
 /* All but the values. */
@@ -183,8 +183,8 @@ static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *tea
 {
     Error *error = outputs->arena->error;
     char path[PATH_MAX] = "";
-    if (team->rank == 0 && draft_begin(&file->draft)) {
-        text_append(path, sizeof path, "%s", file->draft.path);
+    if (team->rank == 0 && pending_begin(&file->pending)) {
+        text_append(path, sizeof path, "%s", file->pending.path);
         write_headers(file, outputs);
     }
     if (!team_agree(team, error))
@@ -194,7 +194,7 @@ static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *tea
     file->fd = team->size > 1 ? coherence_open_shared(path) : open(path, O_RDWR | O_CLOEXEC);
     if (file->fd < 0)
         error_set_system(error, errno, "rank %d cannot reach the folder of %s, and all ranks must", team->rank,
-                         file->draft.label);
+                         file->pending.label);
     for (Output *output = file->outputs; output; output = output->next) {
         int64_t *offset = &output->dataset.offset;
         team_broadcast(team, 0, offset, sizeof *offset);
@@ -226,18 +226,18 @@ bool outputs_publish(Outputs *outputs, const Team *team)
         int code = file_close_durably(file->fd);
         file->fd = -1;
         if (code != 0)
-            error_set_system(error, code, "cannot write %s", file->draft.label);
+            error_set_system(error, code, "cannot write %s", file->pending.label);
         if (team->size > 1)
             coherence_drop_pages(file->hidden_path);
         if (team->rank == 0)
-            draft_is_current(&file->draft);
+            pending_is_current(&file->pending);
     }
     if (!team_agree(team, error))
         return false;
     for (OutputFile *file = outputs->files; file && team->rank == 0 && error_ok(error); file = file->next) {
         if (file->modified)
-            utime(file->draft.path, &(struct utimbuf){file->modified, file->modified});
-        draft_publish(&file->draft);
+            utime(file->pending.path, &(struct utimbuf){file->modified, file->modified});
+        pending_publish(&file->pending);
     }
     return team_agree(team, error);
 }
@@ -248,9 +248,9 @@ void outputs_end(Outputs *outputs)
         if (file->fd >= 0)
             close(file->fd);
         file->fd = -1;
-        draft_end(&file->draft);
+        pending_end(&file->pending);
     }
     /* A folder that was made for one file may have held the others until now. */
     for (OutputFile *file = outputs->files; file; file = file->next)
-        draft_remove_folders(&file->draft);
+        pending_remove_folders(&file->pending);
 }

@@ -3,8 +3,8 @@
 #define PLAN_OUTPUTS_H
 
 #include "comm/team.h"
-#include "formats/draft.h"
 #include "formats/hdf5/write.h"
+#include "formats/pending_file.h"
 #include "formats/region.h"
 #include "job/section.h"
 
@@ -23,7 +23,7 @@ typedef struct Output {
 
 struct OutputFile {
     Format format;
-    Draft draft; /* only rank 0's is begun */
+    PendingFile pending; /* only rank 0's is begun */
     const char *hidden_path;
     int fd;
     Output *outputs;

@@ -44,34 +44,34 @@ static bool fits(const Placer *placer, double share, int64_t device, int64_t hos
 }
 
 /* The array's own band then reads or writes the file. */
-static void use_stand_in(PlannedArray *array)
+static void keep_in_file(PlannedArray *array)
 {
-    array->band.store = array->stand_in->store;
-    array->band.source = array->stand_in->source;
-    array->band.file = array->stand_in->file;
+    array->band.store = array->file->store;
+    array->band.source = array->file->source;
+    array->band.file = array->file->file;
     array->mover->needless = true;
 }
 
 static void place_array(Placer *placer, Band *band, const Task *maker)
 {
     PlannedArray *array = (PlannedArray *)band;
-    if (!band || (band->store == STORE_OUTPUT && !array->stand_in))
+    if (!band || (band->store == STORE_OUTPUT && !array->file))
         return;
-    if (array->stand_in)
+    if (array->file)
         array->mover->needless = false;
-    const Source *source = array->stand_in ? array->stand_in->source : NULL;
+    const Source *source = array->file ? array->file->source : NULL;
     bool decoded = source && source->chunk_bytes > 0, from_file = source && !decoded;
-    bool to_file = array->stand_in && !source && array->readers == 1;
+    bool to_file = array->file && !source && array->readers == 1;
     /* Strips come straight from compressed chunks only if the cache lets each be decoded once. */
-    if (decoded && source_cache_needed(source, band_owned(array->stand_in, 0)) <= placer->largest_cache / 2) {
-        use_stand_in(array);
+    if (decoded && source_cache_needed(source, band_owned(array->file, 0)) <= placer->largest_cache / 2) {
+        keep_in_file(array);
         return;
     }
     band->store = STORE_DEVICE;
     if ((to_file && maker->streams) || !fits(placer, placer->share, band_bytes(band), 0)) {
         band->store = STORE_HOST;
         if ((to_file && !maker->spare) || (from_file && !fits(placer, placer->share, 0, band_bytes(band)))) {
-            use_stand_in(array);
+            keep_in_file(array);
             return;
         }
         if (!fits(placer, placer->share, 0, band_bytes(band)))

@@ -10,7 +10,7 @@ typedef struct PlannedArray {
     Band band; /* first, so that a task's band leads back here */
     int last;  /* the last task that uses it */
     int readers;
-    const Band *stand_in;             /* a file that can serve instead */
+    const Band *file;                 /* a file that can serve instead */
     Task *mover;                      /* the task that copies between the two */
     struct PlannedArray *next_ending; /* with the same `last` */
 } PlannedArray;

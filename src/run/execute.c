@@ -4,7 +4,7 @@
 #include "core/stop.h"
 #include "engine/sample.h"
 #include "plan/inputs.h"
-#include "run/batch/dealer.h"
+#include "run/batch/scheduler.h"
 #include "run/progress.h"
 #include "run/stamp.h"
 
@@ -20,7 +20,7 @@ typedef struct Loop {
 } Loop;
 
 /* What the ranks want between two pieces of work, in order of urgency. */
-enum { WISH_NOTHING, WISH_SAVE, WISH_STOP, WISH_FAIL };
+enum { REQUEST_NOTHING, REQUEST_SAVE, REQUEST_STOP, REQUEST_FAIL };
 
 static bool agree(Context *context)
 {
@@ -35,7 +35,7 @@ static bool find_position(const Loop *loop, Position *position)
     const Task *task = plan->tasks[loop->task];
     *position = (Position){.step = loop->step + (loop->task > step->made_task)};
     if (loop->task == step->own_task && task->action->pause)
-        return task->action->pause(task, &position->midway);
+        return task->action->pause(task, &position->partial);
     return loop->task <= step->own_task || loop->task > step->made_task;
 }
 
@@ -48,7 +48,7 @@ static void save_or_stop(const Loop *loop, bool stop)
     if (checkpoint_is_behind(checkpoint, position) || (stop && !checkpoint->ours))
         checkpoint_save(checkpoint, &loop->run->plan, position, loop->context);
     bool advanced = checkpoint->saved.step != checkpoint->start.step ||
-                    checkpoint->saved.midway.done != checkpoint->start.midway.done;
+                    checkpoint->saved.partial.done != checkpoint->start.partial.done;
     if (stop)
         error_set(loop->context->error, STATUS_STOPPED, "stopped on request, %s %s; run again with --resume",
                   advanced ? "and saved to" : "too soon to add any work to", checkpoint->path);
@@ -59,20 +59,20 @@ static bool attend(Loop *loop)
 {
     const Run *run = loop->run;
     Context *context = loop->context;
-    if (run->dealer)
-        dealer_attend(run->dealer);
+    if (run->scheduler)
+        scheduler_attend(run->scheduler);
     Stop stop = stop_wanted();
     stop_fail(stop, context->error);
     bool due = run->checkpoint.path && context->team->rank == 0 && clock_now() >= run->checkpoint.due;
-    int64_t wish = stop ? WISH_STOP : due ? WISH_SAVE : WISH_NOTHING;
-    wish = team_reduce_one(context->team, REDUCE_MAX, error_ok(context->error) ? wish : WISH_FAIL);
-    if (wish == WISH_NOTHING)
+    int64_t request = stop ? REQUEST_STOP : due ? REQUEST_SAVE : REQUEST_NOTHING;
+    request = team_reduce_one(context->team, REDUCE_MAX, error_ok(context->error) ? request : REQUEST_FAIL);
+    if (request == REQUEST_NOTHING)
         return true;
-    if (wish == WISH_FAIL)
+    if (request == REQUEST_FAIL)
         return agree(context);
     if (run->checkpoint.path) {
-        save_or_stop(loop, wish == WISH_STOP);
-    } else if (run->dealer) {
+        save_or_stop(loop, request == REQUEST_STOP);
+    } else if (run->scheduler) {
         error_set(context->error, STATUS_STOPPED, "stopped on request");
     } else {
         progress_end(&loop->progress);
@@ -121,7 +121,7 @@ static void run_task(Loop *loop, Task *task)
     task->buffers = pool_take(&context->pool, task->cost.buffer_bytes);
     task->scratch = pool_take(&context->pool, task->scratch_bytes);
     if (task->resumed.done > 0)
-        checkpoint_restore_midway(&loop->run->checkpoint, &loop->run->plan, task);
+        checkpoint_restore_partial(&loop->run->checkpoint, &loop->run->plan, task);
     if (agree(context))
         perform(loop, task);
     context->device->backend->finish(context->device);

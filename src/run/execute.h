@@ -8,7 +8,7 @@ typedef struct Run {
     Plan plan;
     Context *context;
     Checkpoint checkpoint;
-    struct Dealer *dealer; /* of the batch, or NULL */
+    struct Scheduler *scheduler; /* of the batch, or NULL */
     int steps_done;
 } Run;
 

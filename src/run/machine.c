@@ -11,22 +11,22 @@
 #define HOST_SHARE 0.7
 #define UTMOST_HOST_SHARE 0.9
 
-bool seats_share_node(const Seat *a, const Seat *b)
+bool ranks_share_node(const RankInfo *a, const RankInfo *b)
 {
     return strcmp(a->node.host, b->node.host) == 0;
 }
 
-bool seats_share_device(const Seat *a, const Seat *b)
+bool ranks_share_device(const RankInfo *a, const RankInfo *b)
 {
-    return seats_share_node(a, b) && memcmp(a->device.uuid, b->device.uuid, sizeof a->device.uuid) == 0;
+    return ranks_share_node(a, b) && memcmp(a->device.uuid, b->device.uuid, sizeof a->device.uuid) == 0;
 }
 
-static bool gather_seats(Machine *machine, const Team *team, Error *error)
+static bool gather_rank_infos(Machine *machine, const Team *team, Error *error)
 {
-    Seat mine = {machine->node, machine->device.info, machine->device.threads};
-    machine->seats = host_allocate(team->size * (int64_t)sizeof mine, error);
+    RankInfo mine = {machine->node, machine->device.info, machine->device.threads};
+    machine->rank_infos = host_allocate(team->size * (int64_t)sizeof mine, error);
     if (team_agree(team, error))
-        team_gather(team, &mine, machine->seats, sizeof mine);
+        team_gather(team, &mine, machine->rank_infos, sizeof mine);
     return error_ok(error);
 }
 
@@ -82,12 +82,12 @@ static bool open_cuda(Machine *machine, const Team *team, Error *why)
     return false;
 }
 
-int64_t seat_device_bytes(const Seat *seats, int ranks, int rank)
+int64_t rank_device_bytes(const RankInfo *infos, int ranks, int rank)
 {
     int sharers = 1;
     for (int other = 0; other < ranks; other++)
-        sharers += other != rank && seats_share_device(&seats[other], &seats[rank]);
-    return (int64_t)(DEVICE_SHARE * (double)seats[rank].device.free_bytes / sharers);
+        sharers += other != rank && ranks_share_device(&infos[other], &infos[rank]);
+    return (int64_t)(DEVICE_SHARE * (double)infos[rank].device.free_bytes / sharers);
 }
 
 static void set_budget(Machine *machine, const Settings *settings, const Team *team)
@@ -96,7 +96,7 @@ static void set_budget(Machine *machine, const Settings *settings, const Team *t
     budget->unified = machine->device.backend == &CPU_BACKEND;
     int64_t host =
         settings->host_bytes ? settings->host_bytes : (int64_t)(HOST_SHARE * (double)machine->node.free_bytes);
-    int64_t device = budget->unified ? host : seat_device_bytes(machine->seats, team->size, team->rank);
+    int64_t device = budget->unified ? host : rank_device_bytes(machine->rank_infos, team->size, team->rank);
     budget->memory = team_reduce_one(team, REDUCE_MIN, (int64_t)(UTMOST_HOST_SHARE * (double)machine->node.free_bytes));
     budget->host = team_reduce_one(team, REDUCE_MIN, host);
     budget->device =
@@ -125,7 +125,7 @@ bool machine_open(Machine *machine, const Settings *settings, const Team *team, 
     }
     machine->most_threads = (int)team_reduce_one(team, REDUCE_MAX, device->threads);
     machine->tensor = team_reduce_one(team, REDUCE_MIN, device->info.tensor);
-    if (gather_seats(machine, team, error))
+    if (gather_rank_infos(machine, team, error))
         set_budget(machine, settings, team);
     return error_ok(error);
 }
@@ -136,8 +136,8 @@ void machine_close(Machine *machine)
     if (machine->device.backend)
         machine->device.backend->close(&machine->device);
     machine->device.backend = NULL;
-    free(machine->seats);
-    machine->seats = NULL;
+    free(machine->rank_infos);
+    machine->rank_infos = NULL;
 }
 
 void machine_print(const Machine *machine, const Team *team, const Log *log)
@@ -145,12 +145,12 @@ void machine_print(const Machine *machine, const Team *team, const Log *log)
     log_result(log, "%-5s %-20s %-4s %-28s %-13s %-8s %s", "rank", "host", "gpu", "device", "bus id", "threads",
                "cores");
     for (int rank = 0; rank < team->size; rank++) {
-        const Seat *seat = &machine->seats[rank];
+        const RankInfo *rank_info = &machine->rank_infos[rank];
         Label gpu = {""};
-        if (*seat->device.bus_id)
-            text_append(gpu.text, sizeof gpu.text, "%d", seat->device.ordinal);
-        log_result(log, "%-5d %-20s %-4s %-28s %-13s %-8d %s", rank, seat->node.host, *gpu.text ? gpu.text : "-",
-                   seat->device.name, *seat->device.bus_id ? seat->device.bus_id : "-", seat->threads,
-                   seat->node.core_list);
+        if (*rank_info->device.bus_id)
+            text_append(gpu.text, sizeof gpu.text, "%d", rank_info->device.ordinal);
+        log_result(log, "%-5d %-20s %-4s %-28s %-13s %-8d %s", rank, rank_info->node.host, *gpu.text ? gpu.text : "-",
+                   rank_info->device.name, *rank_info->device.bus_id ? rank_info->device.bus_id : "-",
+                   rank_info->threads, rank_info->node.core_list);
     }
 }

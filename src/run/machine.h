@@ -11,20 +11,20 @@
 #include <pthread.h>
 
 /* Where a rank runs. */
-typedef struct Seat {
+typedef struct RankInfo {
     Node node;
     DeviceInfo device;
     int threads;
-} Seat;
+} RankInfo;
 
-bool seats_share_node(const Seat *a, const Seat *b);
-bool seats_share_device(const Seat *a, const Seat *b);
+bool ranks_share_node(const RankInfo *a, const RankInfo *b);
+bool ranks_share_device(const RankInfo *a, const RankInfo *b);
 /* The rank's default budget on its GPU. Not collective. */
-int64_t seat_device_bytes(const Seat *seats, int ranks, int rank);
+int64_t rank_device_bytes(const RankInfo *infos, int ranks, int rank);
 
 typedef struct Machine {
     Node node;
-    Seat *seats; /* of every rank; owned */
+    RankInfo *rank_infos; /* of every rank; owned */
     Device device;
     Budget budget;
     int most_threads;

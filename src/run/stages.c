@@ -15,10 +15,10 @@ bool stage_agree(const Run *run)
 bool stage_begin(Run *run, const char *path, const Settings *settings, bool dry)
 {
     Context *context = run->context;
-    if (path && !checkpoint_open(&run->checkpoint, path, settings, run->dealer != NULL, &run->plan, context))
+    if (path && !checkpoint_open(&run->checkpoint, path, settings, run->scheduler != NULL, &run->plan, context))
         return false;
     return dry || (outputs_begin(&run->plan.outputs, context->team, context->one_node) &&
-                   (!path || checkpoint_begin(&run->checkpoint, &run->plan, run->dealer != NULL, context)));
+                   (!path || checkpoint_begin(&run->checkpoint, &run->plan, run->scheduler != NULL, context)));
 }
 
 static bool check_scratch(const Context *context)

@@ -62,7 +62,7 @@ static void mix_samples(uint64_t *hash, const SourceFile *file)
 static OutputFile *output_that_is(const Outputs *outputs, const struct stat *input)
 {
     OutputFile *file = outputs ? outputs->files : NULL;
-    while (file && !(file->draft.replaces && file_same(&file->draft.before, input)))
+    while (file && !(file->pending.replaces && file_same(&file->pending.before, input)))
         file = file->next;
     return file;
 }
@@ -154,9 +154,9 @@ Finish stamp_find_finish(const Plan *plan)
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next) {
             Label found =
-                file->draft.replaces ? record_read_stamp(file->draft.target, output->dataset.name) : (Label){""};
+                file->pending.replaces ? record_read_stamp(file->pending.target, output->dataset.name) : (Label){""};
             if (strncmp(found.text, wanted.datasets.text, MARK_AT) != 0 ||
-                !further_files_match(plan, wanted.further.text, found.text + MARK_AT + 1, &file->draft.before))
+                !further_files_match(plan, wanted.further.text, found.text + MARK_AT + 1, &file->pending.before))
                 return FINISH_NONE;
             if (found.text[MARK_AT] == MARK_UNCONVERGED)
                 finish = FINISH_UNCONVERGED;
@@ -185,6 +185,6 @@ void stamp_outcome(const Plan *plan)
     stamp.text[MARK_AT] = MARK_UNCONVERGED;
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
-            if (!record_change_stamp(file->draft.path, output->dataset.name, stamp.text))
+            if (!record_change_stamp(file->pending.path, output->dataset.name, stamp.text))
                 error_set(plan->arena->error, STATUS_FAILED, "cannot write %s", output->label);
 }

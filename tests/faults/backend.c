@@ -135,7 +135,7 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     }
     const char *buses = getenv("FAULT_BUSES"), *slices = getenv("FAULT_SLICES");
     for (int rank = 0; buses && rank < team->size; rank++) {
-        DeviceInfo *info = &machine->seats[rank].device;
+        DeviceInfo *info = &machine->rank_infos[rank].device;
         snprintf(info->bus_id, sizeof info->bus_id, "%c", buses[rank]);
         snprintf((char *)info->uuid, sizeof info->uuid, "%c%c", buses[rank], slices ? slices[rank] : '0');
     }

@@ -55,12 +55,12 @@ static void ranks_spread_over_the_gpus_that_they_see(void **state)
 static void slices_of_one_card_do_not_share_memory(void **state)
 {
     (void)state;
-    Seat seats[3] = {0};
+    RankInfo infos[3] = {0};
     for (int rank = 0; rank < 3; rank++)
-        seats[rank].device = (DeviceInfo){.bus_id = "0000:31:00.0", .uuid = {7, rank > 0}, .free_bytes = 1000};
-    assert_int_equal(seat_device_bytes(seats, 3, 0), 900);
-    assert_int_equal(seat_device_bytes(seats, 3, 1), 450);
-    assert_int_equal(seat_device_bytes(seats, 3, 2), 450);
+        infos[rank].device = (DeviceInfo){.bus_id = "0000:31:00.0", .uuid = {7, rank > 0}, .free_bytes = 1000};
+    assert_int_equal(rank_device_bytes(infos, 3, 0), 900);
+    assert_int_equal(rank_device_bytes(infos, 3, 1), 450);
+    assert_int_equal(rank_device_bytes(infos, 3, 2), 450);
 }
 
 static void threads_follow_the_share_of_cores(void **state)

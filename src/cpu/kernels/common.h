@@ -23,7 +23,7 @@ void KERNEL(scale)(Device *device, const Scaling *scaling);
 void KERNEL(filter)(Device *device, const Filter *filter);
 void KERNEL(alpha)(Device *device, const AlphaWork *work);
 void KERNEL(evaluate)(Device *device, const Evaluation *evaluation);
-void KERNEL(census)(Device *device, const Census *census);
+void KERNEL(histogram)(Device *device, const Histogram *histogram);
 void KERNEL(paint)(Device *device, const Painting *painting);
 
 /* A stretch of one row of a view, short enough for its values to stay in the first cache as doubles. */

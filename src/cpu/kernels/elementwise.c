@@ -94,18 +94,18 @@ void KERNEL(paint)(Device *device, const Painting *painting)
     EACH_PIXEL(device, &painting->output, painting_point, painting)
 }
 
-void KERNEL(census)(Device *device, const Census *census)
+void KERNEL(histogram)(Device *device, const Histogram *histogram)
 {
-    const View *values = &census->values;
+    const View *values = &histogram->values;
     int64_t stretches = stretch_count(values) / values->rect.frames;
     for (int64_t frame = 0; frame < values->rect.frames; frame++) {
-        Search *search = &census->searches[frame];
+        Search *search = &histogram->searches[frame];
         int64_t *counts = &search->counts[0][0];
 #pragma omp parallel for num_threads(device->threads) if (stretches > 64) reduction(+ : counts[:SOUGHT * DIGITS])
         for (int64_t index = frame * stretches; index < (frame + 1) * stretches; index++) {
             Stretch at = stretch_at(values, index);
             for (int64_t i = at.first; i < at.end; i++) {
-                int place = census_place(census, search->prefixes, view_row(values, frame, at.row), i);
+                int place = histogram_place(histogram, search->prefixes, view_row(values, frame, at.row), i);
                 if (place >= 0)
                     counts[place]++;
             }

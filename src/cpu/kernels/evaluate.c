@@ -27,14 +27,14 @@ static const void *fetch(const Evaluation *evaluation, Term term, Stretch at, co
             set_lane(spare, type, i, term.number);
         return spare;
     }
-    const Spread *array = &evaluation->arrays[term.index];
-    if (!spread_is_dense(array, channels)) {
+    const BroadcastView *array = &evaluation->arrays[term.index];
+    if (!broadcast_is_dense(array, channels)) {
         for (int64_t i = 0, column = at.first / channels; i < count; column++)
             for (int channel = 0; channel < channels; channel++)
-                set_lane(spare, type, i++, spread_at(array, at.frame, at.row, column, channel));
+                set_lane(spare, type, i++, broadcast_at(array, at.frame, at.row, column, channel));
         return spare;
     }
-    const char *stored = spread_row(array, at.frame, at.row) + at.first * type_size(array->type);
+    const char *stored = broadcast_row(array, at.frame, at.row) + at.first * type_size(array->type);
     if (array->type == type)
         return stored;
     KERNEL(load_lanes)(spare, type == TYPE_FLOAT32 ? LANE_FLOAT : LANE_DOUBLE, stored, array->type, count);
@@ -81,7 +81,7 @@ static void evaluate_stretch(const Evaluation *evaluation, Stretch at, Lanes *me
     for (int64_t i = at.first + last; i < at.end && evaluation->alpha_from >= 0; i += output->channels)
         element_store(
             row, output->type, i,
-            spread_at(&evaluation->arrays[evaluation->alpha_from], at.frame, at.row, i / output->channels, last));
+            broadcast_at(&evaluation->arrays[evaluation->alpha_from], at.frame, at.row, i / output->channels, last));
 }
 
 void KERNEL(evaluate)(Device *device, const Evaluation *evaluation)

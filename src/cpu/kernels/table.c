@@ -15,6 +15,6 @@ const CpuKernels KERNEL(kernels) = {
     .filter = KERNEL(filter),
     .alpha = KERNEL(alpha),
     .evaluate = KERNEL(evaluate),
-    .census = KERNEL(census),
+    .histogram = KERNEL(histogram),
     .paint = KERNEL(paint),
 };

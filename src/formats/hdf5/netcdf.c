@@ -145,7 +145,7 @@ static Unlimited find_unlimited(hid_t variable)
 }
 
 /* The length of each unlimited dimension of one file. */
-typedef struct Census {
+typedef struct DimensionTable {
     struct stat file;
     struct Counted {
         ObjectId dimension;
@@ -153,29 +153,29 @@ typedef struct Census {
     } * list;
     int count;
     Arena arena;
-} Census;
+} DimensionTable;
 
-static struct Counted *find_counted(const Census *census, ObjectId dimension)
+static struct Counted *find_counted(const DimensionTable *table, ObjectId dimension)
 {
-    for (int i = 0; i < census->count; i++)
-        if (memcmp(&census->list[i].dimension, &dimension, sizeof dimension) == 0)
-            return &census->list[i];
+    for (int i = 0; i < table->count; i++)
+        if (memcmp(&table->list[i].dimension, &dimension, sizeof dimension) == 0)
+            return &table->list[i];
     return NULL;
 }
 
 static bool count_variable(hid_t dataset, void *data)
 {
-    Census *census = data;
+    DimensionTable *table = data;
     Unlimited found = netcdf_is_bare_dimension(dataset) ? (Unlimited){0} : find_unlimited(dataset);
     for (int axis = 0; axis < found.axes; axis++) {
         if (!found.is_unlimited[axis])
             continue;
-        struct Counted *counted = find_counted(census, found.dimensions[axis]);
+        struct Counted *counted = find_counted(table, found.dimensions[axis]);
         if (!counted) {
-            census->list = arena_grow(&census->arena, census->list, census->count, sizeof *census->list);
-            if (!census->list)
+            table->list = arena_grow(&table->arena, table->list, table->count, sizeof *table->list);
+            if (!table->list)
                 return true;
-            counted = &census->list[census->count++];
+            counted = &table->list[table->count++];
             *counted = (struct Counted){found.dimensions[axis]};
         }
         counted->length = found.lengths[axis] > counted->length ? found.lengths[axis] : counted->length;
@@ -184,13 +184,13 @@ static bool count_variable(hid_t dataset, void *data)
 }
 
 /* It opens every variable, so the last one is kept for the other variables of its file. */
-static const Census *take_census(hid_t variable, const SourceFile *file, Error *error)
+static const DimensionTable *list_dimensions(hid_t variable, const SourceFile *file, Error *error)
 {
-    static Census last;
+    static DimensionTable last;
     if (!file->grows && file_unchanged(&last.file, &file->seen))
         return &last;
     arena_release(&last.arena);
-    last = (Census){.arena.error = error};
+    last = (DimensionTable){.arena.error = error};
     visit_datasets(variable, (Visit){count_variable, &last});
     if (!error_ok(error))
         return NULL;
@@ -201,10 +201,10 @@ static const Census *take_census(hid_t variable, const SourceFile *file, Error *
 bool netcdf_extend_lengths(hid_t variable, const SourceFile *file, hsize_t *lengths, Error *error)
 {
     Unlimited ours = find_unlimited(variable);
-    const Census *census = ours.any ? take_census(variable, file, error) : NULL;
+    const DimensionTable *table = ours.any ? list_dimensions(variable, file, error) : NULL;
     bool longer = false;
-    for (int axis = 0; census && axis < ours.axes; axis++) {
-        const struct Counted *counted = ours.is_unlimited[axis] ? find_counted(census, ours.dimensions[axis]) : NULL;
+    for (int axis = 0; table && axis < ours.axes; axis++) {
+        const struct Counted *counted = ours.is_unlimited[axis] ? find_counted(table, ours.dimensions[axis]) : NULL;
         if (counted && counted->length > lengths[axis]) {
             lengths[axis] = counted->length;
             longer = true;

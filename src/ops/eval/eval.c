@@ -32,7 +32,7 @@ static Evaluation describe(const Task *task, const void *instructions, const Vie
     Evaluation evaluation = {instructions, eval->formula.instruction_count, eval->formula.slot_count,
                              .alpha_from = eval->alpha_from, .output = *output};
     for (int i = 0; i < task->input_count; i++)
-        evaluation.arrays[i] = broadcast_spread(&task->inputs[i]->info, &task->result->info, &inputs[i]);
+        evaluation.arrays[i] = broadcast_view(&task->inputs[i]->info, &task->result->info, &inputs[i]);
     return evaluation;
 }
 
@@ -68,7 +68,7 @@ static double value_at(const Evaluation *evaluation, int64_t column, int channel
             Term term = instruction->terms[i];
             values[i] = term.kind == TERM_NUMBER ? real_round(type, term.number)
                         : term.kind == TERM_SLOT ? slots[term.index]
-                                                 : spread_at(&evaluation->arrays[term.index], 0, 0, column, channel);
+                                                 : broadcast_at(&evaluation->arrays[term.index], 0, 0, column, channel);
         }
         double value = operate(instruction->operation, values[0], values[1], values[2]);
         if (n == nudged && isfinite(value))
@@ -102,7 +102,7 @@ static void recompute(const Task *task, const View *inputs, const View *want)
         int64_t column = i / want->channels;
         int channel = (int)(i % want->channels);
         bool alpha = eval->alpha_from >= 0 && channel == want->channels - 1;
-        double value = alpha ? spread_at(&evaluation.arrays[eval->alpha_from], 0, 0, column, channel)
+        double value = alpha ? broadcast_at(&evaluation.arrays[eval->alpha_from], 0, 0, column, channel)
                              : value_at(&evaluation, column, channel, -1, 0);
         double off = fabs(element_load(want->data, want->type, i) - value),
                allowed = alpha || off == 0 ? 0 : leeway(&evaluation, column, channel, value);
@@ -136,28 +136,29 @@ static void begin(Task *task)
     task_start_sweep(task);
 }
 
-static bool shape_result(const Recipe *recipe, const Formula *formula, ArrayInfo *result)
+static bool shape_result(const StepBuilder *builder, const Formula *formula, ArrayInfo *result)
 {
     *result = (ArrayInfo){.frames = 1, .rows = 1, .columns = 1, .channels = 1};
-    for (int i = 0; i < recipe->operand_count; i++)
-        result->layout = broadcast_layout(result->layout, recipe->operands[i].info->layout);
-    for (int i = 0; i < recipe->operand_count; i++) {
-        const ArrayInfo *info = recipe->operands[i].info;
+    for (int i = 0; i < builder->operand_count; i++)
+        result->layout = broadcast_layout(result->layout, builder->operands[i].info->layout);
+    for (int i = 0; i < builder->operand_count; i++) {
+        const ArrayInfo *info = builder->operands[i].info;
         if (!broadcast_widen(result, info))
             return section_refuse(
-                recipe->section, "formula", "formula in [%s] cannot broadcast %s (%s) with the arrays before it (%s)%s",
-                recipe->section->name, formula->names[i], array_shape_label(info).text, array_shape_label(result).text,
+                builder->section, "formula",
+                "formula in [%s] cannot broadcast %s (%s) with the arrays before it (%s)%s", builder->section->name,
+                formula->names[i], array_shape_label(info).text, array_shape_label(result).text,
                 info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
         result->png = result->png ? result->png : info->png;
     }
     return true;
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
     static const Action ACTION = {.fit = fit, .begin = begin, .sampler = &SAMPLER};
-    const Section *section = recipe->section;
-    Eval *eval = recipe_act(recipe, &ACTION, sizeof *eval);
+    const Section *section = builder->section;
+    Eval *eval = builder_set_action(builder, &ACTION, sizeof *eval);
     if (!eval || !formula_parse(&eval->formula, section, "formula"))
         return false;
     if (eval->formula.name_count == 0)
@@ -166,7 +167,7 @@ static bool prepare(Recipe *recipe)
     Type type = TYPE_FLOAT32;
     eval->alpha_from = -1;
     for (int i = 0; i < eval->formula.name_count; i++) {
-        const Operand *operand = recipe_add_operand(recipe, "formula", eval->formula.names[i], (ReadOptions){0});
+        const Operand *operand = builder_add_operand(builder, "formula", eval->formula.names[i], (ReadOptions){0});
         if (!operand)
             return false;
         type = type_as_float(operand->type) == TYPE_FLOAT64 ? TYPE_FLOAT64 : type;
@@ -174,11 +175,11 @@ static bool prepare(Recipe *recipe)
             eval->alpha_from = i;
     }
     ArrayInfo result;
-    if (!shape_result(recipe, &eval->formula, &result))
+    if (!shape_result(builder, &eval->formula, &result))
         return false;
     result.alpha = eval->alpha_from >= 0;
-    recipe->task.streams = true;
-    return recipe_yield(recipe, &result, recipe_work_type(recipe, type));
+    builder->task.streams = true;
+    return builder_set_result(builder, &result, builder_work_type(builder, type));
 }
 
 static const Key KEYS[] = {

@@ -36,13 +36,13 @@ static void fit(Task *task, int64_t limit)
     task_reserve(task, task_sweep(task, strips_count(&generate->strips), locate, compute), 1);
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
     static const Sampler SAMPLER = {NULL, recompute};
     static const Action ACTION = {
         .fit = fit, .begin = task_begin_counting, .end = task_end_counting, .sampler = &SAMPLER};
-    const Section *section = recipe->section;
-    Generate *generate = recipe_act(recipe, &ACTION, sizeof *generate);
+    const Section *section = builder->section;
+    Generate *generate = builder_set_action(builder, &ACTION, sizeof *generate);
     if (!generate)
         return false;
     ArrayInfo info = {.layout = layout_with(section_entry(section, "frames"), section_entry(section, "channels"))};
@@ -57,13 +57,13 @@ static bool prepare(Recipe *recipe)
     pattern->value = section_number(section, "value");
     pattern->modulus = section_integer(section, "modulus", 1, INT64_MAX);
     if (pattern->kind != PATTERN_UNIFORM && pattern->kind != PATTERN_NORMAL)
-        recipe_warn_unused(recipe, "seed", "to the patterns uniform and normal");
+        builder_warn_unused(builder, "seed", "to the patterns uniform and normal");
     if (pattern->kind != PATTERN_CONSTANT)
-        recipe_warn_unused(recipe, "value", "to pattern = constant");
+        builder_warn_unused(builder, "value", "to pattern = constant");
     if (pattern->kind != PATTERN_RAMP)
-        recipe_warn_unused(recipe, "modulus", "to pattern = ramp");
-    recipe->task.streams = true;
-    return recipe_yield(recipe, &info, recipe->has_dtype ? recipe->dtype : TYPE_FLOAT32);
+        builder_warn_unused(builder, "modulus", "to pattern = ramp");
+    builder->task.streams = true;
+    return builder_set_result(builder, &info, builder->has_dtype ? builder->dtype : TYPE_FLOAT32);
 }
 
 static const Key KEYS[] = {

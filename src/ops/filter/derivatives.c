@@ -1,29 +1,29 @@
 /* sobel and laplace. */
 #include "ops/filter/filter.h"
 
-static FilterStep *prepare_fixed(Recipe *recipe, FilterKind kind, const double *weights)
+static FilterStep *prepare_fixed(StepBuilder *builder, FilterKind kind, const double *weights)
 {
-    FilterStep *step = filter_prepare(recipe, kind);
+    FilterStep *step = filter_prepare(builder, kind);
     if (!step)
         return NULL;
     step->weights = weights;
     step->divisor = 1;
-    return filter_set_window(recipe, &step->filter, NULL, 3, 3) ? step : NULL;
+    return filter_set_window(builder, &step->filter, NULL, 3, 3) ? step : NULL;
 }
 
-static bool prepare_sobel(Recipe *recipe)
+static bool prepare_sobel(StepBuilder *builder)
 {
     static const double WEIGHTS[][9] = {{-1, 0, 1, -2, 0, 2, -1, 0, 1}, {-1, -2, -1, 0, 0, 0, 1, 2, 1}};
-    int axis = section_word(recipe->section, "axis");
-    return prepare_fixed(recipe, axis <= 0 ? FILTER_SOBEL : FILTER_STENCIL, axis <= 0 ? NULL : WEIGHTS[axis - 1]) !=
+    int axis = section_word(builder->section, "axis");
+    return prepare_fixed(builder, axis <= 0 ? FILTER_SOBEL : FILTER_STENCIL, axis <= 0 ? NULL : WEIGHTS[axis - 1]) !=
            NULL;
 }
 
-static bool prepare_laplace(Recipe *recipe)
+static bool prepare_laplace(StepBuilder *builder)
 {
     static const double WEIGHTS[] = {0, 1, 0, 1, -4, 1, 0, 1, 0}, ALONG[] = {1, -2, 1};
-    FilterStep *step = prepare_fixed(recipe, FILTER_STENCIL, WEIGHTS);
-    if (step && filter_runs_along(recipe, true)) {
+    FilterStep *step = prepare_fixed(builder, FILTER_STENCIL, WEIGHTS);
+    if (step && filter_runs_along(builder, true)) {
         step->weights = ALONG;
         step->filter.radius_x = 0;
     }

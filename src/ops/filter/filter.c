@@ -14,16 +14,16 @@ const Key FILTER_KEYS[] = {
     {0},
 };
 
-static void read_boundary(const Recipe *recipe, Filter *filter, Type type)
+static void read_boundary(const StepBuilder *builder, Filter *filter, Type type)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     int pair[2];
     section_word_pair(section, "boundary", pair);
     filter->boundary_y = pair[0];
     filter->boundary_x = pair[1];
     double fill = section_number(section, "fill");
     if (filter->boundary_y != BOUNDARY_CONSTANT && filter->boundary_x != BOUNDARY_CONSTANT)
-        recipe_warn_unused(recipe, "fill", "to boundary = constant");
+        builder_warn_unused(builder, "fill", "to boundary = constant");
     else if (type_is_float(type))
         filter->fill = fill;
     else if (element_to_integer(fill, type) == fill)
@@ -34,49 +34,49 @@ static void read_boundary(const Recipe *recipe, Filter *filter, Type type)
                        fill, section->name, type_name(type));
 }
 
-static void read_iterations(const Recipe *recipe, FilterStep *step)
+static void read_iterations(const StepBuilder *builder, FilterStep *step)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     step->iterations = section_integer(section, "iterations", 1, MAX_ELEMENTS);
     int64_t check_every = section_integer(section, "check_every", 1, MAX_ELEMENTS);
     if (!section_entry(section, "tolerance")) {
-        recipe_warn_unused(recipe, "check_every", "to tolerance, which is not given");
+        builder_warn_unused(builder, "check_every", "to tolerance, which is not given");
         return;
     }
     step->check_every = check_every;
-    step->tolerance = recipe_tolerance(recipe, "tolerance");
+    step->tolerance = builder_tolerance(builder, "tolerance");
     if (!section_entry(section, "iterations"))
         section_refuse(section, "tolerance", "tolerance in [%s] needs iterations, the most that may be run",
                        section->name);
 }
 
-FilterStep *filter_prepare(Recipe *recipe, FilterKind kind)
+FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind)
 {
     bool as_float = kind == FILTER_STENCIL || kind == FILTER_SOBEL;
-    const Section *section = recipe->section;
-    Operand *input = recipe_operand(recipe, "input");
-    FilterStep *step = recipe_act(recipe, &FILTER_ACTION, sizeof *step);
+    const Section *section = builder->section;
+    Operand *input = builder_operand(builder, "input");
+    FilterStep *step = builder_set_action(builder, &FILTER_ACTION, sizeof *step);
     if (!input || !step)
         return NULL;
-    input->type = recipe_work_type(recipe, as_float ? type_as_float(input->type) : input->type);
+    input->type = builder_work_type(builder, as_float ? type_as_float(input->type) : input->type);
     Filter *filter = &step->filter;
     filter->kind = kind;
     filter->height = input->info->rows;
-    read_boundary(recipe, filter, input->type);
+    read_boundary(builder, filter, input->type);
     filter->naive = section_word(section, "method") == 1;
-    filter->block = recipe_block(recipe, filter->naive);
-    read_iterations(recipe, step);
+    filter->block = builder_block(builder, filter->naive);
+    read_iterations(builder, step);
     if (section_flag(section, "premultiply") && input->info->alpha)
         step->alpha = kind == FILTER_MEAN || kind == FILTER_GAUSSIAN ? ALPHA_WEIGHS_COLOUR : ALPHA_PASSES_THROUGH;
-    recipe->task.outcome->method = filter->naive ? "naive" : "tiled";
-    recipe->task.streams = step->iterations == 1;
-    recipe->wants_spare = step->iterations > 1;
-    return recipe_yield(recipe, input->info, input->type) ? step : NULL;
+    builder->task.outcome->method = filter->naive ? "naive" : "tiled";
+    builder->task.streams = step->iterations == 1;
+    builder->wants_spare = step->iterations > 1;
+    return builder_set_result(builder, input->info, input->type) ? step : NULL;
 }
 
-bool filter_set_window(const Recipe *recipe, Filter *filter, const char *key, int64_t rows, int64_t columns)
+bool filter_set_window(const StepBuilder *builder, Filter *filter, const char *key, int64_t rows, int64_t columns)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     if (rows % 2 == 0 || columns % 2 == 0)
         return section_refuse(section, key,
                               "%s in [%s] is %" PRId64 " x %" PRId64
@@ -89,21 +89,21 @@ bool filter_set_window(const Recipe *recipe, Filter *filter, const char *key, in
                               key, section->name, rows, columns, MAX_WINDOW_SIDE);
     filter->radius_y = (int)(rows / 2);
     filter->radius_x = (int)(columns / 2);
-    return error_ok(recipe->arena->error);
+    return error_ok(builder->arena->error);
 }
 
-bool filter_runs_along(Recipe *recipe, bool undirected)
+bool filter_runs_along(StepBuilder *builder, bool undirected)
 {
-    bool along = undirected && recipe->operands[0].info->layout == LAYOUT_VECTOR;
-    recipe->corrected |= along;
+    bool along = undirected && builder->operands[0].info->layout == LAYOUT_VECTOR;
+    builder->corrected |= along;
     return along;
 }
 
-bool filter_read_size(Recipe *recipe, Filter *filter)
+bool filter_read_size(StepBuilder *builder, Filter *filter)
 {
     int sides[2];
-    section_integer_pair(recipe->section, "size", 1, MAX_WINDOW_SIDE, sides);
-    if (filter_runs_along(recipe, section_is_single(recipe->section, "size")))
+    section_integer_pair(builder->section, "size", 1, MAX_WINDOW_SIDE, sides);
+    if (filter_runs_along(builder, section_is_single(builder->section, "size")))
         sides[1] = 1;
-    return filter_set_window(recipe, filter, "size", sides[0], sides[1]);
+    return filter_set_window(builder, filter, "size", sides[0], sides[1]);
 }

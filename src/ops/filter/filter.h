@@ -51,13 +51,13 @@ extern const Action FILTER_ACTION;
     "output = filtered.h5\n"
 
 /* Reads `input` and the shared keys. Stencils and sobel work in a float type. NULL on failure. */
-FilterStep *filter_prepare(Recipe *recipe, FilterKind kind);
+FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind);
 /* Refuses sides that are even or too long. `key` gave them. */
-bool filter_set_window(const Recipe *recipe, Filter *filter, const char *key, int64_t rows, int64_t columns);
-bool filter_read_size(Recipe *recipe, Filter *filter);
+bool filter_set_window(const StepBuilder *builder, Filter *filter, const char *key, int64_t rows, int64_t columns);
+bool filter_read_size(StepBuilder *builder, Filter *filter);
 /* Whether the input is a vector and the window is `undirected`, so that it runs along the vector and is one cell wide.
  */
-bool filter_runs_along(Recipe *recipe, bool undirected);
+bool filter_runs_along(StepBuilder *builder, bool undirected);
 
 /* Device memory for the weights, and putting them there. The second is collective. */
 int64_t filter_weight_bytes(const FilterStep *step);

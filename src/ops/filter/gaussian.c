@@ -1,9 +1,9 @@
 #include "ops/filter/filter.h"
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
-    const Section *section = recipe->section;
-    FilterStep *step = filter_prepare(recipe, FILTER_GAUSSIAN);
+    const Section *section = builder->section;
+    FilterStep *step = filter_prepare(builder, FILTER_GAUSSIAN);
     if (!step)
         return false;
     int radii[2];
@@ -16,11 +16,11 @@ static bool prepare(Recipe *recipe)
     bool given = section_entry(section, "radius");
     if (given)
         section_integer_pair(section, "radius", 0, MAX_WINDOW_SIDE / 2, radii);
-    if (filter_runs_along(recipe, section_is_single(section, "sigma")))
+    if (filter_runs_along(builder, section_is_single(section, "sigma")))
         step->sigmas[1] = 0;
     for (int axis = 0; axis < 2; axis++)
         radii[axis] *= step->sigmas[axis] > 0;
-    return filter_set_window(recipe, &step->filter, given ? "radius" : "sigma", 2 * radii[0] + 1, 2 * radii[1] + 1);
+    return filter_set_window(builder, &step->filter, given ? "radius" : "sigma", 2 * radii[0] + 1, 2 * radii[1] + 1);
 }
 
 static const Key KEYS[] = {

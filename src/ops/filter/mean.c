@@ -1,14 +1,14 @@
 #include "ops/filter/filter.h"
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
-    FilterStep *step = filter_prepare(recipe, FILTER_MEAN);
+    FilterStep *step = filter_prepare(builder, FILTER_MEAN);
     if (!step)
         return false;
-    step->filter.round_down = section_word(recipe->section, "round") == 1;
-    if (type_is_float(recipe->result.type))
-        recipe_warn_unused(recipe, "round", "to a mean of integers");
-    return filter_read_size(recipe, &step->filter);
+    step->filter.round_down = section_word(builder->section, "round") == 1;
+    if (type_is_float(builder->result.type))
+        builder_warn_unused(builder, "round", "to a mean of integers");
+    return filter_read_size(builder, &step->filter);
 }
 
 static const Key KEYS[] = {

@@ -1,25 +1,25 @@
 /* median, erode and dilate. */
 #include "ops/filter/filter.h"
 
-static bool prepare_kind(Recipe *recipe, FilterKind kind)
+static bool prepare_kind(StepBuilder *builder, FilterKind kind)
 {
-    FilterStep *step = filter_prepare(recipe, kind);
-    return step && filter_read_size(recipe, &step->filter);
+    FilterStep *step = filter_prepare(builder, kind);
+    return step && filter_read_size(builder, &step->filter);
 }
 
-static bool prepare_median(Recipe *recipe)
+static bool prepare_median(StepBuilder *builder)
 {
-    return prepare_kind(recipe, FILTER_MEDIAN);
+    return prepare_kind(builder, FILTER_MEDIAN);
 }
 
-static bool prepare_erode(Recipe *recipe)
+static bool prepare_erode(StepBuilder *builder)
 {
-    return prepare_kind(recipe, FILTER_ERODE);
+    return prepare_kind(builder, FILTER_ERODE);
 }
 
-static bool prepare_dilate(Recipe *recipe)
+static bool prepare_dilate(StepBuilder *builder)
 {
-    return prepare_kind(recipe, FILTER_DILATE);
+    return prepare_kind(builder, FILTER_DILATE);
 }
 
 static const Key KEYS[] = {

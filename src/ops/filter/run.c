@@ -114,9 +114,9 @@ static void begin(Task *task)
 }
 
 /* What a pass reads stays whole until the pass ends. */
-static bool pause(const Task *task, Midway *midway)
+static bool pause(const Task *task, PartialState *partial)
 {
-    *midway = (Midway){.done = ((const FilterStep *)task->state)->done, .band = task->sweep.inputs[0]};
+    *partial = (PartialState){.done = ((const FilterStep *)task->state)->done, .band = task->sweep.inputs[0]};
     return task->sweep.compute != NULL;
 }
 

@@ -2,67 +2,68 @@
 #include "ops/filter/filter.h"
 
 /* Returns the array's place among the operands, or 0. One that needs float64 makes the step work in it. */
-static int add_array(Recipe *recipe, const char *key)
+static int add_array(StepBuilder *builder, const char *key)
 {
-    const Operand *operand = recipe_operand(recipe, key);
+    const Operand *operand = builder_operand(builder, key);
     if (operand && type_as_float(operand->type) == TYPE_FLOAT64)
-        recipe->result.type = recipe->operands[0].type = TYPE_FLOAT64;
-    return operand ? recipe->operand_count - 1 : 0;
+        builder->result.type = builder->operands[0].type = TYPE_FLOAT64;
+    return operand ? builder->operand_count - 1 : 0;
 }
 
-static bool set_window(Recipe *recipe, FilterStep *step, int64_t rows, int64_t columns)
+static bool set_window(StepBuilder *builder, FilterStep *step, int64_t rows, int64_t columns)
 {
-    bool turns = filter_runs_along(recipe, rows == 1 && columns > 1);
-    return filter_set_window(recipe, &step->filter, "weights", turns ? columns : rows, turns ? 1 : columns);
+    bool turns = filter_runs_along(builder, rows == 1 && columns > 1);
+    return filter_set_window(builder, &step->filter, "weights", turns ? columns : rows, turns ? 1 : columns);
 }
 
-static bool read_weights(Recipe *recipe, FilterStep *step)
+static bool read_weights(StepBuilder *builder, FilterStep *step)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     if (weights_are_written(section_text(section, "weights"))) {
         Weights weights;
         if (!weights_parse(&weights, section, "weights"))
             return false;
         step->weights = weights.values;
-        return set_window(recipe, step, weights.rows, weights.columns);
+        return set_window(builder, step, weights.rows, weights.columns);
     }
-    step->weights_input = add_array(recipe, "weights");
+    step->weights_input = add_array(builder, "weights");
     if (!step->weights_input)
         return false;
-    const ArrayInfo *info = recipe->operands[step->weights_input].info;
+    const ArrayInfo *info = builder->operands[step->weights_input].info;
     if (info->frames != 1 || info->channels != 1)
         return section_refuse(section, "weights", "weights in [%s] must be a matrix, not %s", section->name,
                               array_shape_label(info).text);
-    return set_window(recipe, step, info->rows, info->columns);
+    return set_window(builder, step, info->rows, info->columns);
 }
 
-static bool read_source(Recipe *recipe, FilterStep *step)
+static bool read_source(StepBuilder *builder, FilterStep *step)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     if (!section_entry(section, "source"))
         return true;
-    step->source_input = add_array(recipe, "source");
+    step->source_input = add_array(builder, "source");
     if (!step->source_input)
         return false;
-    Operand *source = &recipe->operands[step->source_input];
+    Operand *source = &builder->operands[step->source_input];
     ArrayInfo each = *source->info;
-    each.frames = each.frames == 1 ? recipe->result.frames : each.frames;
-    source->type = recipe->result.type;
-    return array_same_extent(&each, &recipe->result) ||
+    each.frames = each.frames == 1 ? builder->result.frames : each.frames;
+    source->type = builder->result.type;
+    return array_same_extent(&each, &builder->result) ||
            section_refuse(section, "source", "source in [%s] is %s, and must be like the input (%s) or one frame of it",
-                          section->name, array_shape_label(source->info).text, array_shape_label(&recipe->result).text);
+                          section->name, array_shape_label(source->info).text,
+                          array_shape_label(&builder->result).text);
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
-    const Section *section = recipe->section;
-    FilterStep *step = filter_prepare(recipe, FILTER_STENCIL);
+    const Section *section = builder->section;
+    FilterStep *step = filter_prepare(builder, FILTER_STENCIL);
     if (!step)
         return false;
     step->divisor = section_number(section, "divisor");
     if (step->divisor == 0 || !isfinite(step->divisor))
         return section_refuse(section, "divisor", "divisor in [%s] must be finite and not 0", section->name);
-    return read_weights(recipe, step) && read_source(recipe, step);
+    return read_weights(builder, step) && read_source(builder, step);
 }
 
 static const Key KEYS[] = {

@@ -1,5 +1,5 @@
 /*
- * The guard of the split product: one pass over each factor, and a verdict that all ranks share.
+ * The guard of the split product: one pass over each factor, and a decision that all ranks share.
  *
  * Two float16 values hold a scaled float32 to 2^-23 of itself, or to 2^-25 if that is more. So values below 2^-2 may
  * add up to 2^-9 k to a scaled sum's error. That is harmless if there are none, or if the sum of magnitudes is at least

@@ -13,20 +13,20 @@ typedef struct Factor {
     int64_t rows, columns;
 } Factor;
 
-static Factor read_factor(Recipe *recipe, const char *key, const char *transpose_key, bool left)
+static Factor read_factor(StepBuilder *builder, const char *key, const char *transpose_key, bool left)
 {
-    Factor factor = {.operand = recipe_operand(recipe, key)};
+    Factor factor = {.operand = builder_operand(builder, key)};
     if (!factor.operand)
         return factor;
     const ArrayInfo *info = factor.operand->info;
     if (info->channels > 1 || info->layout == LAYOUT_SCALAR)
-        section_refuse(recipe->section, key,
+        section_refuse(builder->section, key,
                        "%s in [%s] is %s (%s), and matmul takes vectors, matrices and stacks of matrices%s", key,
-                       recipe->section->name, info->channels > 1 ? "an image with channels" : "a single number",
+                       builder->section->name, info->channels > 1 ? "an image with channels" : "a single number",
                        array_shape_label(info).text,
                        info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
     factor.vector = info->layout == LAYOUT_VECTOR;
-    factor.transposed = section_flag(recipe->section, transpose_key);
+    factor.transposed = section_flag(builder->section, transpose_key);
     if (factor.vector)
         factor.transposed = left; /* as in NumPy: a row on the left, a column on the right */
     factor.rows = factor.transposed ? info->columns : info->rows;
@@ -76,36 +76,36 @@ static bool shape_result(const Section *section, const Factor *a, const Factor *
     return true;
 }
 
-static bool read_addend(Recipe *recipe, Matmul *matmul, const ArrayInfo *result)
+static bool read_addend(StepBuilder *builder, Matmul *matmul, const ArrayInfo *result)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     if (!section_entry(section, "c")) {
         section_number(section, "beta");
-        recipe_warn_unused(recipe, "beta", "to c, which is not given");
+        builder_warn_unused(builder, "beta", "to c, which is not given");
         return true;
     }
-    if (recipe->unstacks)
+    if (builder->unstacks)
         return section_refuse(section, "c",
                               "[%s] multiplies a stack and a vector, which takes no c; add it in a later step",
                               section->name);
     matmul->beta = section_number(section, "beta");
-    const Operand *c = recipe_operand(recipe, "c");
+    const Operand *c = builder_operand(builder, "c");
     if (c && !broadcast_fits(c->info, result))
         return section_refuse(section, "c", "c in [%s] is %s, which does not broadcast to the product's %s",
                               section->name, array_shape_label(c->info).text, array_shape_label(result).text);
     return c != NULL;
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
-    const Section *section = recipe->section;
-    Factor a = read_factor(recipe, "a", "transpose_a", true), b = read_factor(recipe, "b", "transpose_b", false);
-    Matmul *matmul = recipe_act(recipe, &MATMUL_ACTION, sizeof *matmul);
+    const Section *section = builder->section;
+    Factor a = read_factor(builder, "a", "transpose_a", true), b = read_factor(builder, "b", "transpose_b", false);
+    Matmul *matmul = builder_set_action(builder, &MATMUL_ACTION, sizeof *matmul);
     ArrayInfo result = {0};
-    if (!a.operand || !b.operand || !error_ok(recipe->arena->error) || !shape_result(section, &a, &b, &result))
+    if (!a.operand || !b.operand || !error_ok(builder->arena->error) || !shape_result(section, &a, &b, &result))
         return false;
     bool narrow = a.operand->type == TYPE_FLOAT32 && b.operand->type == TYPE_FLOAT32;
-    Type type = a.operand->type = b.operand->type = recipe_work_type(recipe, narrow ? TYPE_FLOAT32 : TYPE_FLOAT64);
+    Type type = a.operand->type = b.operand->type = builder_work_type(builder, narrow ? TYPE_FLOAT32 : TYPE_FLOAT64);
     *matmul = (Matmul){.frames = result.frames,
                        .m = result.rows,
                        .n = result.columns,
@@ -119,15 +119,15 @@ static bool prepare(Recipe *recipe)
         matmul->transposed[INPUT_A] = !b.transposed;
         matmul->transposed[INPUT_B] = false;
     }
-    recipe->unstacks = layout_has_frames(result.layout) && (a.vector || b.vector);
+    builder->unstacks = layout_has_frames(result.layout) && (a.vector || b.vector);
     matmul->alpha = section_number(section, "alpha");
     matmul->asked = section_word(section, "method");
-    recipe->task.work =
+    builder->task.work =
         (Work){2 * (double)matmul->frames * (double)matmul->m * (double)matmul->n * (double)matmul->k, "FLOP"};
-    recipe->task.uses_blas = matmul->asked == MATMUL_BLAS;
-    recipe->wants_spare = recipe->wide_spare = true;
-    matmul->block = recipe_block(recipe, matmul->asked == MATMUL_NAIVE);
-    return read_addend(recipe, matmul, &result) && recipe_yield(recipe, &result, type);
+    builder->task.uses_blas = matmul->asked == MATMUL_BLAS;
+    builder->wants_spare = builder->wide_spare = true;
+    matmul->block = builder_block(builder, matmul->asked == MATMUL_NAIVE);
+    return read_addend(builder, matmul, &result) && builder_set_result(builder, &result, type);
 }
 
 static const Key KEYS[] = {

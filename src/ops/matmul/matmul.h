@@ -66,7 +66,7 @@ void matmul_first_round(Task *task);
 void matmul_next_round(Task *task);
 /* Parts of the action. */
 bool matmul_needs_spare(const Task *task);
-bool matmul_pause(const Task *task, Midway *midway);
+bool matmul_pause(const Task *task, PartialState *partial);
 Band *matmul_resume(Task *task);
 
 /* Reserves the guard's sweeps and host memory, and returns its bytes of scratch. */

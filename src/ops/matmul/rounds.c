@@ -78,12 +78,12 @@ void matmul_next_round(Task *task)
     set_round(task, matmul->round.end, (int64_t)depth);
 }
 
-bool matmul_pause(const Task *task, Midway *midway)
+bool matmul_pause(const Task *task, PartialState *partial)
 {
     const Matmul *matmul = task->state;
     if (!matmul->taken || !matmul->round.reads_spare)
         return true;
-    *midway = (Midway){matmul->round.first, scheme_of(matmul->taken), task->spare};
+    *partial = (PartialState){matmul->round.first, scheme_of(matmul->taken), task->spare};
     return task->sweep.cursor == 0 || !matmul->round.writes_spare;
 }
 

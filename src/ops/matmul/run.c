@@ -158,7 +158,7 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
         (!route->has_total && matmul->alpha == 1 && matmul->beta == 0))
         return;
     if (matmul->beta != 0)
-        scaling.c = broadcast_spread(&task->inputs[INPUT_C]->info, &task->result->info, &inputs[INPUT_C]);
+        scaling.c = broadcast_view(&task->inputs[INPUT_C]->info, &task->result->info, &inputs[INPUT_C]);
     DEVICE_CALL(task->context->device, scale, &scaling);
 }
 

@@ -65,22 +65,22 @@ static void end(Task *task)
                   digits(task->inputs[1]), worst.b);
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
     static const Action ACTION = {.fit = fit, .begin = begin, .end = end};
-    const Section *section = recipe->section;
-    const Operand *a = recipe_operand(recipe, "a"), *b = recipe_operand(recipe, "b");
-    Compare *compare = recipe_act(recipe, &ACTION, sizeof *compare);
+    const Section *section = builder->section;
+    const Operand *a = builder_operand(builder, "a"), *b = builder_operand(builder, "b");
+    Compare *compare = builder_set_action(builder, &ACTION, sizeof *compare);
     if (!a || !b || !compare)
         return false;
     if (!array_same_extent(a->info, b->info))
         return section_refuse(section, "b", "[%s] cannot compare a (%s, %s) with b (%s, %s): the shapes differ",
                               section->name, array_shape_label(a->info).text, layout_name(a->info->layout),
                               array_shape_label(b->info).text, layout_name(b->info->layout));
-    compare->rtol = recipe_tolerance(recipe, "rtol");
-    compare->atol = recipe_tolerance(recipe, "atol");
-    recipe->task.streams = true;
-    return error_ok(recipe->arena->error);
+    compare->rtol = builder_tolerance(builder, "rtol");
+    compare->atol = builder_tolerance(builder, "atol");
+    builder->task.streams = true;
+    return error_ok(builder->arena->error);
 }
 
 static const Key KEYS[] = {

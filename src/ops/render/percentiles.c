@@ -33,9 +33,9 @@ void percentiles_begin(Percentiles *search, const Task *task)
 
 void percentiles_count(const Percentiles *search, const Task *task, const View *values, int64_t first_frame)
 {
-    Census census = {*values, task->inputs[0]->info.alpha, search->shift,
-                     search->device + (values->rect.frame - first_frame)};
-    DEVICE_CALL(task->context->device, census, &census);
+    Histogram histogram = {*values, task->inputs[0]->info.alpha, search->shift,
+                           search->device + (values->rect.frame - first_frame)};
+    DEVICE_CALL(task->context->device, histogram, &histogram);
 }
 
 /* Each percentile lies between two neighbours in the sorted values. */

@@ -223,12 +223,12 @@ static bool read_range(const Section *section, Render *render)
     return true;
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
     static const Action ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end};
-    const Section *section = recipe->section;
-    const Operand *input = recipe_operand(recipe, "input");
-    Render *render = recipe_act(recipe, &ACTION, sizeof *render);
+    const Section *section = builder->section;
+    const Operand *input = builder_operand(builder, "input");
+    Render *render = builder_set_action(builder, &ACTION, sizeof *render);
     if (!input || !render)
         return false;
     const ArrayInfo *from = input->info;
@@ -257,7 +257,7 @@ static bool prepare(Recipe *recipe)
     }
     memcpy(painting->rows, (int64_t[]){from->rows, picture.rows}, sizeof painting->rows);
     memcpy(painting->columns, (int64_t[]){from->columns, picture.columns}, sizeof painting->columns);
-    return read_range(section, render) && recipe_yield(recipe, &picture, TYPE_UINT8);
+    return read_range(section, render) && builder_set_result(builder, &picture, TYPE_UINT8);
 }
 
 static const Key KEYS[] = {

@@ -1,4 +1,4 @@
-#include "engine/chores.h"
+#include "engine/move.h"
 #include "ops/op.h"
 
 #include <ctype.h>
@@ -48,24 +48,24 @@ static Span read_span(const Section *section, const char *key, int64_t length)
     return span;
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
-    const Section *section = recipe->section;
+    const Section *section = builder->section;
     ReadOptions options = {.raw = section_flag(section, "raw")};
     if (section_entry(section, "layout"))
         options.layout = section_word(section, "layout") == 0 ? LAYOUT_IMAGE : LAYOUT_STACK;
-    Operand *input = recipe_add_operand(recipe, "input", section_text(section, "input"), options);
+    Operand *input = builder_add_operand(builder, "input", section_text(section, "input"), options);
     if (!input)
         return false;
     ArrayInfo info = *input->info;
     if (info.layout != LAYOUT_IMAGE && info.layout != LAYOUT_STACK)
-        recipe_warn_unused(recipe, "layout", "to an input of three dimensions");
+        builder_warn_unused(builder, "layout", "to an input of three dimensions");
     else if (section_entry(section, "layout") && options.layout != info.layout)
         return section_refuse(section, "layout",
                               "layout in [%s] settles how an HDF5 dataset is read, and this input is already %s",
                               section->name, info.layout == LAYOUT_IMAGE ? "an image" : "a stack");
     if (!input->band->source)
-        recipe_warn_unused(recipe, "raw", "to an input in a file");
+        builder_warn_unused(builder, "raw", "to an input in a file");
 
     Span frames = read_span(section, "frames", info.frames), rows = read_span(section, "rows", info.rows);
     Span columns = read_span(section, "columns", info.columns);
@@ -75,7 +75,7 @@ static bool prepare(Recipe *recipe)
     if (frames.single && layout_has_frames(info.layout))
         info.layout = layout_with(false, layout_has_channels(info.layout));
     Rect origin = {.frame = frames.first, .row = rows.first, .column = columns.first};
-    return chore_move(&recipe->task, origin, recipe->arena) && recipe_yield(recipe, &info, info.type);
+    return task_move(&builder->task, origin, builder->arena) && builder_set_result(builder, &info, info.type);
 }
 
 static const Key KEYS[] = {

@@ -1,4 +1,4 @@
-#include "engine/chores.h"
+#include "engine/move.h"
 #include "engine/sample.h"
 #include "ops/op.h"
 
@@ -34,19 +34,19 @@ static void fit(Task *task, int64_t limit)
     task_reserve(task, task_sweep(task, strips_count(strips), locate, compute), 1);
 }
 
-static bool prepare(Recipe *recipe)
+static bool prepare(StepBuilder *builder)
 {
     static const Sampler SAMPLER = {reach, sample_copy};
     static const Action ACTION = {.fit = fit, .sampler = &SAMPLER};
-    const Operand *input = recipe_operand(recipe, "input");
-    if (!input || !recipe_act(recipe, &ACTION, sizeof(Strips)))
+    const Operand *input = builder_operand(builder, "input");
+    if (!input || !builder_set_action(builder, &ACTION, sizeof(Strips)))
         return false;
     ArrayInfo info = *input->info;
     if (info.layout < LAYOUT_MATRIX) /* as in NumPy, one dimension stays as it is */
-        return chore_move(&recipe->task, (Rect){0}, recipe->arena) && recipe_yield(recipe, &info, info.type);
+        return task_move(&builder->task, (Rect){0}, builder->arena) && builder_set_result(builder, &info, info.type);
     info.rows = input->info->columns;
     info.columns = input->info->rows;
-    return recipe_yield(recipe, &info, info.type);
+    return builder_set_result(builder, &info, info.type);
 }
 
 static const Key KEYS[] = {

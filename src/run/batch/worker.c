@@ -10,7 +10,7 @@ void worker_open(Worker *worker, const Team *group, int threads)
     Device *device = &worker->device;
     *device = (Device){.backend = model->backend, .error = model->error, .threads = threads};
     DEVICE_CALL(device, open, model->info.ordinal);
-    device->error = &worker->verdict.error;
+    device->error = &worker->result.error;
     worker->context = (Context){.team = group,
                                 .error = device->error,
                                 .device = device,
@@ -36,20 +36,20 @@ static int64_t slack_for(const Plan *plan, Budget budget)
 /* An item that does not fit in the worker's share waits until it has the rank to itself. */
 static bool place(Worker *worker, Run *run)
 {
-    Crew *crew = worker->crew;
+    WorkerPool *pool = worker->pool;
     Context *context = &worker->context;
     if (stage_place(run, worker->budget)) {
         pool_set_slack(&context->pool, slack_for(&run->plan, worker->budget));
         return true;
     }
-    if (crew->count == 1 || context->error->cause != CAUSE_BUDGET)
+    if (pool->count == 1 || context->error->cause != CAUSE_BUDGET)
         return false;
     *context->error = (Error){0};
-    pthread_rwlock_unlock(&crew->memory);
-    pthread_rwlock_wrlock(&crew->memory);
-    for (int i = 0; i < crew->count; i++) {
-        pool_set_slack(&crew->workers[i].context.pool, 0);
-        ring_close(&crew->workers[i].context.ring);
+    pthread_rwlock_unlock(&pool->memory);
+    pthread_rwlock_wrlock(&pool->memory);
+    for (int i = 0; i < pool->count; i++) {
+        pool_set_slack(&pool->workers[i].context.pool, 0);
+        ring_close(&pool->workers[i].context.ring);
     }
     return stage_place(run, worker->batch->machine->budget);
 }
@@ -92,7 +92,7 @@ static bool prepare(Worker *worker, Run *run, const char *file)
     return team_agree(context->team, context->error);
 }
 
-static Fate run_item(Worker *worker, const char *file)
+static ItemState run_item(Worker *worker, const char *file)
 {
     const BatchJob *batch = worker->batch;
     Context *context = &worker->context;
@@ -111,10 +111,10 @@ static Fate run_item(Worker *worker, const char *file)
                         .threads = worker->device.threads,
                         .may_stop = true},
                .context = context,
-               .dealer = worker->dealer};
-    pthread_rwlock_rdlock(&worker->crew->memory);
+               .scheduler = worker->scheduler};
+    pthread_rwlock_rdlock(&worker->pool->memory);
     bool ran = prepare(worker, &run, file) && execute_run(&run);
-    pthread_rwlock_unlock(&worker->crew->memory);
+    pthread_rwlock_unlock(&worker->pool->memory);
     stage_end(&run);
     for (int i = 0; i < run.steps_done && leads && worker->seconds; i++)
         for (int phase = 0; phase < PHASE_COUNT; phase++)
@@ -124,27 +124,27 @@ static Fate run_item(Worker *worker, const char *file)
 
     stop_ask((Stop)team_reduce_one(context->team, REDUCE_MAX, stop_wanted()));
     if (error_ok(context->error))
-        return ran ? FATE_DONE : FATE_SKIPPED;
+        return ran ? ITEM_DONE : ITEM_SKIPPED;
     if (context->error->status == STATUS_UNCONVERGED)
-        return FATE_UNCONVERGED;
-    return context->error->status == STATUS_STOPPED || stop_is_at_once(stop_wanted()) ? FATE_LEFT : FATE_FAILED;
+        return ITEM_UNCONVERGED;
+    return context->error->status == STATUS_STOPPED || stop_is_at_once(stop_wanted()) ? ITEM_LEFT : ITEM_FAILED;
 }
 
 void *worker_work(void *data)
 {
     Worker *worker = data;
     const Team *group = worker->context.team;
-    Verdict *verdict = &worker->verdict;
+    ItemResult *result = &worker->result;
     if (worker->device.backend->warm_up)
         worker->device.backend->warm_up(worker->device.info.ordinal);
-    for (verdict->item = NO_ITEM;;) {
-        *verdict = (Verdict){group->rank == 0 ? dealer_trade(worker->dealer, verdict) : NO_ITEM};
-        team_broadcast(group, 0, &verdict->item, sizeof verdict->item);
-        if (verdict->item == NO_ITEM)
+    for (result->item = NO_ITEM;;) {
+        *result = (ItemResult){group->rank == 0 ? scheduler_next(worker->scheduler, result) : NO_ITEM};
+        team_broadcast(group, 0, &result->item, sizeof result->item);
+        if (result->item == NO_ITEM)
             return NULL;
-        dealer_attend(worker->dealer);
+        scheduler_attend(worker->scheduler);
         double start = clock_now();
-        verdict->fate = run_item(worker, worker->items->files[verdict->item]);
-        verdict->seconds = clock_now() - start;
+        result->state = run_item(worker, worker->items->files[result->item]);
+        result->seconds = clock_now() - start;
     }
 }

@@ -2,29 +2,29 @@
 #ifndef RUN_BATCH_WORKER_H
 #define RUN_BATCH_WORKER_H
 
-#include "run/batch/dealer.h"
 #include "run/batch/items.h"
+#include "run/batch/scheduler.h"
 
 /* The workers of one rank. Each holds `memory` for reading while it runs an item, or for writing if it needs it all. */
-typedef struct Crew {
+typedef struct WorkerPool {
     struct Worker *workers;
     int count;
     pthread_rwlock_t memory;
-} Crew;
+} WorkerPool;
 
 /* Its queues, staging buffers and device memory last from item to item. It must not move once it is open. */
 typedef struct Worker {
     /* Set before it is opened. */
     const BatchJob *batch;
     const Items *items;
-    Dealer *dealer;
-    Crew *crew;
+    Scheduler *scheduler;
+    WorkerPool *pool;
     Budget budget;
     double *seconds; /* of each step's phases, over all its items */
 
     Device device;
     Context context;
-    Verdict verdict; /* on the item in progress; its error is the device's and the context's */
+    ItemResult result; /* of the item in progress; its error is the device's and the context's */
     pthread_t thread;
     bool threaded;
 } Worker;

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <unistd.h>
 
-#define MIDWAY_DATASET "/midway"
+#define PARTIAL_DATASET "/midway"
 #define CHECKSUMS_DATASET "/checksums"
 #define LONGEST_PAUSE_SECONDS 4.0
 #define SHORTEST_PAUSE_SECONDS 1e-6
@@ -30,15 +30,15 @@ static void prolong_results(Plan *plan)
                 (step->written && !step->file ? plan->task_count : plan->steps[step->last_reader].end_task) - 1;
 }
 
-static bool check_place(const char *path, const Plan *plan, Draft *draft)
+static bool check_place(const char *path, const Plan *plan, PendingFile *pending)
 {
-    if (!draft_check(draft, path, plan->arena))
+    if (!pending_check(pending, path, plan->arena))
         return false;
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
-        if (strcmp(file->draft.target, draft->target) == 0)
+        if (strcmp(file->pending.target, pending->target) == 0)
             return error_set(plan->arena->error, STATUS_REFUSED, "the output %s is where the checkpoint goes", path);
-    for (int i = 0; i < plan->source_count && draft->replaces; i++)
-        if (source_files_find(&plan->sources[i]->files, &draft->before))
+    for (int i = 0; i < plan->source_count && pending->replaces; i++)
+        if (source_files_find(&plan->sources[i]->files, &pending->before))
             return error_set(plan->arena->error, STATUS_REFUSED, "the input %s is where the checkpoint goes", path);
     return true;
 }
@@ -46,14 +46,14 @@ static bool check_place(const char *path, const Plan *plan, Draft *draft)
 /* On rank 0: the file's state, if it is there. Says what is wrong with it for this job, if anything is. */
 static char *load_state(const char *path, Plan *plan, const char **objection)
 {
-    Draft draft;
+    PendingFile pending;
     plan->source_stamps = arena_allocate(plan->arena, plan->source_count * sizeof *plan->source_stamps);
-    if (!plan->source_stamps || !check_place(path, plan, &draft))
+    if (!plan->source_stamps || !check_place(path, plan, &pending))
         return NULL;
     for (int i = 0; i < plan->source_count; i++)
         plan->source_stamps[i] = stamp_of_source(plan->sources[i]);
-    char *state = draft.replaces ? record_read_state(path, plan->arena) : NULL;
-    *objection = state ? state_objection(plan, state, &draft.before) : NULL;
+    char *state = pending.replaces ? record_read_state(path, plan->arena) : NULL;
+    *objection = state ? state_objection(plan, state, &pending.before) : NULL;
     return state;
 }
 
@@ -124,12 +124,12 @@ static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
                                                  result_dataset(&plan->steps[i], arena), &plan->steps[i].info, arena))
             return false;
     checkpoint->saved = *start;
-    if (start->midway.done == 0)
+    if (start->partial.done == 0)
         return true;
     Task *task = plan->tasks[plan->steps[start->step].own_task];
-    task->resumed = start->midway;
+    task->resumed = start->partial;
     return task->spare &&
-           probe(&checkpoint->sources[plan->step_count], checkpoint->path, MIDWAY_DATASET, &task->spare->info, arena);
+           probe(&checkpoint->sources[plan->step_count], checkpoint->path, PARTIAL_DATASET, &task->spare->info, arena);
 }
 
 bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, bool of_item, Plan *plan,
@@ -157,19 +157,19 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *s
 
 bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Context *context)
 {
-    Draft draft = {0};
-    if (context->team->rank == 0 && draft_check(&draft, checkpoint->path, plan->arena))
-        draft_begin(&draft);
-    draft_end(&draft);
+    PendingFile pending = {0};
+    if (context->team->rank == 0 && pending_check(&pending, checkpoint->path, plan->arena))
+        pending_begin(&pending);
+    pending_end(&pending);
     if (!shared)
-        draft_remove_folders(&draft);
+        pending_remove_folders(&pending);
     error_as_refusal(context->error);
     if (!team_agree(context->team, context->error))
         return false;
     Position start = checkpoint->start;
-    if (start.step > 0 || start.midway.done > 0)
+    if (start.step > 0 || start.partial.done > 0)
         log_note(context->log, "going on from %s, with %d of %d steps done%s", checkpoint->path, start.step,
-                 plan->step_count, start.midway.done > 0 ? " and part of the next" : "");
+                 plan->step_count, start.partial.done > 0 ? " and part of the next" : "");
     checkpoint->due = clock_now() + checkpoint->interval;
     return true;
 }
@@ -194,7 +194,7 @@ void checkpoint_restore_result(const Checkpoint *checkpoint, const Plan *plan, i
     restore(checkpoint, step, plan->steps[step].result, context);
 }
 
-void checkpoint_restore_midway(const Checkpoint *checkpoint, const Plan *plan, Task *task)
+void checkpoint_restore_partial(const Checkpoint *checkpoint, const Plan *plan, Task *task)
 {
     const Band *band = task->action->resume(task);
     task->outcome->resumed = true;
@@ -207,7 +207,7 @@ void checkpoint_restore_midway(const Checkpoint *checkpoint, const Plan *plan, T
 bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position)
 {
     Position saved = checkpoint->saved;
-    return position.step > saved.step || (position.step == saved.step && position.midway.done > saved.midway.done);
+    return position.step > saved.step || (position.step == saved.step && position.partial.done > saved.partial.done);
 }
 
 typedef struct Saved {
@@ -222,12 +222,12 @@ static int list_arrays(const Plan *plan, Position position, Outputs *outputs, Sa
     int count = 0;
     for (int i = 0; i <= position.step; i++) {
         const PlannedStep *step = &plan->steps[i];
-        if (i < position.step ? !is_needed(plan, i, position) : position.midway.done == 0)
+        if (i < position.step ? !is_needed(plan, i, position) : position.partial.done == 0)
             continue;
-        const Band *band = i == position.step ? position.midway.band : step->result->open ? step->result : step->file;
+        const Band *band = i == position.step ? position.partial.band : step->result->open ? step->result : step->file;
         if (band == step->file)
             band_open(step->file, context);
-        const char *name = i == position.step ? MIDWAY_DATASET : result_dataset(step, outputs->arena);
+        const char *name = i == position.step ? PARTIAL_DATASET : result_dataset(step, outputs->arena);
         saved[count++] = (Saved){i < position.step ? i : plan->step_count, band,
                                  outputs_add_dataset(outputs, outputs->files, name, &band->info)};
     }

@@ -30,7 +30,7 @@ bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Con
 bool checkpoint_holds(const Checkpoint *checkpoint, int step);
 /* Fill the open result of such a step, and the array of the task that was part done. */
 void checkpoint_restore_result(const Checkpoint *checkpoint, const Plan *plan, int step, Context *context);
-void checkpoint_restore_midway(const Checkpoint *checkpoint, const Plan *plan, Task *task);
+void checkpoint_restore_partial(const Checkpoint *checkpoint, const Plan *plan, Task *task);
 
 /* Whether saving would keep more than the file does. */
 bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position);

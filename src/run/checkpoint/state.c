@@ -25,8 +25,8 @@ const char *state_write(const Plan *plan, Position position, const Outcome *outc
     for (int i = 0; i < position.step; i++)
         failed |= json_array_append_new(steps, pack_outcome(&outcomes[i]));
     json_t *root = json_pack("{ss so so so sI sI}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs",
-                             inputs, "further", further, "steps", steps, "done", (json_int_t)position.midway.done,
-                             "scheme", (json_int_t)position.midway.scheme);
+                             inputs, "further", further, "steps", steps, "done", (json_int_t)position.partial.done,
+                             "scheme", (json_int_t)position.partial.scheme);
     char *text = failed ? NULL : json_dumps(root, JSON_COMPACT);
     json_decref(root);
     if (!text)

@@ -5,8 +5,8 @@
 #include "plan/plan.h"
 
 typedef struct Position {
-    int step;      /* those before it have their results */
-    Midway midway; /* of that step's own task */
+    int step;             /* those before it have their results */
+    PartialState partial; /* of that step's own task */
 } Position;
 
 /* `outcomes` has one for each finished step. In the arena; NULL on failure. */

@@ -1,5 +1,5 @@
-/* The tasks that write compressed outputs. */
-#include "engine/chores.h"
+#include "engine/save.h"
+
 #include "engine/chunk_store.h"
 #include "engine/png_store.h"
 
@@ -32,11 +32,11 @@ static double save_chunks_done(const Task *task)
     return (double)store->next_share / (double)store->share_count;
 }
 
-bool chore_save_chunks(Task *task, const DatasetPlan *dataset, Arena *arena)
+bool task_save_chunks(Task *task, const DatasetPlan *dataset, Arena *arena)
 {
     static const Action SAVE = {save_chunks_fit, save_chunks_begin, save_chunks_advance, save_chunks_end,
                                 .share_done = save_chunks_done};
-    ChunkStore *store = chore_assign(task, &SAVE, sizeof *store, arena);
+    ChunkStore *store = task_assign(task, &SAVE, sizeof *store, arena);
     task->doing = "compressing";
     if (store)
         store->dataset = dataset;
@@ -72,7 +72,7 @@ static void save_png_end(Task *task)
     png_store_end(task->state);
 }
 
-bool chore_save_png(Task *task, const Region *file, int level, Arena *arena)
+bool task_save_png(Task *task, const Region *file, int level, Arena *arena)
 {
     static const Action SAVE = {.fit = save_png_fit,
                                 .begin = save_png_begin,
@@ -80,7 +80,7 @@ bool chore_save_png(Task *task, const Region *file, int level, Arena *arena)
                                 .end = save_png_end,
                                 .share_done = save_png_done};
     task->doing = "compressing";
-    PngStore *store = chore_assign(task, &SAVE, sizeof *store, arena);
+    PngStore *store = task_assign(task, &SAVE, sizeof *store, arena);
     if (store)
         *store = (PngStore){.file = file, .level = level};
     return store != NULL;

@@ -1,14 +1,6 @@
-#include "engine/chores.h"
+#include "engine/move.h"
 
 #include "engine/sample.h"
-
-void *chore_assign(Task *task, const Action *action, size_t state_bytes, Arena *arena)
-{
-    task->action = action;
-    task->streams = true;
-    task->state = arena_allocate(arena, state_bytes);
-    return task->state;
-}
 
 typedef struct Move {
     Rect origin;
@@ -80,11 +72,11 @@ static void move_fit(Task *task, int64_t limit)
     task_reserve(task, task_sweep(task, count, move_locate, NULL), 1);
 }
 
-bool chore_move(Task *task, Rect origin, Arena *arena)
+bool task_move(Task *task, Rect origin, Arena *arena)
 {
     static const Sampler SAMPLER = {move_reach, sample_copy};
     static const Action MOVE = {.fit = move_fit, .sampler = &SAMPLER};
-    Move *move = chore_assign(task, &MOVE, sizeof *move, arena);
+    Move *move = task_assign(task, &MOVE, sizeof *move, arena);
     task->follows_chunks = true;
     task->doing = "copying";
     if (move)
@@ -125,12 +117,12 @@ static void convert_fit(Task *task, int64_t limit)
     fit_strips(task, limit, convert_locate, convert_compute);
 }
 
-bool chore_convert(Task *task, Arena *arena)
+bool task_convert(Task *task, Arena *arena)
 {
     static const Sampler SAMPLER = {convert_reach, sample_copy};
     static const Action CONVERT = {
         .fit = convert_fit, .begin = task_begin_counting, .end = task_end_counting, .sampler = &SAMPLER};
-    return chore_assign(task, &CONVERT, sizeof(Strips), arena) != NULL;
+    return task_assign(task, &CONVERT, sizeof(Strips), arena) != NULL;
 }
 
 static void unstack_reach(const Task *task, Tile *tile)
@@ -159,9 +151,9 @@ static void unstack_fit(Task *task, int64_t limit)
     fit_strips(task, limit, unstack_locate, unstack_compute);
 }
 
-bool chore_unstack(Task *task, Arena *arena)
+bool task_unstack(Task *task, Arena *arena)
 {
     static const Sampler SAMPLER = {unstack_reach, sample_copy};
     static const Action UNSTACK = {.fit = unstack_fit, .begin = task_begin_counting, .sampler = &SAMPLER};
-    return chore_assign(task, &UNSTACK, sizeof(Strips), arena) != NULL;
+    return task_assign(task, &UNSTACK, sizeof(Strips), arena) != NULL;
 }
