@@ -62,7 +62,7 @@ template <class Real> __device__ inline void evaluate_elements(const Evaluation 
             fetch(seconds, evaluation, instruction.terms[1], at, slots);
         if (operation_arity(instruction.operation) > 2)
             fetch(thirds, evaluation, instruction.terms[2], at, slots);
-#define LOOP(name, value)                                                                                              \
+#define LOOP(name, arity, value)                                                                                       \
     case OPERATION_##name:                                                                                             \
         _Pragma("unroll") for (int i = 0; i < EACH<Real>; i++)                                                         \
         {                                                                                                              \

@@ -63,8 +63,7 @@ __global__ void restore_rim(const __grid_constant__ Filter filter, Rim rim)
 
 bool is_separable(const Filter &filter)
 {
-    bool box = filter.kind == FILTER_MEAN || filter.kind >= FILTER_ERODE;
-    return !filter.naive && (filter.kind == FILTER_GAUSSIAN || (box && !filter_is_3x3(&filter)));
+    return !filter.naive && (filter.kind == FILTER_GAUSSIAN || (filter_is_box(&filter) && !filter_is_3x3(&filter)));
 }
 
 // Returns false if no tuned kernel takes the window.

@@ -216,8 +216,10 @@ static bool run_items(Batch *batch)
     const Team *team = call->team;
     Arena *arena = call->arena;
     int64_t phases = team_reduce_one(team, REDUCE_MAX, (int64_t)batch->sample.plan.step_count * PHASE_COUNT);
-    ItemTable table = {batch->items.files, batch->items.count,
-                       team->rank == 0 ? arena_allocate(arena, batch->items.count * sizeof(ItemRecord)) : NULL};
+    ItemTable table = {.files = batch->items.files,
+                       .count = batch->items.count,
+                       .entries =
+                           team->rank == 0 ? arena_allocate(arena, batch->items.count * sizeof(ItemRecord)) : NULL};
     batch->pool.workers = arena_allocate(arena, batch->pool.count * sizeof *batch->pool.workers);
     if (!team_agree(team, arena->error))
         return false;

@@ -109,7 +109,8 @@ static int parse_flag(Flags *flags, char **words, Arena *arena)
         return error_set(arena->error, STATUS_REFUSED, "%s takes no value", guess.word);
     if (!setting)
         return apply_own(flags, key->name, value, arena) ? taken : 0;
-    flags->overrides[flags->override_count++] = (Override){"job", key->name, value, guess.word, .literal = true};
+    flags->overrides[flags->override_count++] =
+        (Override){.section = "job", .key = key->name, .value = value, .origin = guess.word, .literal = true};
     return taken;
 }
 

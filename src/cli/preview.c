@@ -42,7 +42,7 @@ static Label at_most(int64_t bytes)
     return bytes < MIB ? text_bytes(bytes) : label;
 }
 
-static void print_peaks(const char *title, const int64_t peaks[STORE_SCRATCH + 1], const Log *log)
+static void print_peaks(const char *title, const int64_t peaks[STORE_COUNT], const Log *log)
 {
     log_result(log, "%s device %s, host %s, scratch %s", title, at_most(peaks[STORE_DEVICE]).text,
                at_most(peaks[STORE_HOST]).text, at_most(peaks[STORE_SCRATCH]).text);
@@ -50,8 +50,11 @@ static void print_peaks(const char *title, const int64_t peaks[STORE_SCRATCH + 1
 
 static void print_step(const Plan *plan, const PlannedStep *step, const Machine *machine, const Log *log)
 {
-    static const char *const STORES[] = {"on the GPU", "in host memory", "in a scratch file", "in its input file",
-                                         "in its output file"};
+    static const char *const STORES[] = {
+        [STORE_DEVICE] = "on the GPU",         [STORE_HOST] = "in host memory",
+        [STORE_SCRATCH] = "in a scratch file", [STORE_INPUT] = "in its input file",
+        [STORE_OUTPUT] = "in its output file",
+    };
     const Outcome *outcome = &step->outcome;
     log_result(log, "\n[%s] %s: %s, %s", step->section->name, step->op->syntax.name,
                array_shape_label(&step->info).text, type_name(step->info.type));
@@ -65,11 +68,11 @@ static void print_step(const Plan *plan, const PlannedStep *step, const Machine 
         log_result(
             log, "  result     %s",
             STORES[machine->budget.unified && step->result->store == STORE_DEVICE ? STORE_HOST : step->result->store]);
-    int64_t received = 0, peaks[STORE_SCRATCH + 1] = {0};
+    int64_t received = 0, peaks[STORE_COUNT] = {0};
     for (int i = step->first_task; i < step->end_task; i++) {
         const Task *task = plan->tasks[i];
         received += task->needless ? 0 : task->cost.received_bytes;
-        for (int store = STORE_DEVICE; store <= STORE_SCRATCH && !task->needless; store++)
+        for (int store = 0; store < STORE_COUNT && !task->needless; store++)
             peaks[store] = greatest(peaks[store], task->peak[store]);
     }
     log_result(log, "  exchanged  %s received by a rank", text_bytes(received).text);

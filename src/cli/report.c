@@ -101,8 +101,30 @@ static json_t *describe_step(const PlannedStep *step, Arena *arena)
 
 static const char *status_word(Status status)
 {
-    static const char *const WORDS[] = {"ok", "failed", "refused", "different", "unconverged"};
-    return status == STATUS_STOPPED ? "stopped" : WORDS[status];
+    switch (status) {
+    case STATUS_OK:
+        return "ok";
+    case STATUS_REFUSED:
+        return "refused";
+    case STATUS_DIFFERENT:
+        return "different";
+    case STATUS_UNCONVERGED:
+        return "unconverged";
+    case STATUS_STOPPED:
+        return "stopped";
+    case STATUS_FAILED:
+        break;
+    }
+    return "failed";
+}
+
+static const char *item_word(const ItemRecord *record)
+{
+    if (record->state == ITEM_SKIPPED)
+        return "skipped";
+    if (record->state == ITEM_LEFT)
+        return "stopped";
+    return status_word(record->status == STATUS_REFUSED ? STATUS_FAILED : record->status);
 }
 
 static json_t *describe_items(const ItemTable *table, Arena *arena)
@@ -110,12 +132,8 @@ static json_t *describe_items(const ItemTable *table, Arena *arena)
     json_t *items = json_array();
     for (int64_t i = 0; i < table->count; i++) {
         const ItemRecord *record = &table->entries[i];
-        const char *word = record->state == ITEM_SKIPPED      ? "skipped"
-                           : record->state == ITEM_LEFT       ? "stopped"
-                           : record->status == STATUS_REFUSED ? "failed"
-                                                              : status_word(record->status);
         json_array_append_new(items, json_pack("{so ss sf so*}", "file", printable(table->files[i], arena), "status",
-                                               word, "seconds", record->seconds, "error",
+                                               item_word(record), "seconds", record->seconds, "error",
                                                record->message ? printable(record->message, arena) : NULL));
     }
     return items;

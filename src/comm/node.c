@@ -48,7 +48,9 @@ static double read_limit(const char *root, const char *group, const char *name)
     if (!read_line(path, "", line, sizeof line))
         return INFINITY;
     double limit = strtod(line, &end);
-    return end == line ? INFINITY : *end ? limit / strtod(end, NULL) : limit;
+    if (end == line)
+        return INFINITY;
+    return *end ? limit / strtod(end, NULL) : limit;
 }
 
 /* The tightest limit on this process's cgroup and those above it. */

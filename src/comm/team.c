@@ -119,10 +119,10 @@ void team_gather(const Team *team, const void *mine, void *all, int bytes)
 
 void team_reduce(const Team *team, Reduction reduction, int64_t *values, int64_t count)
 {
-    MPI_Op op = reduction == REDUCE_SUM ? MPI_SUM : reduction == REDUCE_MIN ? MPI_MIN : MPI_MAX;
+    const MPI_Op operations[] = {[REDUCE_SUM] = MPI_SUM, [REDUCE_MIN] = MPI_MIN, [REDUCE_MAX] = MPI_MAX};
     for (int64_t done = 0; done < count && team->size > 1; done += LARGEST_COUNT)
-        MPI_Allreduce(MPI_IN_PLACE, values + done, (int)least(count - done, LARGEST_COUNT), MPI_INT64_T, op,
-                      communicator(team));
+        MPI_Allreduce(MPI_IN_PLACE, values + done, (int)least(count - done, LARGEST_COUNT), MPI_INT64_T,
+                      operations[reduction], communicator(team));
 }
 
 int64_t team_reduce_one(const Team *team, Reduction reduction, int64_t value)

@@ -2,16 +2,33 @@
 
 #include <inttypes.h>
 
+static const char *const TYPE_NAMES[] = {
+    [TYPE_UINT8] = "uint8", [TYPE_UINT16] = "uint16",   [TYPE_INT16] = "int16",
+    [TYPE_INT32] = "int32", [TYPE_FLOAT32] = "float32", [TYPE_FLOAT64] = "float64",
+};
+
 const char *type_name(Type type)
 {
-    static const char *const NAMES[] = {"uint8", "uint16", "int16", "int32", "float32", "float64"};
-    return NAMES[type];
+    return TYPE_NAMES[type];
+}
+
+Type type_named(const char *name)
+{
+    return CHOICE(TYPE_NAMES, name);
 }
 
 const char *layout_name(Layout layout)
 {
-    static const char *const NAMES[] = {"scalar", "vector", "matrix", "image", "stack", "image_stack"};
+    static const char *const NAMES[] = {
+        [LAYOUT_SCALAR] = "scalar", [LAYOUT_VECTOR] = "vector", [LAYOUT_MATRIX] = "matrix",
+        [LAYOUT_IMAGE] = "image",   [LAYOUT_STACK] = "stack",   [LAYOUT_IMAGE_STACK] = "image_stack",
+    };
     return NAMES[layout];
+}
+
+bool layout_has_columns(Layout layout)
+{
+    return layout != LAYOUT_SCALAR && layout != LAYOUT_VECTOR;
 }
 
 bool layout_has_frames(Layout layout)
@@ -36,9 +53,9 @@ int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS])
     int count = 0;
     if (layout_has_frames(layout))
         axes[count++] = AXIS_FRAMES;
-    if (layout >= LAYOUT_VECTOR)
+    if (layout != LAYOUT_SCALAR)
         axes[count++] = AXIS_ROWS;
-    if (layout >= LAYOUT_MATRIX)
+    if (layout_has_columns(layout))
         axes[count++] = AXIS_COLUMNS;
     if (layout_has_channels(layout))
         axes[count++] = AXIS_CHANNELS;
@@ -47,7 +64,10 @@ int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS])
 
 int array_dimensions(const ArrayInfo *info, int64_t lengths[MAX_DIMENSIONS])
 {
-    const int64_t all[] = {info->frames, info->rows, info->columns, info->channels};
+    const int64_t all[] = {[AXIS_FRAMES] = info->frames,
+                           [AXIS_ROWS] = info->rows,
+                           [AXIS_COLUMNS] = info->columns,
+                           [AXIS_CHANNELS] = info->channels};
     Axis axes[MAX_DIMENSIONS];
     int count = layout_axes(info->layout, axes);
     for (int i = 0; i < count; i++)

@@ -42,10 +42,12 @@ typedef struct ArrayInfo {
 } ArrayInfo;
 
 const char *type_name(Type type);
+Type type_named(const char *name);
 const char *layout_name(Layout layout);
 /* Returns how many axes the layout stores, and lists them. */
 int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS]);
 bool layout_has_frames(Layout layout);
+bool layout_has_columns(Layout layout);
 bool layout_has_channels(Layout layout);
 /* The layout with rows and columns, and the other axes as asked. */
 Layout layout_with(bool frames, bool channels);

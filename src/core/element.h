@@ -10,12 +10,16 @@ typedef enum Type { TYPE_UINT8, TYPE_UINT16, TYPE_INT16, TYPE_INT32, TYPE_FLOAT3
 
 SHARED int64_t type_size(Type type)
 {
-    return type == TYPE_UINT8 ? 1 : type <= TYPE_INT16 ? 2 : type <= TYPE_FLOAT32 ? 4 : 8;
+    if (type == TYPE_UINT8)
+        return 1;
+    if (type == TYPE_UINT16 || type == TYPE_INT16)
+        return 2;
+    return type == TYPE_FLOAT64 ? 8 : 4;
 }
 
 SHARED bool type_is_float(Type type)
 {
-    return type >= TYPE_FLOAT32;
+    return type == TYPE_FLOAT32 || type == TYPE_FLOAT64;
 }
 
 /* The narrower float type that holds every value of `type`. */

@@ -22,13 +22,32 @@ Rect rect_intersect(Rect a, Rect b)
 
 Rect rect_transposed(Rect rect)
 {
-    return (Rect){rect.frame, rect.column, rect.row, rect.frames, rect.columns, rect.rows};
+    return (Rect){.frame = rect.frame,
+                  .row = rect.column,
+                  .column = rect.row,
+                  .frames = rect.frames,
+                  .rows = rect.columns,
+                  .columns = rect.rows};
+}
+
+Rect rect_with_frames(Rect rect, int64_t first, int64_t end)
+{
+    rect.frame = first;
+    rect.frames = greatest(0, end - first);
+    return rect;
 }
 
 Rect rect_with_rows(Rect rect, int64_t first, int64_t end)
 {
     rect.row = first;
     rect.rows = greatest(0, end - first);
+    return rect;
+}
+
+Rect rect_with_columns(Rect rect, int64_t first, int64_t end)
+{
+    rect.column = first;
+    rect.columns = greatest(0, end - first);
     return rect;
 }
 
@@ -43,12 +62,12 @@ Grid grid_fit(Rect rect, int64_t pixels)
 
 Grid grid_grow(Grid unit, Rect rect, int64_t count)
 {
-    Rect units = {0,
-                  0,
-                  0,
-                  divide_up(rect.frames, unit.frames),
-                  divide_up(rect.rows, unit.rows),
-                  divide_up(rect.columns, unit.columns)};
+    Rect units = {.frame = 0,
+                  .row = 0,
+                  .column = 0,
+                  .frames = divide_up(rect.frames, unit.frames),
+                  .rows = divide_up(rect.rows, unit.rows),
+                  .columns = divide_up(rect.columns, unit.columns)};
     Grid grid = grid_fit(units, count);
     return (Grid){grid.frames * unit.frames, grid.rows * unit.rows, grid.columns * unit.columns};
 }

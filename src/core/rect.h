@@ -28,8 +28,10 @@ bool rect_equal(Rect a, Rect b);
 bool rect_contains(Rect outer, Rect inner);
 Rect rect_intersect(Rect a, Rect b);
 Rect rect_transposed(Rect rect);
-/* The same frames and columns, with rows [first, end). */
+/* The same, with [first, end) along one axis. */
+Rect rect_with_frames(Rect rect, int64_t first, int64_t end);
 Rect rect_with_rows(Rect rect, int64_t first, int64_t end);
+Rect rect_with_columns(Rect rect, int64_t first, int64_t end);
 
 /* The largest pieces of at most `pixels` (and at least one): whole frames, else whole rows, else parts of a row. */
 Grid grid_fit(Rect rect, int64_t pixels);

@@ -2,6 +2,7 @@
 #ifndef CORE_SHARED_H
 #define CORE_SHARED_H
 
+#include <assert.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stddef.h>

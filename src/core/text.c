@@ -127,3 +127,12 @@ Label text_rate(double per_second, const char *unit)
     text_append(label.text, sizeof label.text, "%.3g %s%s/s", per_second, PREFIXES[power], unit);
     return label;
 }
+
+int text_choice(const char *const *names, int count, const char *word)
+{
+    for (int i = 0; i < count; i++)
+        if (strcmp(names[i], word) == 0)
+            return i;
+    assert(!*word);
+    return 0;
+}

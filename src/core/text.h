@@ -35,4 +35,8 @@ void guess_consider(Guess *guess, const char *candidate);
 /* "; did you mean 'x'?", or nothing if no candidate was close. */
 Label guess_hint(const Guess *guess);
 
+/* The place of `word` in a table of names that an enum indexes. It must be there, unless it is empty, which gives 0. */
+int text_choice(const char *const *names, int count, const char *word);
+#define CHOICE(names, word) text_choice(names, COUNT_OF(names), word)
+
 #endif

@@ -1,28 +1,11 @@
-/* The CPU back end: its memory, and the choice of instruction set. */
+/* The CPU back end: its table, and the choice of instruction set. */
 #include "config.h"
 #include "core/arena.h"
 #include "core/log.h"
 #include "core/text.h"
-#include "cpu/cblas.h"
-#include "cpu/kernels.h"
+#include "cpu/state.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
-
-#define HUGE_PAGE (2 * MIB)
-
-typedef struct Cpu {
-    const CpuKernels *kernels;
-    Cblas cblas;
-    double started, seconds;
-    char *thread_memory;
-    int64_t thread_bytes;
-} Cpu;
-
-static Cpu *cpu_of(const Device *device)
-{
-    return device->state;
-}
 
 /* GPUBATCH_CPU names a plainer set than the processor allows, so that one machine can test them all. */
 static const CpuKernels *choose_kernels(void)
@@ -55,20 +38,6 @@ static void cpu_open(Device *device, int ordinal)
     text_append(device->info.name, sizeof device->info.name, "CPU (%s)", cpu->kernels->name);
 }
 
-static void *cpu_allocate(Device *device, int64_t bytes, bool staging)
-{
-    (void)staging;
-    void *memory = NULL;
-    if (posix_memalign(&memory, bytes >= 4 * HUGE_PAGE ? HUGE_PAGE : 256, bytes) != 0) {
-        error_set(device->error, STATUS_FAILED, "out of host memory: could not allocate %s; set host_memory lower",
-                  text_bytes(bytes).text);
-        return NULL;
-    }
-    if (bytes >= 4 * HUGE_PAGE)
-        madvise(memory, bytes, MADV_HUGEPAGE);
-    return memory;
-}
-
 static void cpu_release(Device *device, void *memory, int64_t bytes, bool staging)
 {
     (void)device, (void)bytes, (void)staging;
@@ -81,18 +50,6 @@ static void cpu_close(Device *device)
         free(cpu_of(device)->thread_memory);
     free(device->state);
     device->state = NULL;
-}
-
-char *cpu_thread_memory(Device *device, int64_t bytes, int64_t *stride)
-{
-    Cpu *cpu = cpu_of(device);
-    *stride = round_up(bytes, 256);
-    if (!cpu->thread_memory || cpu->thread_bytes < *stride * device->threads) {
-        free(cpu->thread_memory);
-        cpu->thread_bytes = *stride * device->threads;
-        cpu->thread_memory = cpu_allocate(device, cpu->thread_bytes, false);
-    }
-    return cpu->thread_memory;
 }
 
 static void cpu_copy(Device *device, const View *to, const View *from)

@@ -13,9 +13,11 @@ typedef enum Store {
     STORE_SCRATCH,
     STORE_INPUT,  /* still in the file that it is read from */
     STORE_OUTPUT, /* already in the file that it is written to */
+    STORE_COUNT
 } Store;
 
 typedef struct Band {
+    int id; /* its place among the arrays of the plan */
     ArrayInfo info;
     int ranks;
     Store store;        /* the same on all ranks */

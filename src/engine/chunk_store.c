@@ -59,7 +59,12 @@ static int64_t deflate_chunk(const ChunkStore *store, const View *values, Rect p
     int64_t bytes = chunk_bytes(store), size = type_size(values->type);
     View from = view_part(values, part);
     if (rect_pixels(part) < grid_pixels(chunk)) {
-        Rect full = {part.frame, part.row, part.column, chunk.frames, chunk.rows, chunk.columns};
+        Rect full = {.frame = part.frame,
+                     .row = part.row,
+                     .column = part.column,
+                     .frames = chunk.frames,
+                     .rows = chunk.rows,
+                     .columns = chunk.columns};
         View padded = view_dense(memset(out, 0, bytes), values->type, values->channels, full),
              to = view_part(&padded, part);
         view_copy(&to, &from, 1);

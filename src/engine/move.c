@@ -25,8 +25,12 @@ static Rect from_chunk_starts(const Task *task, int rank)
     Rect band = band_owned(task->result, rank);
     Grid back = {move->origin.frame % chunk.frames, (move->origin.row + band.row) % chunk.rows,
                  move->origin.column % chunk.columns};
-    return (Rect){-back.frames,          band.row - back.rows,       -back.columns, band.frames + back.frames,
-                  band.rows + back.rows, band.columns + back.columns};
+    return (Rect){.frame = -back.frames,
+                  .row = band.row - back.rows,
+                  .column = -back.columns,
+                  .frames = band.frames + back.frames,
+                  .rows = band.rows + back.rows,
+                  .columns = band.columns + back.columns};
 }
 
 static Rect chunk_tile(const Task *task, int rank, int64_t index)

@@ -24,7 +24,12 @@ static Tile sample_at(const Task *task, const Sampler *sampler, Rect part, int r
     int64_t last[] = {band.frames - 1, band.rows - 1, band.columns - columns}, at[3];
     for (int axis = 0; axis < 3; axis++)
         at[axis] = index < 2 ? index * last[axis] : (int64_t)(random_bits(rank, 3 * index + axis) % (last[axis] + 1));
-    tile.output = (Rect){band.frame + at[0], band.row + at[1], at[2], 1, 1, columns};
+    tile.output = (Rect){.frame = band.frame + at[0],
+                         .row = band.row + at[1],
+                         .column = at[2],
+                         .frames = 1,
+                         .rows = 1,
+                         .columns = columns};
     if (sampler->reach)
         sampler->reach(task, &tile);
     return tile;
@@ -70,7 +75,12 @@ void sample_verify_frames(const Task *task, const Sampler *sampler, int64_t firs
 {
     Context *context = task->context;
     const Sweep *sweep = &task->sweep;
-    Rect part = {first, 0, 0, frames, sweep->output->info.rows, sweep->output->info.columns};
+    Rect part = {.frame = first,
+                 .row = 0,
+                 .column = 0,
+                 .frames = frames,
+                 .rows = sweep->output->info.rows,
+                 .columns = sweep->output->info.columns};
     DEVICE_CALL(context->device, finish);
     for (int index = 0; index < SAMPLES; index++) {
         Tile tile = sample_at(task, sampler, part, context->team->rank, index);

@@ -34,7 +34,10 @@ static double save_chunks_done(const Task *task)
 
 bool task_save_chunks(Task *task, const DatasetPlan *dataset, Arena *arena)
 {
-    static const Action SAVE = {save_chunks_fit, save_chunks_begin, save_chunks_advance, save_chunks_end,
+    static const Action SAVE = {.fit = save_chunks_fit,
+                                .begin = save_chunks_begin,
+                                .advance = save_chunks_advance,
+                                .end = save_chunks_end,
                                 .share_done = save_chunks_done};
     ChunkStore *store = task_assign(task, &SAVE, sizeof *store, arena);
     task->doing = "compressing";

@@ -84,7 +84,7 @@ struct Task {
     Sweep sweep;
     SweepCost cost;
     int64_t scratch_bytes, host_bytes;
-    int64_t peak[STORE_SCRATCH + 1]; /* of a rank while it runs, set by the plan */
+    int64_t peak[STORE_COUNT]; /* of a rank while it runs, set by the plan */
 
     /* Device memory, while it runs. */
     Block buffers, scratch;

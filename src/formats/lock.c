@@ -102,8 +102,11 @@ static LockResult take(int fd, const char *path, bool inherited)
     struct flock other = whole;
     if (inherited && fcntl(fd, F_OFD_GETLK, &other) == 0 && other.l_type != F_UNLCK)
         return LOCK_BUSY;
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0)
-        return errno == EWOULDBLOCK ? LOCK_BUSY : errno == ESTALE ? LOCK_VANISHED : LOCK_UNSUPPORTED;
+    if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
+        if (errno == EWOULDBLOCK)
+            return LOCK_BUSY;
+        return errno == ESTALE ? LOCK_VANISHED : LOCK_UNSUPPORTED;
+    }
     struct stat before;
     if (!still_has_name(fd, path, &before))
         return LOCK_VANISHED;

@@ -81,5 +81,7 @@ Writer hdf5_writer_of(int fd)
     if (find_signature(fd, &at) != FORMAT_HDF5 || file_read(fd, head, sizeof head, at) != 0 ||
         head[VERSION_AT] < FIRST_FLAGGED_VERSION)
         return WRITER_NONE;
-    return head[FLAGS_AT] & FLAG_SWMR ? WRITER_SWMR : head[FLAGS_AT] & FLAG_WRITING ? WRITER_PLAIN : WRITER_NONE;
+    if (head[FLAGS_AT] & FLAG_SWMR)
+        return WRITER_SWMR;
+    return head[FLAGS_AT] & FLAG_WRITING ? WRITER_PLAIN : WRITER_NONE;
 }

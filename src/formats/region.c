@@ -82,9 +82,12 @@ static int move_shares(const Region *region, const View *view, const Runs *runs,
         Share share = share_at(runs, view, i);
         if (code > 0) /* a thread starts with the least int */
             continue;
-        code = mapping != MAP_FAILED ? write_mapped(mapping + (share.offset - start), share, page)
-               : way == WAY_READ     ? file_read(region->fd, share.data, share.bytes, share.offset)
-                                     : file_write(region->fd, share.data, share.bytes, share.offset);
+        if (mapping != MAP_FAILED)
+            code = write_mapped(mapping + (share.offset - start), share, page);
+        else if (way == WAY_READ)
+            code = file_read(region->fd, share.data, share.bytes, share.offset);
+        else
+            code = file_write(region->fd, share.data, share.bytes, share.offset);
     }
     if (mapping != MAP_FAILED)
         munmap(mapping, span);

@@ -167,8 +167,8 @@ int64_t section_integer(const Section *section, const char *key, int64_t low, in
     return low;
 }
 
-/* The position of `text` among the space-separated `words`, or -1 after refusing it. */
-static int word_find(const Section *section, const char *key, const char *text, const char *words)
+/* Which of the space-separated `words` is `text`. Empty after refusing it. */
+static const char *word_find(const Section *section, const char *key, const char *text, const char *words)
 {
     Guess guess = {.word = text, .careful = true};
     char wanted[256] = "";
@@ -176,13 +176,15 @@ static int word_find(const Section *section, const char *key, const char *text, 
         size_t length = strcspn(words, " ");
         const char *word = arena_text(section->arena, words, length);
         if (text_same(word, text))
-            return index;
+            return word;
         guess_consider(&guess, word);
         words = skip_space(words + length);
-        text_append(wanted, sizeof wanted, "%s%s", index == 0 ? "" : *words ? ", " : " or ", word);
+        if (index > 0)
+            text_append(wanted, sizeof wanted, "%s", *words ? ", " : " or ");
+        text_append(wanted, sizeof wanted, "%s", word);
     }
     refuse_value(section, key, wanted, guess_hint(&guess).text);
-    return -1;
+    return "";
 }
 
 bool section_flag(const Section *section, const char *key)
@@ -233,10 +235,15 @@ double section_seconds(const Section *section, const char *key)
     return 0;
 }
 
-int section_word(const Section *section, const char *key)
+const char *section_word(const Section *section, const char *key)
 {
     const char *text = section_text(section, key);
-    return text ? (int)greatest(0, word_find(section, key, text, section_key(section, key)->form)) : 0;
+    return text ? word_find(section, key, text, section_key(section, key)->form) : "";
+}
+
+bool section_is(const Section *section, const char *key, const char *word)
+{
+    return strcmp(section_word(section, key), word) == 0;
 }
 
 /* Cuts a value at the first of `separators`. With none, both halves are the whole. */
@@ -257,12 +264,12 @@ bool section_is_single(const Section *section, const char *key)
     return text && number_scan(&text, &value) && !*skip_space(text);
 }
 
-void section_word_pair(const Section *section, const char *key, int pair[2])
+void section_word_pair(const Section *section, const char *key, const char *pair[2])
 {
     const char *halves[2];
     pair_split(section, section_text(section, key), ", \t", halves);
     for (int i = 0; i < 2; i++)
-        pair[i] = (int)greatest(0, word_find(section, key, halves[i], section_key(section, key)->form));
+        pair[i] = word_find(section, key, halves[i], section_key(section, key)->form);
 }
 
 void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2])

@@ -58,12 +58,13 @@ int64_t section_integer(const Section *section, const char *key, int64_t low, in
 bool section_flag(const Section *section, const char *key);
 int64_t section_bytes(const Section *section, const char *key);
 double section_seconds(const Section *section, const char *key);
-/* The value's position among the words of the key's form. */
-int section_word(const Section *section, const char *key);
+/* The value as the key's form spells it. Empty if there is none, or it is not one of the form's words. */
+const char *section_word(const Section *section, const char *key);
+bool section_is(const Section *section, const char *key, const char *word);
 /* Whether a pair is given as one value, for both axes. */
 bool section_is_single(const Section *section, const char *key);
 /* "A" or "A, B": rows first. */
-void section_word_pair(const Section *section, const char *key, int pair[2]);
+void section_word_pair(const Section *section, const char *key, const char *pair[2]);
 /* "3", "3x5" or "3, 5": rows first. */
 void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2]);
 

@@ -47,7 +47,7 @@ SHARED void alpha_point(const AlphaWork *work, int64_t frame, int64_t row, int64
         const double *sums = (const double *)view_row(&work->weighed, frame, row);
         double alpha = sums[last] / alpha_scale(filter), cells = filter->kind == FILTER_MEAN ? filter_cells(filter) : 1;
         for (int64_t i = first; i <= last; i++) {
-            double value = i == last ? alpha / cells : alpha == 0 ? 0 : sums[i] / alpha;
+            double colour = alpha == 0 ? 0 : sums[i] / alpha, value = i == last ? alpha / cells : colour;
             element_store(out, type, i, filter->round_down && !type_is_float(type) ? floor(value) : value);
         }
     }

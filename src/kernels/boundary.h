@@ -13,8 +13,6 @@ typedef enum Boundary {
     BOUNDARY_KEEP /* read as `nearest`; the cells that this touches then get their input back */
 } Boundary;
 
-#define BOUNDARY_WORDS "reflect mirror nearest wrap constant keep"
-
 /* The index in [0, length) that stands for `i`, or -1 for the fill value. */
 SHARED int64_t boundary_index(Boundary boundary, int64_t i, int64_t length)
 {

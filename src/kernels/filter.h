@@ -16,7 +16,7 @@ enum { MAX_FUSED = 8 };
 
 typedef enum FilterKind {
     FILTER_STENCIL,
-    FILTER_MEAN, /* these two can be fused */
+    FILTER_MEAN,
     FILTER_GAUSSIAN,
     FILTER_SOBEL, /* the magnitude; each axis alone is a stencil */
     FILTER_MEDIAN,
@@ -63,6 +63,18 @@ typedef struct Filter {
 SHARED bool filter_is_3x3(const Filter *filter)
 {
     return filter->radius_y == 1 && filter->radius_x == 1;
+}
+
+/* Whether it takes a sum, or the least or the greatest, of all the cells in its window. */
+SHARED bool filter_is_box(const Filter *filter)
+{
+    return filter->kind == FILTER_MEAN || filter->kind == FILTER_ERODE || filter->kind == FILTER_DILATE;
+}
+
+/* Whether several iterations can share a pass. */
+SHARED bool filter_can_iterate(const Filter *filter)
+{
+    return !filter->naive && filter_is_3x3(filter) && (filter->kind == FILTER_STENCIL || filter->kind == FILTER_MEAN);
 }
 
 SHARED int filter_cells(const Filter *filter)

@@ -9,41 +9,44 @@
 /* Taking the hungriest operand first, MAX_INSTRUCTIONS never need more slots than this. */
 enum { MAX_FORMULA_ARRAYS = 16, MAX_INSTRUCTIONS = 4096, MAX_SLOTS = 16 };
 
-/* Each with its value for the operands a, b and c. */
+/* Each with its number of operands, and its value for the operands a, b and c. */
 #define EACH_OPERATION(DO)                                                                                             \
-    DO(COPY, a)                                                                                                        \
-    DO(NEGATE, -a)                                                                                                     \
-    DO(ABS, REAL_CALL(fabs, a))                                                                                        \
-    DO(SQRT, REAL_CALL(sqrt, a))                                                                                       \
-    DO(LOG, REAL_CALL(log, a))                                                                                         \
-    DO(EXP, REAL_CALL(exp, a))                                                                                         \
-    DO(ISNAN, a != a)                                                                                                  \
-    DO(ADD, a + b)                                                                                                     \
-    DO(SUBTRACT, a - b)                                                                                                \
-    DO(MULTIPLY, (a) * (b))                                                                                            \
-    DO(DIVIDE, a / b)                                                                                                  \
-    DO(LESS, a < b)                                                                                                    \
-    DO(LESS_OR_EQUAL, a <= b)                                                                                          \
-    DO(GREATER, a > b)                                                                                                 \
-    DO(GREATER_OR_EQUAL, a >= b)                                                                                       \
-    DO(EQUAL, a == b)                                                                                                  \
-    DO(UNEQUAL, a != b)                                                                                                \
-    DO(MIN, REAL_LESSER(a, b))                                                                                         \
-    DO(MAX, -REAL_LESSER(-a, -b))                                                                                      \
-    DO(CLIP, REAL_LESSER(-REAL_LESSER(-a, -b), c))                                                                     \
-    DO(WHERE, a != 0 ? b : c)
+    DO(COPY, 1, a)                                                                                                     \
+    DO(NEGATE, 1, -a)                                                                                                  \
+    DO(ABS, 1, REAL_CALL(fabs, a))                                                                                     \
+    DO(SQRT, 1, REAL_CALL(sqrt, a))                                                                                    \
+    DO(LOG, 1, REAL_CALL(log, a))                                                                                      \
+    DO(EXP, 1, REAL_CALL(exp, a))                                                                                      \
+    DO(ISNAN, 1, a != a)                                                                                               \
+    DO(ADD, 2, a + b)                                                                                                  \
+    DO(SUBTRACT, 2, a - b)                                                                                             \
+    DO(MULTIPLY, 2, (a) * (b))                                                                                         \
+    DO(DIVIDE, 2, a / b)                                                                                               \
+    DO(LESS, 2, a < b)                                                                                                 \
+    DO(LESS_OR_EQUAL, 2, a <= b)                                                                                       \
+    DO(GREATER, 2, a > b)                                                                                              \
+    DO(GREATER_OR_EQUAL, 2, a >= b)                                                                                    \
+    DO(EQUAL, 2, a == b)                                                                                               \
+    DO(UNEQUAL, 2, a != b)                                                                                             \
+    DO(MIN, 2, REAL_LESSER(a, b))                                                                                      \
+    DO(MAX, 2, -REAL_LESSER(-a, -b))                                                                                   \
+    DO(CLIP, 3, REAL_LESSER(-REAL_LESSER(-a, -b), c))                                                                  \
+    DO(WHERE, 3, a != 0 ? b : c)
 
 /* For operands of either float type. */
 #define REAL_CALL(function, a) (sizeof(a) == 4 ? function##f((float)(a)) : function((double)(a)))
 #define REAL_LESSER(a, b) (sizeof(a) == 4 ? lesser_float((float)(a), (float)(b)) : lesser(a, b))
 
-#define NAME_OPERATION(name, value) OPERATION_##name,
+#define NAME_OPERATION(name, arity, value) OPERATION_##name,
 typedef enum Operation { EACH_OPERATION(NAME_OPERATION) } Operation;
 #undef NAME_OPERATION
 
 SHARED int operation_arity(Operation operation)
 {
-    return operation < OPERATION_ADD ? 1 : operation < OPERATION_CLIP ? 2 : 3;
+#define PACK_ARITY(name, arity, value) | UINT64_C(arity) << 2 * OPERATION_##name
+    const uint64_t two_bits_each = 0 EACH_OPERATION(PACK_ARITY);
+#undef PACK_ARITY
+    return (int)(two_bits_each >> 2 * operation) & 3;
 }
 
 typedef enum TermKind { TERM_NUMBER, TERM_ARRAY, TERM_SLOT } TermKind;

@@ -14,8 +14,6 @@ typedef enum PatternKind {
     PATTERN_COLUMN
 } PatternKind;
 
-#define PATTERN_WORDS "uniform normal constant identity ramp row column"
-
 typedef struct Pattern {
     PatternKind kind;
     uint64_t seed;
@@ -87,8 +85,10 @@ SHARED double pattern_at(const Pattern *pattern, const View *view, int64_t frame
     }
     if (pattern->kind == PATTERN_CONSTANT)
         return pattern->value;
+    if (pattern->kind == PATTERN_ROW)
+        return (double)row;
     int64_t column = channels == 1 ? sample : sample / channels;
-    return (double)(pattern->kind == PATTERN_ROW ? row : pattern->kind == PATTERN_COLUMN ? column : row == column);
+    return (double)(pattern->kind == PATTERN_COLUMN ? column : row == column);
 }
 
 #endif

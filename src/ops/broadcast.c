@@ -2,7 +2,7 @@
 
 static bool is_turned(const ArrayInfo *operand, Layout result)
 {
-    return operand->layout == LAYOUT_VECTOR && result > LAYOUT_VECTOR;
+    return operand->layout == LAYOUT_VECTOR && layout_has_columns(result);
 }
 
 ArrayInfo broadcast_align(const ArrayInfo *operand, Layout result)
@@ -29,8 +29,8 @@ bool broadcast_fits(const ArrayInfo *operand, const ArrayInfo *result)
 
 Layout broadcast_layout(Layout a, Layout b)
 {
-    if (a < LAYOUT_MATRIX && b < LAYOUT_MATRIX)
-        return a > b ? a : b;
+    if (!layout_has_columns(a) && !layout_has_columns(b))
+        return a == LAYOUT_SCALAR ? b : a;
     return layout_with(layout_has_frames(a) || layout_has_frames(b), layout_has_channels(a) || layout_has_channels(b));
 }
 
@@ -55,9 +55,13 @@ bool broadcast_is_shared(const ArrayInfo *operand, const ArrayInfo *result)
 Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect)
 {
     ArrayInfo aligned = broadcast_align(operand, result->layout);
-    Rect read = {aligned.frames == 1 ? 0 : rect.frame,   aligned.rows == 1 ? 0 : rect.row,
-                 aligned.columns == 1 ? 0 : rect.column, aligned.frames == 1 ? 1 : rect.frames,
-                 aligned.rows == 1 ? 1 : rect.rows,      aligned.columns == 1 ? 1 : rect.columns};
+    Rect read = rect;
+    if (aligned.frames == 1)
+        read = rect_with_frames(read, 0, 1);
+    if (aligned.rows == 1)
+        read = rect_with_rows(read, 0, 1);
+    if (aligned.columns == 1)
+        read = rect_with_columns(read, 0, 1);
     if (!is_turned(operand, result->layout))
         return read;
     return layout_has_channels(result->layout) ? array_rect(operand) : rect_transposed(read);

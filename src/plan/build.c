@@ -26,7 +26,7 @@ static Band *add_array(Plan *plan, const ArrayInfo *info, Store store)
     PlannedArray *array = add_item(plan, (void *)&plan->arrays, &plan->array_count, sizeof *array);
     if (!array)
         return NULL;
-    *array = (PlannedArray){.band = {.info = *info, .ranks = plan->ranks, .store = store}};
+    *array = (PlannedArray){.band = {.id = plan->array_count - 1, .info = *info, .ranks = plan->ranks, .store = store}};
     return &array->band;
 }
 
@@ -39,7 +39,7 @@ static void touch(const Plan *plan, Band *band, bool reads)
 {
     if (!band)
         return;
-    PlannedArray *array = (PlannedArray *)band;
+    PlannedArray *array = plan_array(plan, band);
     array->last = plan->task_count - 1;
 
     array->readers += reads;
@@ -72,8 +72,8 @@ static Band *add_move(Plan *plan, Band *from, Band *to)
 /* After the move between `band` and `file`. */
 static void offer_file(const Plan *plan, Band *band, const Band *file)
 {
-    ((PlannedArray *)band)->file = file;
-    ((PlannedArray *)band)->mover = plan->tasks[plan->task_count - 1];
+    plan_array(plan, band)->file = file;
+    plan_array(plan, band)->mover = plan->tasks[plan->task_count - 1];
 }
 
 static Band *add_conversion(Plan *plan, Band *from, Type type)
@@ -244,7 +244,7 @@ static bool add_step(Plan *plan, PlannedStep *step)
         .section = section, .arena = plan->arena, .log = plan->log, .find = find_array, .planner = plan};
     builder.task.outcome = &step->outcome;
     builder.has_dtype = section_entry(section, "dtype") != NULL;
-    builder.dtype = section_word(section, "dtype");
+    builder.dtype = type_named(section_word(section, "dtype"));
     if (!step->op->prepare(&builder) || !error_ok(plan->arena->error))
         return false;
 

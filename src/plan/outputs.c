@@ -51,7 +51,11 @@ static Output *add_output(Outputs *outputs, const Entry *entry, const char *text
     Output *output = file ? arena_allocate(arena, sizeof *output) : NULL;
     if (!output)
         return NULL;
-    *output = (Output){file, array_name_text(name, arena), step, entry, .dataset.name = name.dataset};
+    *output = (Output){.file = file,
+                       .label = array_name_text(name, arena),
+                       .step = step,
+                       .entry = entry,
+                       .dataset.name = name.dataset};
     Output **link = &file->outputs;
     for (; *link; link = &(*link)->next) {
         const char *other = (*link)->dataset.name;
@@ -86,7 +90,7 @@ Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *data
     Output *output = arena_allocate(outputs->arena, sizeof *output);
     if (!output)
         return NULL;
-    *output = (Output){file, file->pending.label, .dataset = {dataset, *info}, .next = file->outputs};
+    *output = (Output){.file = file, .label = file->pending.label, .dataset = {dataset, *info}, .next = file->outputs};
     file->output_count++;
     return file->outputs = output;
 }
@@ -198,7 +202,8 @@ static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *tea
     for (Output *output = file->outputs; output; output = output->next) {
         int64_t *offset = &output->dataset.offset;
         team_broadcast(team, 0, offset, sizeof *offset);
-        output->region = (Region){file->fd, *offset, array_rect(&output->dataset.info), output->label};
+        output->region = (Region){
+            .fd = file->fd, .offset = *offset, .rect = array_rect(&output->dataset.info), .name = output->label};
         int code = team->rank == 0 && output->dataset.name && output->dataset.level == 0
                        ? file_reserve(file->fd, *offset, array_bytes(&output->dataset.info))
                        : 0;

@@ -25,14 +25,14 @@ typedef struct Placer {
     int64_t largest_cache;
     double share; /* of the budget that arrays may take */
     bool insist;  /* accept any tile size that fits */
-    int64_t live[STORE_SCRATCH + 1];
+    int64_t live[STORE_COUNT];
     int64_t *expiring; /* for each task and store, the bytes that are freed after it */
     const Task *stuck; /* the task that did not fit */
 } Placer;
 
 static int64_t *expiring(const Placer *placer, int task, Store store)
 {
-    return &placer->expiring[task * (STORE_SCRATCH + 1) + store];
+    return &placer->expiring[task * STORE_COUNT + store];
 }
 
 static bool fits(const Placer *placer, double share, int64_t device, int64_t host)
@@ -54,8 +54,8 @@ static void keep_in_file(PlannedArray *array)
 
 static void place_array(Placer *placer, Band *band, const Task *maker)
 {
-    PlannedArray *array = (PlannedArray *)band;
-    if (!band || (band->store == STORE_OUTPUT && !array->file))
+    PlannedArray *array = band ? plan_array(placer->plan, band) : NULL;
+    if (!array || (band->store == STORE_OUTPUT && !array->file))
         return;
     if (array->file)
         array->mover->needless = false;
@@ -138,7 +138,7 @@ static void record_peaks(const Placer *placer, Task *task)
     task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + (RING_SLOTS + 1) * plan->slot_bytes +
                              placer->overhead.host + (placer->budget.unified ? device : 0);
     task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH];
-    for (int store = STORE_DEVICE; store <= STORE_SCRATCH; store++)
+    for (int store = 0; store < STORE_COUNT; store++)
         plan->peak[store] = greatest(plan->peak[store], task->peak[store]);
 }
 
@@ -147,7 +147,7 @@ static bool place_all(Placer *placer)
     Plan *plan = placer->plan;
     memset(placer->live, 0, sizeof placer->live);
     memset(plan->peak, 0, sizeof plan->peak);
-    memset(placer->expiring, 0, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer->expiring);
+    memset(placer->expiring, 0, (size_t)plan->task_count * STORE_COUNT * sizeof *placer->expiring);
     for (int i = 0; i < plan->task_count; i++) {
         Task *task = plan->tasks[i];
         place_array(placer, task->result, task);
@@ -157,7 +157,7 @@ static bool place_all(Placer *placer)
                 return false;
             record_peaks(placer, task);
         }
-        for (int store = STORE_DEVICE; store <= STORE_SCRATCH; store++)
+        for (int store = 0; store < STORE_COUNT; store++)
             placer->live[store] -= *expiring(placer, i, store);
     }
     return true;
@@ -209,7 +209,7 @@ static Budget estimate_need(Placer *placer, bool unified)
     /* The ring and the overhead take their shares of whatever is given. */
     host += host / 2 + 2 * (RING_SLOTS + 1) * SMALLEST_SLOT;
     device += unified ? 0 : device / 7 + 1;
-    return (Budget){round_up(greatest(device, 1), KIB), round_up(host, KIB), unified};
+    return (Budget){.device = round_up(greatest(device, 1), KIB), .host = round_up(host, KIB), .unified = unified};
 }
 
 static void size_caches(Placer *placer, int64_t host_budget)
@@ -253,8 +253,7 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
         }
     }
     Placer placer = {.plan = plan};
-    placer.expiring =
-        arena_allocate(plan->arena, (size_t)plan->task_count * (STORE_SCRATCH + 1) * sizeof *placer.expiring);
+    placer.expiring = arena_allocate(plan->arena, (size_t)plan->task_count * STORE_COUNT * sizeof *placer.expiring);
     if (!placer.expiring)
         return false;
     size_caches(&placer, plan->host_budget);

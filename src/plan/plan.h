@@ -7,8 +7,8 @@
 #include "plan/outputs.h"
 
 typedef struct PlannedArray {
-    Band band; /* first, so that a task's band leads back here */
-    int last;  /* the last task that uses it */
+    Band band;
+    int last; /* the last task that uses it */
     int readers;
     const Band *file;                 /* a file that can serve instead */
     Task *mover;                      /* the task that copies between the two */
@@ -55,8 +55,14 @@ typedef struct Plan {
 
     /* Set by plan_place. */
     int64_t slot_bytes; /* of the ring */
-    int64_t peak[STORE_SCRATCH + 1];
+    int64_t peak[STORE_COUNT];
 } Plan;
+
+static inline PlannedArray *plan_array(const Plan *plan, const Band *band)
+{
+    assert(&plan->arrays[band->id]->band == band);
+    return plan->arrays[band->id];
+}
 
 /*
  * Checks every step, input header and output place. Collective, but a rank

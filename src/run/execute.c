@@ -19,8 +19,8 @@ typedef struct Loop {
     int step, task;        /* in progress */
 } Loop;
 
-/* What the ranks want between two pieces of work, in order of urgency. */
-enum { REQUEST_NOTHING, REQUEST_SAVE, REQUEST_STOP, REQUEST_FAIL };
+/* What the ranks want between two pieces of work, of which the greatest wins. */
+enum { REQUEST_NOTHING = 0, REQUEST_SAVE = 1, REQUEST_STOP = 2, REQUEST_FAIL = 3 };
 
 static bool agree(Context *context)
 {
@@ -64,7 +64,9 @@ static bool attend(Loop *loop)
     Stop stop = stop_wanted();
     stop_fail(stop, context->error);
     bool due = run->checkpoint.path && context->team->rank == 0 && clock_now() >= run->checkpoint.due;
-    int64_t request = stop ? REQUEST_STOP : due ? REQUEST_SAVE : REQUEST_NOTHING;
+    int64_t request = due ? REQUEST_SAVE : REQUEST_NOTHING;
+    if (stop)
+        request = REQUEST_STOP;
     request = team_reduce_one(context->team, REDUCE_MAX, error_ok(context->error) ? request : REQUEST_FAIL);
     if (request == REQUEST_NOTHING)
         return true;
@@ -183,8 +185,10 @@ bool execute_run(Run *run)
 {
     Plan *plan = &run->plan;
     Context *context = run->context;
-    Loop loop = {run, context, progress_create(context->log),
-                 arena_allocate(plan->arena, plan->task_count * sizeof(PlannedArray *))};
+    Loop loop = {.run = run,
+                 .context = context,
+                 .progress = progress_create(context->log),
+                 .ending = arena_allocate(plan->arena, plan->task_count * sizeof(PlannedArray *))};
     for (int i = 0; loop.ending && i < plan->array_count; i++) {
         plan->arrays[i]->next_ending = loop.ending[plan->arrays[i]->last];
         loop.ending[plan->arrays[i]->last] = plan->arrays[i];

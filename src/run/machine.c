@@ -106,7 +106,9 @@ static void set_budget(Machine *machine, const Settings *settings, const Team *t
 int machine_threads(const Machine *machine, const Settings *settings)
 {
     const Node *node = &machine->node;
-    return settings->threads ? settings->threads : node->asked_threads ? node->asked_threads : node->threads;
+    if (settings->threads)
+        return settings->threads;
+    return node->asked_threads ? node->asked_threads : node->threads;
 }
 
 bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)

@@ -29,7 +29,9 @@ Progress progress_create(const Log *log)
     Progress progress = {.speaks = log->speaks && !log->quiet};
     const char *terminal = getenv("TERM"), *interval = getenv("GPUBATCH_PROGRESS_SECONDS");
     progress.on_terminal = progress.speaks && !(terminal && strcmp(terminal, "dumb") == 0) && reaches_terminal();
-    progress.interval = interval ? strtod(interval, NULL) : progress.on_terminal ? REDRAW_SECONDS : LINE_SECONDS;
+    progress.interval = progress.on_terminal ? REDRAW_SECONDS : LINE_SECONDS;
+    if (interval)
+        progress.interval = strtod(interval, NULL);
     progress.next = clock_now() + progress.interval;
     return progress;
 }
@@ -46,8 +48,10 @@ void progress_update(Progress *progress, const char *name, const char *doing, Wo
         return;
     progress->next = now + progress->interval;
     char bar[BAR_WIDTH + 4] = "";
-    for (int i = -1; i <= BAR_WIDTH && progress->on_terminal; i++)
-        text_append(bar, sizeof bar, "%s", i < 0 ? "|" : i == BAR_WIDTH ? "| " : i < done * BAR_WIDTH ? "#" : " ");
+    if (progress->on_terminal) {
+        text_append(bar, sizeof bar, "|%*s| ", BAR_WIDTH, "");
+        memset(bar + 1, '#', (size_t)ceil(done * BAR_WIDTH));
+    }
 
     long long left = llround(fmin(seconds * (1 - done) / (done - first), 1e9));
     fprintf(stderr, "%s[%.16s] %s %s%d%%, %s, %lld:%02lld:%02lld left%s",

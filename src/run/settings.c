@@ -83,10 +83,16 @@ static void require(const Section *section, const char *key, const char *needed)
         section_refuse(section, key, "%s has no meaning without %s", key, needed);
 }
 
+static const char *const BACKENDS[] = {
+    [BACKEND_AUTO] = "auto",
+    [BACKEND_CUDA] = "cuda",
+    [BACKEND_CPU] = "cpu",
+};
+
 bool settings_read(Settings *settings, const Section *section, Variables variables)
 {
     settings->report = section_text(section, "report");
-    settings->backend = section_word(section, "backend");
+    settings->backend = CHOICE(BACKENDS, section_word(section, "backend"));
     settings->threads = (int)section_integer(section, "threads", 1, MAX_THREADS);
     settings->device_bytes = section_bytes(section, "device_memory");
     settings->host_bytes = section_bytes(section, "host_memory");

@@ -33,9 +33,8 @@ bool stage_equip(const Run *run, const Machine *machine, const Settings *setting
 {
     Context *context = run->context;
     const char *temporary = getenv("TMPDIR");
-    context->scratch_folder = settings->scratch         ? settings->scratch
-                              : temporary && *temporary ? temporary
-                                                        : LAST_SCRATCH;
+    const char *by_default = temporary && *temporary ? temporary : LAST_SCRATCH;
+    context->scratch_folder = settings->scratch ? settings->scratch : by_default;
     context->scratch_is_named = settings->scratch != NULL;
     context->most_threads = context->team->size > 1 ? machine->most_threads : context->device->threads;
     context->tensor = machine->tensor;

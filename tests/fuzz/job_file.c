@@ -31,7 +31,7 @@ static void read_value(const Section *section, const Entry *entry)
         else if (way == 3)
             REQUIRE((section_bytes(&own, entry->key) > 0) == error_ok(&error));
         else if (way == 4)
-            section_word_pair(&own, entry->key, pair);
+            section_word_pair(&own, entry->key, (const char *[2]){0});
         else if (way == 5)
             section_integer_pair(&own, entry->key, 0, 9, pair);
         else

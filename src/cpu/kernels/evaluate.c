@@ -41,7 +41,7 @@ static const void *fetch(const Evaluation *evaluation, Term term, Stretch at, co
     return spare;
 }
 
-#define LOOP(name, value)                                                                                              \
+#define LOOP(name, arity, value)                                                                                       \
     case OPERATION_##name:                                                                                             \
         for (int64_t i = 0; i < count; i++) {                                                                          \
             const Real a = terms[0][i], b = terms[1][i], c = terms[2][i];                                              \

@@ -73,7 +73,10 @@ static void finish_integer(const Filter *filter, int64_t *sums, int64_t count)
 PatchKernel KERNEL(choose_box)(const Filter *filter)
 {
     int64_t side = 2 * filter->radius_y + 1;
-    PatchKernel kernel = {float_lane(filter), side, 3 + least(side, filter->output.rect.rows), filter->radius_x};
+    PatchKernel kernel = {.lane = float_lane(filter),
+                          .rows = side,
+                          .lines = 3 + least(side, filter->output.rect.rows),
+                          .margin = filter->radius_x};
     bool narrow = kernel.lane == LANE_FLOAT;
     if (filter->kind == FILTER_ERODE) {
         kernel.run = narrow ? run_least_float : run_least_double;

@@ -21,6 +21,9 @@ enum { BLOCK = 256, LONGEST_LIST = 20, LISTS = 5 + 10 + 20 };
 PatchKernel KERNEL(choose_median)(const Filter *filter)
 {
     LaneType lane = float_lane(filter);
-    return (PatchKernel){lane, 1, 2 * filter->radius_y + 2, filter->radius_x,
-                         lane == LANE_FLOAT ? run_float : run_double};
+    return (PatchKernel){.lane = lane,
+                         .rows = 1,
+                         .lines = 2 * filter->radius_y + 2,
+                         .margin = filter->radius_x,
+                         .run = lane == LANE_FLOAT ? run_float : run_double};
 }

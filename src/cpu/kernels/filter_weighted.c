@@ -25,11 +25,17 @@ PatchKernel KERNEL(choose_weighted)(const Filter *filter)
     int64_t side = 2 * filter->radius_y + 1, steps = filter->steps;
 #define RUN(name) (lane == LANE_FLOAT ? name##_float : name##_double)
     if (filter->kind == FILTER_GAUSSIAN)
-        return (PatchKernel){lane, 4 * side, side + 2, filter->radius_x + OVERRUN, RUN(run_gaussian)};
+        return (PatchKernel){.lane = lane,
+                             .rows = 4 * side,
+                             .lines = side + 2,
+                             .margin = filter->radius_x + OVERRUN,
+                             .run = RUN(run_gaussian)};
     if (!filter_is_3x3(filter))
-        return (PatchKernel){lane, 1, side + 2, filter->radius_x + OVERRUN, RUN(run_stencil)};
+        return (PatchKernel){
+            .lane = lane, .rows = 1, .lines = side + 2, .margin = filter->radius_x + OVERRUN, .run = RUN(run_stencil)};
     if (steps > 1)
-        return (PatchKernel){lane, 1, 2 * (PATCH_ROWS + 2 * steps) + 1, steps, RUN(run_fused)};
-    return (PatchKernel){lane, 1, 5, 1, RUN(run_3x3)};
+        return (PatchKernel){
+            .lane = lane, .rows = 1, .lines = 2 * (PATCH_ROWS + 2 * steps) + 1, .margin = steps, .run = RUN(run_fused)};
+    return (PatchKernel){.lane = lane, .rows = 1, .lines = 5, .margin = 1, .run = RUN(run_3x3)};
 #undef RUN
 }

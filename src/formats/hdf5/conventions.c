@@ -83,7 +83,7 @@ static const struct {
 
 void hdf5_check_conventions(Source *source, hid_t dataset, const Decoder *decoder)
 {
-    Subject subject = {dataset, source->name.dataset, &decoder->packing};
+    Subject subject = {.dataset = dataset, .path = source->name.dataset, .packing = &decoder->packing};
     hid_t type = hdf5_number_type(dataset);
     if (H5Tget_class(type) == H5T_INTEGER)
         subject.bits = (H5Tget_sign(type) == H5T_SGN_2 ? -8 : 8) * (int)H5Tget_size(type);

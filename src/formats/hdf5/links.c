@@ -118,7 +118,7 @@ static void follow_link(Walk *walk, const char *path, const H5L_info_t *link, Er
 /* An output that took the place of a link to this group would cut the input off. */
 static void note_group(const Walk *walk)
 {
-    SourcePart part = {walk->file, .is_link = true};
+    SourcePart part = {.file = walk->file, .is_link = true};
     if (hdf5_identify(walk->id, *walk->done ? walk->done : "/", &part.object))
         source_files_add_part(&walk->source->files, part, walk->source->arena);
 }
@@ -126,7 +126,12 @@ static void note_group(const Walk *walk)
 hid_t hdf5_follow_links(Location *location, Source *source, Absence *absence, Error *error)
 {
     Arena brief = {.error = error};
-    Walk walk = {source, &brief, location->file, hdf5_open_input(location->file, error), "", location->path};
+    Walk walk = {.source = source,
+                 .arena = &brief,
+                 .file = location->file,
+                 .id = hdf5_open_input(location->file, error),
+                 .done = "",
+                 .rest = location->path};
     *absence = ABSENT_NOTHING;
     int64_t own_rest = INT64_MAX; /* the end of `rest` that no link has put there */
     for (int links = 0; error_ok(error) && *(walk.rest += strspn(walk.rest, "/"));) {

@@ -64,7 +64,7 @@ static herr_t list_link(hid_t group, const char *name, const H5L_info_t *link, v
 
 static int list(hid_t file, bool everything, const char ***paths, Arena *arena)
 {
-    Listing listing = {everything, "", .arena = arena};
+    Listing listing = {.everything = everything, .prefix = "", .arena = arena};
     if (H5Lvisit(file, H5_INDEX_NAME, H5_ITER_INC, list_link, &listing) < 0) {
         Error reason = {0};
         hdf5_fail(&reason, "is damaged, and what it holds cannot be listed");
@@ -85,7 +85,7 @@ int source_list_datasets(const char *path, const char ***datasets, Arena *arena)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
     if (fd < 0)
         return 0;
-    SourceFile named = {path, .grows = hdf5_writer_of(fd) == WRITER_SWMR};
+    SourceFile named = {.path = path, .grows = hdf5_writer_of(fd) == WRITER_SWMR};
     hid_t file = format_by_content(fd) == FORMAT_HDF5 ? hdf5_open_input(&named, &(Error){0}) : -1;
     close(fd);
     int count = file < 0 ? 0 : list(file, true, datasets, arena);

@@ -269,10 +269,11 @@ DimensionKind netcdf_dimension_kind(hid_t variable, int axis)
     hid_t dimension = open_dimension(variable, axis);
     char path[PATH_MAX] = "";
     DimensionKind kind = DIMENSION_UNNAMED;
-    if (dimension >= 0 && H5Iget_name(dimension, path, sizeof path) >= 0)
-        kind = is_horizontal(dimension, path_leaf(path)) ? DIMENSION_HORIZONTAL
-               : is_one_of(path_leaf(path), CHANNELS)    ? DIMENSION_CHANNELS
-                                                         : DIMENSION_OTHER;
+    if (dimension >= 0 && H5Iget_name(dimension, path, sizeof path) >= 0) {
+        kind = is_one_of(path_leaf(path), CHANNELS) ? DIMENSION_CHANNELS : DIMENSION_OTHER;
+        if (is_horizontal(dimension, path_leaf(path)))
+            kind = DIMENSION_HORIZONTAL;
+    }
     hdf5_drop(dimension);
     return kind;
 }

@@ -107,8 +107,10 @@ bool packing_read(Decoder *decoder, Source *source, hid_t dataset, hid_t type, E
     bool narrow = attribute_is_float32(dataset, "scale_factor") && attribute_is_float32(dataset, "add_offset");
     source->info.type = narrow ? type_as_float(decoder->plain_type) : TYPE_FLOAT64;
     source->type_is_open = !declared && !type_is_float(decoder->plain_type);
-    source->integers =
-        (Integers){decoder->plain_type, packing->lowest, packing->highest, defaulted ? packing->missing[0] : NAN};
+    source->integers = (Integers){.type = decoder->plain_type,
+                                  .lowest = packing->lowest,
+                                  .highest = packing->highest,
+                                  .fill = defaulted ? packing->missing[0] : NAN};
     if (packing->scales)
         source_note(source, "unpacked to %s as value * %g + %g", type_name(source->info.type), packing->scale,
                     packing->offset + 0.0);

@@ -26,7 +26,8 @@ static bool find_region(const Source *source, Hdf5Input *input, hid_t dataset, E
     hdf5_drop(type);
     input->direct = native && offset != HADDR_UNDEF && !header->shape.permuted &&
                     decoder_works_in_place(&header->decoder, source) && file == source->files.list[0];
-    input->region = (Region){source->fd, (int64_t)offset, array_rect(&source->info), source->label};
+    input->region =
+        (Region){.fd = source->fd, .offset = (int64_t)offset, .rect = array_rect(&source->info), .name = source->label};
     if (input->direct &&
         (input->region.offset < 0 || array_bytes(&source->info) > file->seen.st_size - input->region.offset))
         return error_set(error, STATUS_FAILED, "%s is damaged: the file is too short to hold its %s values",
@@ -223,4 +224,5 @@ static void hdf5_input_close(Source *source)
     free(input);
 }
 
-const Reader HDF5_READER = {hdf5_input_open, hdf5_input_read, hdf5_input_close, .sequential = false};
+const Reader HDF5_READER = {
+    .open = hdf5_input_open, .read = hdf5_input_read, .close = hdf5_input_close, .sequential = false};

@@ -128,7 +128,10 @@ bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, const St
     int64_t lengths[] = {1, 1, 1, 1};
     shape->permuted = reversed || planar;
     for (int i = 0; i < count; i++) {
-        shape->axes[i] = shown[reversed ? count - 1 - i : planar ? (i + 2) % 3 : i];
+        if (reversed)
+            shape->axes[i] = shown[count - 1 - i];
+        else
+            shape->axes[i] = shown[planar ? (i + 2) % 3 : i]; /* a planar image has its channels first */
         lengths[shape->axes[i]] = shape->lengths[i];
     }
     if (lengths[AXIS_CHANNELS] < 1 || lengths[AXIS_CHANNELS] > MAX_CHANNELS)

@@ -162,7 +162,12 @@ static void check_contiguous(const Check *check, Error *error)
 bool hdf5_check_stored(Storage *storage, Source *source, const char *name, hid_t dataset, hid_t creation, Error *error)
 {
     hid_t type = H5Dget_type(dataset);
-    Check check = {storage, source, name, dataset, creation, (double)H5Tget_size(type)};
+    Check check = {.storage = storage,
+                   .source = source,
+                   .name = name,
+                   .dataset = dataset,
+                   .creation = creation,
+                   .bytes = (double)H5Tget_size(type)};
     hdf5_drop(type);
     for (int i = 0; i < storage->axes; i++)
         check.bytes *= (double)storage->lengths[i];

@@ -48,10 +48,12 @@ static void choose_for_integer(Decoder *decoder, Source *source, hid_t type)
 {
     size_t size = H5Tget_size(type);
     bool has_sign = H5Tget_sign(type) == H5T_SGN_2;
-    if (has_sign)
-        decoder->plain_type = size <= 2 ? TYPE_INT16 : size <= 4 ? TYPE_INT32 : TYPE_FLOAT64;
+    if (size <= 2 && has_sign)
+        decoder->plain_type = TYPE_INT16;
+    else if (size <= 2)
+        decoder->plain_type = size == 1 ? TYPE_UINT8 : TYPE_UINT16;
     else
-        decoder->plain_type = size == 1 ? TYPE_UINT8 : size == 2 ? TYPE_UINT16 : TYPE_FLOAT64;
+        decoder->plain_type = size <= 4 && has_sign ? TYPE_INT32 : TYPE_FLOAT64;
     if (size > 4)
         decoder->encoding = has_sign ? ENCODING_INT64 : ENCODING_UINT64;
     if (size > 4 || (int64_t)size != type_size(decoder->plain_type))
@@ -137,9 +139,11 @@ bool decoder_works_in_place(const Decoder *decoder, const Source *source)
 static double half_value(uint16_t bits)
 {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double size = exponent == 31  ? (fraction ? NAN : INFINITY)
-                  : exponent == 0 ? fraction * 0x1p-24
-                                  : (double)(1024 + fraction) * (double)(1 << exponent) * 0x1p-25;
+    double size = (double)(1024 + fraction) * (double)(1 << exponent) * 0x1p-25;
+    if (exponent == 0)
+        size = fraction * 0x1p-24;
+    if (exponent == 31)
+        size = fraction ? NAN : INFINITY;
     return bits >> 15 ? -size : size;
 }
 

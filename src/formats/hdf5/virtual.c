@@ -361,7 +361,9 @@ static Storage *new_storage(Location location, hid_t space, Arena *arena)
     int axes = (int)greatest(H5Sget_simple_extent_dims(space, lengths, NULL), 1);
     Storage *storage = arena_allocate(arena, sizeof *storage + axes * sizeof *lengths);
     if (storage)
-        *storage = (Storage){location, axes, memcpy(storage + 1, lengths, axes * sizeof *lengths),
+        *storage = (Storage){.location = location,
+                             .axes = axes,
+                             .lengths = memcpy(storage + 1, lengths, axes * sizeof *lengths),
                              .space_class = H5Sget_simple_extent_type(space)};
     return storage;
 }
@@ -396,7 +398,7 @@ static Storage *find_storage(Finder *finder, Location location, const char *name
 
 Storage *hdf5_find_storage(Source *source, Location location, hid_t dataset, hid_t element, Error *error)
 {
-    Finder finder = {source, element, .brief.error = source->arena->error};
+    Finder finder = {.source = source, .element = element, .brief.error = source->arena->error};
     Storage *storage = find_storage(&finder, location, source->label, dataset, error);
     tdestroy(finder.known, arena_keeps);
     arena_release(&finder.brief);

@@ -81,7 +81,7 @@ static PngOrigin *read_origin(const PngInput *input, const ArrayInfo *info)
     if (!origin)
         png_error(input->png, "out of memory");
     unsigned char *out = (unsigned char *)(origin + 1);
-    *origin = (PngOrigin){info->type, info->channels >= 3, out, bytes};
+    *origin = (PngOrigin){.type = info->type, .colour = info->channels >= 3, .chunks = out, .chunk_bytes = bytes};
     for (int i = 0; i < count; i++) {
         if (chunks[i].size)
             memcpy(out + 8, chunks[i].data, chunks[i].size);
@@ -232,4 +232,5 @@ static void png_input_close(Source *source)
     free(input);
 }
 
-const Reader PNG_READER = {png_input_open, png_input_read, png_input_close, .sequential = true};
+const Reader PNG_READER = {
+    .open = png_input_open, .read = png_input_read, .close = png_input_close, .sequential = true};

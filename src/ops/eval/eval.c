@@ -29,8 +29,11 @@ static void locate(const void *op, int rank, Tile *tile)
 static Evaluation describe(const Task *task, const void *instructions, const View *inputs, const View *output)
 {
     const Eval *eval = task->state;
-    Evaluation evaluation = {instructions, eval->formula.instruction_count, eval->formula.slot_count,
-                             .alpha_from = eval->alpha_from, .output = *output};
+    Evaluation evaluation = {.instructions = instructions,
+                             .instruction_count = eval->formula.instruction_count,
+                             .slot_count = eval->formula.slot_count,
+                             .alpha_from = eval->alpha_from,
+                             .output = *output};
     for (int i = 0; i < task->input_count; i++)
         evaluation.arrays[i] = broadcast_view(&task->inputs[i]->info, &task->result->info, &inputs[i]);
     return evaluation;
@@ -46,7 +49,7 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
 
 static double operate(Operation operation, double a, double b, double c)
 {
-#define CASE(name, value)                                                                                              \
+#define CASE(name, arity, value)                                                                                       \
     case OPERATION_##name:                                                                                             \
         return value;
     switch (operation) {
@@ -66,9 +69,12 @@ static double value_at(const Evaluation *evaluation, int64_t column, int channel
         double values[3];
         for (int i = 0; i < 3; i++) {
             Term term = instruction->terms[i];
-            values[i] = term.kind == TERM_NUMBER ? real_round(type, term.number)
-                        : term.kind == TERM_SLOT ? slots[term.index]
-                                                 : broadcast_at(&evaluation->arrays[term.index], 0, 0, column, channel);
+            if (term.kind == TERM_NUMBER)
+                values[i] = real_round(type, term.number);
+            else if (term.kind == TERM_SLOT)
+                values[i] = slots[term.index];
+            else
+                values[i] = broadcast_at(&evaluation->arrays[term.index], 0, 0, column, channel);
         }
         double value = operate(instruction->operation, values[0], values[1], values[2]);
         if (n == nudged && isfinite(value))

@@ -36,6 +36,12 @@ static void fit(Task *task, int64_t limit)
     task_reserve(task, task_sweep(task, strips_count(&generate->strips), locate, compute), 1);
 }
 
+static const char *const PATTERNS[] = {
+    [PATTERN_UNIFORM] = "uniform",   [PATTERN_NORMAL] = "normal", [PATTERN_CONSTANT] = "constant",
+    [PATTERN_IDENTITY] = "identity", [PATTERN_RAMP] = "ramp",     [PATTERN_ROW] = "row",
+    [PATTERN_COLUMN] = "column",
+};
+
 static bool prepare(StepBuilder *builder)
 {
     static const Sampler SAMPLER = {NULL, recompute};
@@ -52,7 +58,8 @@ static bool prepare(StepBuilder *builder)
     info.channels = (int)greatest(1, section_integer(section, "channels", 1, MAX_CHANNELS));
 
     Pattern *pattern = &generate->pattern;
-    *pattern = (Pattern){.kind = section_word(section, "pattern"), .rows = info.rows, .columns = info.columns};
+    *pattern = (Pattern){
+        .kind = CHOICE(PATTERNS, section_word(section, "pattern")), .rows = info.rows, .columns = info.columns};
     pattern->seed = (uint64_t)section_integer(section, "seed", INT64_MIN, INT64_MAX);
     pattern->value = section_number(section, "value");
     pattern->modulus = section_integer(section, "modulus", 1, INT64_MAX);
@@ -71,7 +78,7 @@ static const Key KEYS[] = {
     {"columns", "N", NULL, "the width", true},
     {"frames", "N", NULL, "make a stack of this many", false},
     {"channels", "N", NULL, "make an image with 1 to 4", false},
-    {"pattern", PATTERN_WORDS, "uniform", "what the values are", false},
+    {"pattern", "uniform normal constant identity ramp row column", "uniform", "what the values are", false},
     {"seed", "N", "0", "of the random patterns", false},
     {"value", "X", "0", "of pattern = constant", false},
     {"modulus", "N", NULL, "at which a ramp starts again", false},

@@ -13,10 +13,10 @@ static FilterStep *prepare_fixed(StepBuilder *builder, FilterKind kind, const do
 
 static bool prepare_sobel(StepBuilder *builder)
 {
-    static const double WEIGHTS[][9] = {{-1, 0, 1, -2, 0, 2, -1, 0, 1}, {-1, -2, -1, 0, 0, 0, 1, 2, 1}};
-    int axis = section_word(builder->section, "axis");
-    return prepare_fixed(builder, axis <= 0 ? FILTER_SOBEL : FILTER_STENCIL, axis <= 0 ? NULL : WEIGHTS[axis - 1]) !=
-           NULL;
+    static const double ACROSS[] = {-1, 0, 1, -2, 0, 2, -1, 0, 1}, DOWN[] = {-1, -2, -1, 0, 0, 0, 1, 2, 1};
+    if (section_is(builder->section, "axis", "magnitude"))
+        return prepare_fixed(builder, FILTER_SOBEL, NULL) != NULL;
+    return prepare_fixed(builder, FILTER_STENCIL, section_is(builder->section, "axis", "x") ? ACROSS : DOWN) != NULL;
 }
 
 static bool prepare_laplace(StepBuilder *builder)

@@ -3,7 +3,8 @@
 #include <inttypes.h>
 
 const Key FILTER_KEYS[] = {
-    {"boundary", BOUNDARY_WORDS, "reflect", "what lies beyond the edge; a pair sets rows, then columns", false},
+    {"boundary", "reflect mirror nearest wrap constant keep", "reflect",
+     "what lies beyond the edge; a pair sets rows, then columns", false},
     {"fill", "X", "0", "the value beyond the edge with boundary = constant", false},
     {"iterations", "N", "1", "how many times to apply the filter", false},
     {"tolerance", "X", NULL, "stop once no cell changes by more than this in one iteration", false},
@@ -14,13 +15,18 @@ const Key FILTER_KEYS[] = {
     {0},
 };
 
+static const char *const BOUNDARIES[] = {
+    [BOUNDARY_REFLECT] = "reflect", [BOUNDARY_MIRROR] = "mirror",     [BOUNDARY_NEAREST] = "nearest",
+    [BOUNDARY_WRAP] = "wrap",       [BOUNDARY_CONSTANT] = "constant", [BOUNDARY_KEEP] = "keep",
+};
+
 static void read_boundary(const StepBuilder *builder, Filter *filter, Type type)
 {
     const Section *section = builder->section;
-    int pair[2];
+    const char *pair[2];
     section_word_pair(section, "boundary", pair);
-    filter->boundary_y = pair[0];
-    filter->boundary_x = pair[1];
+    filter->boundary_y = CHOICE(BOUNDARIES, pair[0]);
+    filter->boundary_x = CHOICE(BOUNDARIES, pair[1]);
     double fill = section_number(section, "fill");
     if (filter->boundary_y != BOUNDARY_CONSTANT && filter->boundary_x != BOUNDARY_CONSTANT)
         builder_warn_unused(builder, "fill", "to boundary = constant");
@@ -63,7 +69,7 @@ FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind)
     filter->kind = kind;
     filter->height = input->info->rows;
     read_boundary(builder, filter, input->type);
-    filter->naive = section_word(section, "method") == 1;
+    filter->naive = section_is(section, "method", "naive");
     filter->block = builder_block(builder, filter->naive);
     read_iterations(builder, step);
     if (section_flag(section, "premultiply") && input->info->alpha)

@@ -5,7 +5,7 @@ static bool prepare(StepBuilder *builder)
     FilterStep *step = filter_prepare(builder, FILTER_MEAN);
     if (!step)
         return false;
-    step->filter.round_down = section_word(builder->section, "round") == 1;
+    step->filter.round_down = section_is(builder->section, "round", "down");
     if (type_is_float(builder->result.type))
         builder_warn_unused(builder, "round", "to a mean of integers");
     return filter_read_size(builder, &step->filter);

@@ -19,9 +19,13 @@ void filter_reach(const Task *task, Tile *tile)
     const FilterStep *step = task->state;
     Rect rows = tile->inputs[0] = with_halo(&step->filter, tile->output, step->tiles.halo);
     if (step->source_input)
-        tile->inputs[1] = task->inputs[step->source_input]->info.frames == 1
-                              ? (Rect){0, rows.row, 0, 1, rows.rows, rows.columns}
-                              : rows;
+        tile->inputs[1] = task->inputs[step->source_input]->info.frames == 1 ? (Rect){.frame = 0,
+                                                                                      .row = rows.row,
+                                                                                      .column = 0,
+                                                                                      .frames = 1,
+                                                                                      .rows = rows.rows,
+                                                                                      .columns = rows.columns}
+                                                                             : rows;
 }
 
 static int64_t tiles_in_group(const PassTiles *tiles)
@@ -154,5 +158,4 @@ void filter_reserve_pass(Task *task, const Band *from, const Band *to, int64_t t
         step->kernel_at = greatest(step->kernel_at, step->weighed_at + filter_weighed(&filter, NULL, &run));
     task->scratch_bytes =
         step->kernel_at + greatest(kernel_bytes, task->context->device->backend->filter_scratch(&run));
-    task->host_bytes = greatest(task->host_bytes, filter_verify_bytes(task));
 }

@@ -11,7 +11,7 @@ static int choose_fused(const Task *task, const FilterStep *step, int64_t limit)
 {
     const Filter *filter = &step->filter;
     const ArrayInfo *info = &task->result->info;
-    if (filter->naive || !filter_is_3x3(filter) || filter->kind > FILTER_MEAN || step->alpha == ALPHA_WEIGHS_COLOUR)
+    if (!filter_can_iterate(filter) || step->alpha == ALPHA_WEIGHS_COLOUR)
         return 1;
     /* In a strip of few rows, deep halos would be most of the work. */
     int64_t rows = limit / array_pixel_bytes(info) / greatest(info->columns, 1);
@@ -59,6 +59,12 @@ static const Sweep *set_up_move(Task *task)
     return sweep;
 }
 
+static void reserve_pass(Task *task, const Band *from, const Band *to, int64_t times)
+{
+    filter_reserve_pass(task, from, to, times);
+    task->host_bytes = greatest(task->host_bytes, filter_verify_bytes(task));
+}
+
 static void fit(Task *task, int64_t limit)
 {
     FilterStep *step = task->state;
@@ -69,12 +75,12 @@ static void fit(Task *task, int64_t limit)
     /* Shorter passes cut their tiles differently, so each length needs room. Only the longest counts as traffic. */
     for (step->filter.steps = 1; step->filter.steps <= step->fused; step->filter.steps++) {
         int64_t passes = count_passes(step), counts = step->filter.steps == step->fused;
-        filter_reserve_pass(task, task->inputs[0], pass_target(task, 0), counts);
+        reserve_pass(task, task->inputs[0], pass_target(task, 0), counts);
         bool either_way = task->resumed.done > 0;
         if (passes > 1 || either_way)
-            filter_reserve_pass(task, task->spare, task->result, counts * (passes / 2));
+            reserve_pass(task, task->spare, task->result, counts * (passes / 2));
         if (passes > 2 || either_way)
-            filter_reserve_pass(task, task->result, task->spare, counts * ((passes - 1) / 2));
+            reserve_pass(task, task->result, task->spare, counts * ((passes - 1) / 2));
     }
     if (step->check_every && task->spare)
         task_reserve(task, set_up_move(task), 0);

@@ -68,7 +68,7 @@ static void recompute(const Task *task, const View *inputs, const View *want)
     free(memory);
 }
 
-static const Sampler SAMPLER = {filter_reach, recompute, .whole_rows = true};
+static const Sampler SAMPLER = {.reach = filter_reach, .recompute = recompute, .whole_rows = true};
 
 int64_t filter_verify_bytes(const Task *task)
 {

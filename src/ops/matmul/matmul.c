@@ -96,6 +96,11 @@ static bool read_addend(StepBuilder *builder, Matmul *matmul, const ArrayInfo *r
     return c != NULL;
 }
 
+static const char *const METHODS[] = {
+    [MATMUL_AUTO] = "auto",   [MATMUL_TILED] = "tiled", [MATMUL_TENSOR] = "tensor",
+    [MATMUL_NAIVE] = "naive", [MATMUL_BLAS] = "blas",
+};
+
 static bool prepare(StepBuilder *builder)
 {
     const Section *section = builder->section;
@@ -121,7 +126,7 @@ static bool prepare(StepBuilder *builder)
     }
     builder->unstacks = layout_has_frames(result.layout) && (a.vector || b.vector);
     matmul->alpha = section_number(section, "alpha");
-    matmul->asked = section_word(section, "method");
+    matmul->asked = CHOICE(METHODS, section_word(section, "method"));
     builder->task.work =
         (Work){2 * (double)matmul->frames * (double)matmul->m * (double)matmul->n * (double)matmul->k, "FLOP"};
     builder->task.uses_blas = matmul->asked == MATMUL_BLAS;

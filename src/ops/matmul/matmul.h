@@ -6,7 +6,6 @@
 
 enum { INPUT_A, INPUT_B, INPUT_C };
 
-/* In the order of the key's words. */
 typedef enum MatmulMethod { MATMUL_AUTO, MATMUL_TILED, MATMUL_TENSOR, MATMUL_NAIVE, MATMUL_BLAS } MatmulMethod;
 
 /* One way of running the product. */

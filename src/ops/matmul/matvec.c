@@ -74,7 +74,8 @@ void matvec(const Task *task, HostMatrix matrix, const Vectors *vectors)
 
 void host_matrix_row(const Task *task, HostMatrix matrix, int64_t row, double *values)
 {
-    Rect rect = {matrix.frame, row, 0, 1, 1, host_matrix_columns(matrix)};
+    Rect rect = {
+        .frame = matrix.frame, .row = row, .column = 0, .frames = 1, .rows = 1, .columns = host_matrix_columns(matrix)};
     Type type = matrix.band->info.type;
     View line = view_dense(host_allocate(rect.columns * type_size(type), task->context->error), type, 1,
                            matrix.transposed ? rect_transposed(rect) : rect);

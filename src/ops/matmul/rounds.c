@@ -48,7 +48,7 @@ static void set_round(Task *task, int64_t first, int64_t depth)
     const Route *route = matmul->taken;
     int64_t end = greatest((first + depth) / route->depth, first / route->depth + 1) * route->depth;
     end = task->spare ? least(round_up(end, greatest(route->segment, 1)), matmul->k) : matmul->k;
-    matmul->round = (Round){first, end, first > 0, end < matmul->k};
+    matmul->round = (Round){.first = first, .end = end, .reads_spare = first > 0, .writes_spare = end < matmul->k};
     matmul->round_start = clock_now();
 }
 

@@ -15,13 +15,17 @@ enum {
 
 void matmul_tell(const Task *task, ProductMethod method, const char *reason)
 {
-    static const char *const METHODS[] = {"naive", "tiled", "tensor", "tensor", "blas"};
+    static const char *const METHODS[] = {
+        [PRODUCT_NAIVE] = "naive",  [PRODUCT_TILED] = "tiled", [PRODUCT_TENSOR] = "tensor",
+        [PRODUCT_SPLIT] = "tensor", [PRODUCT_BLAS] = "blas",
+    };
     bool narrow = task->result->info.type == TYPE_FLOAT32;
     task->outcome->method = METHODS[method];
-    task->outcome->kernel = method == PRODUCT_SPLIT    ? "split"
-                            : method != PRODUCT_TENSOR ? NULL
-                            : narrow                   ? "widened"
-                                                       : "float64";
+    task->outcome->kernel = NULL;
+    if (method == PRODUCT_SPLIT)
+        task->outcome->kernel = "split";
+    else if (method == PRODUCT_TENSOR)
+        task->outcome->kernel = narrow ? "widened" : "float64";
     task->outcome->reason = reason;
 }
 
@@ -106,20 +110,29 @@ static bool batches_segments(const Route *route)
 static int64_t largest_buffer(const Task *task, const Route *route, const Grid *grid, int64_t depth)
 {
     double area = (double)grid->rows * (double)grid->columns, side = (double)greatest(grid->rows, grid->columns);
-    double sums = batches_segments(route) ? area * fmax(2, (double)depth / (double)route->segment)
-                  : route->method == PRODUCT_TENSOR && depth < ((const Matmul *)task->state)->k
-                      ? area * 8 / (double)type_size(task->result->info.type)
-                      : area;
+    double wide_area = area * sizeof(double) / (double)type_size(task->result->info.type), sums = area;
+    if (batches_segments(route))
+        sums = area * fmax(2, (double)depth / (double)route->segment);
+    else if (route->method == PRODUCT_TENSOR && depth < ((const Matmul *)task->state)->k)
+        sums = wide_area;
     if (task->spare)
-        sums = fmax(sums, area * 8 / (double)type_size(task->result->info.type));
+        sums = fmax(sums, wide_area);
     return (int64_t)fmin(fmax(sums, side * (double)depth) * (double)type_size(task->result->info.type), 0x1p62);
+}
+
+/* A panel's depth is a multiple of this. */
+static int64_t panel_unit(const Route *route)
+{
+    if (route->method == PRODUCT_SPLIT)
+        return SPLIT_RUN;
+    return route->segment ? route->segment : PANEL_UNIT;
 }
 
 void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
 {
     const Matmul *matmul = task->state;
     int64_t size = type_size(task->result->info.type);
-    int64_t unit = route->method == PRODUCT_SPLIT ? SPLIT_RUN : route->segment ? route->segment : PANEL_UNIT;
+    int64_t unit = panel_unit(route);
     Rect band = band_owned(task->result, 0);
     Grid grid = {1, greatest(band.rows, 1), greatest(band.columns, 1)};
     int64_t depth = round_up(greatest(matmul->k, 1), unit);

@@ -36,9 +36,20 @@ static void locate(const void *op, int rank, Tile *tile)
     const Matmul *matmul = task->state;
     int64_t end = 0, first = panel_of(matmul, tile, &end), depth = end - first;
     Rect out = tile->output = strips_at(&matmul->taken->strips, rank, tile->index / panels_in_round(matmul));
-    tile->inputs[INPUT_A] = stored_rect(task, INPUT_A, (Rect){out.frame, out.row, first, out.frames, out.rows, depth});
-    tile->inputs[INPUT_B] =
-        stored_rect(task, INPUT_B, (Rect){out.frame, first, out.column, out.frames, depth, out.columns});
+    tile->inputs[INPUT_A] = stored_rect(task, INPUT_A,
+                                        (Rect){.frame = out.frame,
+                                               .row = out.row,
+                                               .column = first,
+                                               .frames = out.frames,
+                                               .rows = out.rows,
+                                               .columns = depth});
+    tile->inputs[INPUT_B] = stored_rect(task, INPUT_B,
+                                        (Rect){.frame = out.frame,
+                                               .row = first,
+                                               .column = out.column,
+                                               .frames = out.frames,
+                                               .rows = depth,
+                                               .columns = out.columns});
     tile->unfinished = end < matmul->round.end;
     if (matmul->round.reads_spare && first == matmul->round.first)
         tile->inputs[task->input_count] = out;
@@ -48,7 +59,10 @@ static void locate(const void *op, int rank, Tile *tile)
 
 static Matrix matrix_of(const View *view, bool transposed)
 {
-    return (Matrix){view->data, view->pitch, view->rect.frames > 1 ? view->frame_stride : 0, transposed};
+    return (Matrix){.data = view->data,
+                    .pitch = view->pitch,
+                    .batch_stride = view->rect.frames > 1 ? view->frame_stride : 0,
+                    .transposed = transposed};
 }
 
 /* The product for one panel, without its matrices. */
@@ -197,7 +211,8 @@ static void fit_route(Task *task, Route *route, int64_t limit, int64_t at, int t
         greatest(task->scratch_bytes, route->kernel_at + task->context->device->backend->product_scratch(&product));
     /* No round needs more room than one over all of k. */
     for (int spare = task->spare != NULL; spare >= 0; spare--) {
-        matmul->round = (Round){0, matmul->k, task->spare != NULL, spare};
+        matmul->round =
+            (Round){.first = 0, .end = matmul->k, .reads_spare = task->spare != NULL, .writes_spare = spare};
         task_reserve(task, set_up_sweep(task), spare ? 0 : times);
     }
 }

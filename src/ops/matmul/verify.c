@@ -58,7 +58,7 @@ static HostMatrix factor(const Check *check, int input, bool turned)
 static HostMatrix addend(const Check *check)
 {
     const Band *c = check->task->inputs[INPUT_C];
-    return matrix_of(check, c, c->info.layout == LAYOUT_VECTOR && check->task->result->info.layout > LAYOUT_VECTOR);
+    return matrix_of(check, c, c->info.layout == LAYOUT_VECTOR && layout_has_columns(check->task->result->info.layout));
 }
 
 /* Random signs and sizes, scaled so that every column of B counts alike. Columns of B or of a bias row with NaN or Inf
@@ -153,9 +153,9 @@ static double relative_bound(const Check *check)
     double chain = (double)(route->segment ? route->segment : check->matmul->k);
     if (check->task->result->info.type == TYPE_FLOAT64)
         return own;
-    return own + (route->method == PRODUCT_SPLIT    ? 0x1p-18
-                  : route->method == PRODUCT_TENSOR ? 0
-                                                    : expm1(chain * 0x1p-24));
+    if (route->method == PRODUCT_TENSOR)
+        return own;
+    return own + (route->method == PRODUCT_SPLIT ? 0x1p-18 : expm1(chain * 0x1p-24));
 }
 
 static bool is_right(const Check *check, double got, double sum, double size, double added)
@@ -176,7 +176,10 @@ static void examine_suspects(const Check *check, double *memory)
     const Matmul *matmul = check->matmul;
     int64_t n = matmul->n;
     double *rows = take(&memory, SUSPECTS * matmul->k), *got = take(&memory, n), *c = take(&memory, n);
-    Vectors exact = {check->suspect_count, rows, take(&memory, SUSPECTS * n), take(&memory, SUSPECTS * n)};
+    Vectors exact = {.count = check->suspect_count,
+                     .x = rows,
+                     .sums = take(&memory, SUSPECTS * n),
+                     .sizes = take(&memory, SUSPECTS * n)};
     for (int s = 0; s < exact.count; s++)
         host_matrix_row(task, factor(check, INPUT_A, false), check->suspects[s], rows + s * matmul->k);
     matvec(task, factor(check, INPUT_B, true), &exact);

@@ -4,7 +4,6 @@
 #include <stdint.h>
 
 typedef enum Colormap { COLORMAP_GRAY, COLORMAP_VIRIDIS, COLORMAP_DIVERGING } Colormap;
-#define COLORMAP_WORDS "gray viridis diverging"
 
 /* From low to high, as 0xRRGGBB. */
 void colormap_fill(Colormap colormap, uint32_t palette[256]);

@@ -33,8 +33,10 @@ void percentiles_begin(Percentiles *search, const Task *task)
 
 void percentiles_count(const Percentiles *search, const Task *task, const View *values, int64_t first_frame)
 {
-    Histogram histogram = {*values, task->inputs[0]->info.alpha, search->shift,
-                           search->device + (values->rect.frame - first_frame)};
+    Histogram histogram = {.values = *values,
+                           .alpha = task->inputs[0]->info.alpha,
+                           .shift = search->shift,
+                           .searches = search->device + (values->rect.frame - first_frame)};
     DEVICE_CALL(task->context->device, histogram, &histogram);
 }
 

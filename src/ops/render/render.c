@@ -223,6 +223,12 @@ static bool read_range(const Section *section, Render *render)
     return true;
 }
 
+static const char *const COLORMAPS[] = {
+    [COLORMAP_GRAY] = "gray",
+    [COLORMAP_VIRIDIS] = "viridis",
+    [COLORMAP_DIVERGING] = "diverging",
+};
+
 static bool prepare(StepBuilder *builder)
 {
     static const Action ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end};
@@ -232,7 +238,7 @@ static bool prepare(StepBuilder *builder)
     if (!input || !render)
         return false;
     const ArrayInfo *from = input->info;
-    render->colormap = section_word(section, "colormap");
+    render->colormap = CHOICE(COLORMAPS, section_word(section, "colormap"));
     Painting *painting = &render->painting;
     painting->colours = from->channels - from->alpha;
     painting->has_palette = render->colormap != COLORMAP_GRAY;
@@ -241,9 +247,8 @@ static bool prepare(StepBuilder *builder)
                               "[%s] cannot draw %s: a colormap takes one channel, and gray one or three, besides alpha",
                               section->name, array_shape_label(from).text);
     painting->translucent = from->alpha || type_is_float(from->type);
-    painting->opaque = from->png                   ? type_highest(from->png->type)
-                       : type_is_float(from->type) ? 1
-                                                   : type_highest(from->type);
+    Type stored = from->png ? from->png->type : from->type;
+    painting->opaque = type_is_float(stored) ? 1 : type_highest(stored);
     colormap_fill(render->colormap, painting->palette);
 
     ArrayInfo picture = {
@@ -264,7 +269,7 @@ static const Key KEYS[] = {
     KEY_INPUT,
     {"range", "LOW HIGH", "auto",
      "the values at the ends of the colours; auto (percentiles 0.5 to 99.5) or minmax finds them", false},
-    {"colormap", COLORMAP_WORDS, "gray", "the colours", false},
+    {"colormap", "gray viridis diverging", "gray", "the colours", false},
     {"max_size", "N", NULL, "average down to this many pixels on the longer side", false},
     {0},
 };

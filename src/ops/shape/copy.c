@@ -53,7 +53,7 @@ static bool prepare(StepBuilder *builder)
     const Section *section = builder->section;
     ReadOptions options = {.raw = section_flag(section, "raw")};
     if (section_entry(section, "layout"))
-        options.layout = section_word(section, "layout") == 0 ? LAYOUT_IMAGE : LAYOUT_STACK;
+        options.layout = section_is(section, "layout", "image") ? LAYOUT_IMAGE : LAYOUT_STACK;
     Operand *input = builder_add_operand(builder, "input", section_text(section, "input"), options);
     if (!input)
         return false;

@@ -42,7 +42,7 @@ static bool prepare(StepBuilder *builder)
     if (!input || !builder_set_action(builder, &ACTION, sizeof(Strips)))
         return false;
     ArrayInfo info = *input->info;
-    if (info.layout < LAYOUT_MATRIX) /* as in NumPy, one dimension stays as it is */
+    if (!layout_has_columns(info.layout)) /* as in NumPy, one dimension stays as it is */
         return task_move(&builder->task, (Rect){0}, builder->arena) && builder_set_result(builder, &info, info.type);
     info.rows = input->info->columns;
     info.columns = input->info->rows;

@@ -23,10 +23,10 @@ static void record_result(Scheduler *scheduler, const ItemResult *result)
 {
     ItemTable *table = &scheduler->table;
     ItemRecord *record = &table->entries[result->item];
-    *record = (ItemRecord){result->state, result->error.status, result->seconds};
+    *record = (ItemRecord){.state = result->state, .status = result->error.status, .seconds = result->seconds};
     table->counts[ITEM_LEFT]--;
     table->counts[result->state]++;
-    if (result->state >= ITEM_UNCONVERGED) {
+    if (result->state == ITEM_UNCONVERGED || result->state == ITEM_FAILED) {
         record->message = arena_format(scheduler->arena, "%s", result->error.message);
         progress_end(&scheduler->progress);
         log_note(&(Log){.speaks = true, .subject = table->files[result->item]}, "%s", result->error.message);

@@ -26,7 +26,7 @@ static void prolong_results(Plan *plan)
 {
     for (const PlannedStep *step = plan->steps; step->section; step++)
         if (step->result)
-            ((PlannedArray *)step->result)->last =
+            plan_array(plan, step->result)->last =
                 (step->written && !step->file ? plan->task_count : plan->steps[step->last_reader].end_task) - 1;
 }
 
@@ -98,7 +98,12 @@ static bool probe(Source *source, const char *path, const char *dataset, const A
 /* A row of eight bytes for each step's result, and one for the part-done array. */
 static ArrayInfo checksums_info(const Plan *plan)
 {
-    return (ArrayInfo){TYPE_UINT8, LAYOUT_MATRIX, 1, plan->step_count + 1, sizeof(uint64_t), 1};
+    return (ArrayInfo){.type = TYPE_UINT8,
+                       .layout = LAYOUT_MATRIX,
+                       .frames = 1,
+                       .rows = plan->step_count + 1,
+                       .columns = sizeof(uint64_t),
+                       .channels = 1};
 }
 
 static bool read_checksums(const Checkpoint *checkpoint, const Plan *plan)
@@ -247,7 +252,7 @@ static bool write_file(const Plan *plan, Position position, Outputs *outputs, Co
         return false;
     for (int i = 0; i < count; i++) {
         const Band *from = saved[i].band;
-        Band to = {from->info, from->ranks, STORE_OUTPUT, .region = saved[i].output->region};
+        Band to = {.info = from->info, .ranks = from->ranks, .store = STORE_OUTPUT, .region = saved[i].output->region};
         checksums[saved[i].index] = team_add_bits(team, band_copy(&to, from, context));
     }
     View all = view_dense(checksums, info.type, 1, array_rect(&info));
