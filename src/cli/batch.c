@@ -3,7 +3,7 @@
 #include "cli/preview.h"
 #include "run/batch/worker.h"
 #include "run/load.h"
-#include "run/stages.h"
+#include "run/lifecycle.h"
 
 enum { MOST_LISTED = 10 };
 
@@ -81,7 +81,7 @@ static int64_t count_room(Batch *batch)
     Invocation *call = batch->call;
     const Plan *plan = &batch->sample.plan;
     Budget budget = call->machine.budget;
-    if (!batch->sample_file || !stage_equip(&batch->sample, &call->machine, &call->settings))
+    if (!batch->sample_file || !run_equip(&batch->sample, &call->machine, &call->settings))
         return 1;
     if (plan_place(&batch->sample.plan, &batch->sample_context, budget))
         return greatest(1, least(budget.device / greatest(plan->peak[budget.unified ? STORE_HOST : STORE_DEVICE], 1),

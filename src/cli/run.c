@@ -5,7 +5,7 @@
 #include "cli/launch.h"
 #include "cli/preview.h"
 #include "run/load.h"
-#include "run/stages.h"
+#include "run/lifecycle.h"
 
 #include <unistd.h>
 
@@ -19,12 +19,12 @@ static bool prepare(Invocation *call, Run *run)
     invocation_check_report(call, &run->plan);
     const char *path =
         settings->checkpoint ? arena_format(call->arena, "%s/checkpoint.h5", settings->checkpoint) : NULL;
-    if (!stage_agree(run) || !stage_begin(run, path, settings, call->flags->plan))
+    if (!run_agree(run) || !run_begin(run, path, settings, call->flags->plan))
         return false;
     if (settings->resume && !path)
         log_warning(call->log, "resume has nothing to go on from, since the job has no checkpoint folder");
-    if (invocation_open_machine(call) && stage_equip(run, &call->machine, settings))
-        stage_place(run, call->machine.budget);
+    if (invocation_open_machine(call) && run_equip(run, &call->machine, settings))
+        run_place(run, call->machine.budget);
     error_as_refusal(call->arena->error);
     return team_agree(call->team, call->arena->error);
 }
@@ -52,7 +52,7 @@ static void run_once(Invocation *call)
     bool done = ready && !call->flags->plan && execute_run(&run);
     pool_drain(&context.pool);
     ring_close(&context.ring);
-    stage_end(&run);
+    run_end(&run);
     call->report.plan = &run.plan;
     call->report.steps_done = run.steps_done;
     invocation_report(call, done);

@@ -66,7 +66,7 @@ static inline PlannedArray *plan_array(const Plan *plan, const Band *band)
 
 /*
  * Checks every step, input header and output place. Collective, but a rank
- * that fails on its own leaves early, and the others hear of that in its stage_agree, which must come next.
+ * that fails on its own leaves early, and the others hear of that in its run_agree, which must come next.
  */
 bool plan_build(Plan *plan, const Job *job);
 

@@ -1,7 +1,7 @@
 #include "run/batch/worker.h"
 
 #include "run/load.h"
-#include "run/stages.h"
+#include "run/lifecycle.h"
 #include "run/stamp.h"
 
 void worker_open(Worker *worker, const Team *group, int threads)
@@ -38,7 +38,7 @@ static bool place(Worker *worker, Run *run)
 {
     WorkerPool *pool = worker->pool;
     Context *context = &worker->context;
-    if (stage_place(run, worker->budget)) {
+    if (run_place(run, worker->budget)) {
         pool_set_slack(&context->pool, slack_for(&run->plan, worker->budget));
         return true;
     }
@@ -51,7 +51,7 @@ static bool place(Worker *worker, Run *run)
         pool_set_slack(&pool->workers[i].context.pool, 0);
         ring_close(&pool->workers[i].context.ring);
     }
-    return stage_place(run, worker->batch->machine->budget);
+    return run_place(run, worker->batch->machine->budget);
 }
 
 static bool is_finished(const Run *run)
@@ -77,7 +77,7 @@ static bool prepare(Worker *worker, Run *run, const char *file)
     const char *path = settings->checkpoint
                            ? arena_format(arena, "%s/item-%s.h5", settings->checkpoint, stamp_of_text(file).text)
                            : NULL;
-    if (!stage_agree(run))
+    if (!run_agree(run))
         return false;
     if (settings->resume && is_finished(run)) {
         if (path)
@@ -85,9 +85,9 @@ static bool prepare(Worker *worker, Run *run, const char *file)
         return false;
     }
     stamp_outputs(&run->plan, context->team);
-    if (!team_agree(context->team, context->error) || !stage_begin(run, path, settings, false))
+    if (!team_agree(context->team, context->error) || !run_begin(run, path, settings, false))
         return false;
-    if (stage_equip(run, batch->machine, settings))
+    if (run_equip(run, batch->machine, settings))
         place(worker, run);
     return team_agree(context->team, context->error);
 }
@@ -115,7 +115,7 @@ static ItemState run_item(Worker *worker, const char *file)
     pthread_rwlock_rdlock(&worker->pool->memory);
     bool ran = prepare(worker, &run, file) && execute_run(&run);
     pthread_rwlock_unlock(&worker->pool->memory);
-    stage_end(&run);
+    run_end(&run);
     for (int i = 0; i < run.steps_done && leads && worker->seconds; i++)
         for (int phase = 0; phase < PHASE_COUNT; phase++)
             worker->seconds[i * PHASE_COUNT + phase] += run.plan.steps[i].outcome.seconds[phase];

@@ -1,18 +1,18 @@
 /* What a whole job and an item of a batch both go through, in this order. Each returns whether all is well. */
-#ifndef RUN_STAGES_H
-#define RUN_STAGES_H
+#ifndef RUN_LIFECYCLE_H
+#define RUN_LIFECYCLE_H
 
 #include "run/execute.h"
 #include "run/machine.h"
 
 /* After plan_build: refuses inputs that differ between ranks. Collective. */
-bool stage_agree(const Run *run);
+bool run_agree(const Run *run);
 /* Opens the checkpoint at `path`, if there is one, and unless `dry` begins the outputs. Collective. */
-bool stage_begin(Run *run, const char *path, const Settings *settings, bool dry);
+bool run_begin(Run *run, const char *path, const Settings *settings, bool dry);
 /* Tells the context of the machine, and checks the libraries and the scratch folder that the job names. */
-bool stage_equip(const Run *run, const Machine *machine, const Settings *settings);
-bool stage_place(Run *run, Budget budget);
+bool run_equip(const Run *run, const Machine *machine, const Settings *settings);
+bool run_place(Run *run, Budget budget);
 /* After execute_run, in any state: removes what was not published, and sets the error for an unmet tolerance. */
-void stage_end(Run *run);
+void run_end(Run *run);
 
 #endif

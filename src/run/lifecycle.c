@@ -1,18 +1,18 @@
-#include "run/stages.h"
+#include "run/lifecycle.h"
 
 #include <stdlib.h>
 #include <unistd.h>
 
 #define LAST_SCRATCH "/var/tmp"
 
-bool stage_agree(const Run *run)
+bool run_agree(const Run *run)
 {
     const Context *context = run->context;
     error_as_refusal(context->error);
     return !run->plan.failure_is_agreed && team_agree(context->team, context->error);
 }
 
-bool stage_begin(Run *run, const char *path, const Settings *settings, bool dry)
+bool run_begin(Run *run, const char *path, const Settings *settings, bool dry)
 {
     Context *context = run->context;
     if (path && !checkpoint_open(&run->checkpoint, path, settings, run->scheduler != NULL, &run->plan, context))
@@ -29,7 +29,7 @@ static bool check_scratch(const Context *context)
     return fd >= 0;
 }
 
-bool stage_equip(const Run *run, const Machine *machine, const Settings *settings)
+bool run_equip(const Run *run, const Machine *machine, const Settings *settings)
 {
     Context *context = run->context;
     const char *temporary = getenv("TMPDIR");
@@ -70,7 +70,7 @@ static bool find_room_for_scratch(const Plan *plan, Context *context, Budget bud
     return false;
 }
 
-bool stage_place(Run *run, Budget budget)
+bool run_place(Run *run, Budget budget)
 {
     const Plan *plan = &run->plan;
     return plan_place(&run->plan, run->context, budget) &&
@@ -78,7 +78,7 @@ bool stage_place(Run *run, Budget budget)
             (find_room_for_scratch(plan, run->context, budget) && check_scratch(run->context)));
 }
 
-void stage_end(Run *run)
+void run_end(Run *run)
 {
     const Plan *plan = &run->plan;
     outputs_end(&run->plan.outputs);
