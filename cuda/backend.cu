@@ -137,7 +137,7 @@ void release(Device *device, void *memory, int64_t, bool staging)
     cuda_check(device, staging ? cudaFreeHost(memory) : cudaFree(memory), "freeing memory");
 }
 
-void copy(Device *device, const View *to, const View *from)
+void copy_in_stream(Device *device, cudaStream_t stream, const View *to, const View *from)
 {
     struct Axis {
         int64_t count, to, from;
@@ -153,7 +153,6 @@ void copy(Device *device, const View *to, const View *from)
         else if (next.count != 1)
             axes[++last] = next;
     }
-    cudaStream_t stream = cuda_queue(device, QUEUE_TRANSFER);
     cudaError_t result = cudaSuccess;
     if (last == 0 || greatest(axes[1].to, axes[1].from) > INT32_MAX) {
         for (int64_t i = 0; i < axes[1].count * axes[2].count && result == cudaSuccess; i++) {
@@ -174,6 +173,17 @@ void copy(Device *device, const View *to, const View *from)
         result = cudaMemcpy3DAsync(&box, stream);
     }
     cuda_check(device, result, "copying");
+}
+
+void copy(Device *device, const View *to, const View *from)
+{
+    copy_in_stream(device, cuda_queue(device, QUEUE_TRANSFER), to, from);
+}
+
+void move(Device *device, const View *to, const View *from)
+{
+    if (!device->rehearsal)
+        copy_in_stream(device, cuda_queue(device, QUEUE_COMPUTE), to, from);
 }
 
 void mark(Device *device, int mark)
@@ -267,6 +277,7 @@ extern "C" const Backend CUDA_BACKEND = {
     .timer_stop = timer_stop,
     .timer_take = timer_take,
     .fill = fill,
+    .move = move,
     .generate = cuda_generate,
     .convert = cuda_convert,
     .transpose = cuda_transpose,

@@ -2,8 +2,8 @@
 
 #include "cli/preview.h"
 #include "run/batch/worker.h"
-#include "run/load.h"
 #include "run/lifecycle.h"
+#include "run/load.h"
 
 enum { MOST_LISTED = 10 };
 
@@ -38,7 +38,9 @@ static bool plan_sample(Batch *batch, const char *file)
                                 .ranks = batch->group_size,
                                 .host_budget = call->settings.host_bytes,
                                 .team = &ALONE,
-                                .threads = machine_threads(&call->machine, &call->settings)};
+                                .threads = machine_threads(&call->machine, &call->settings),
+                                .fuses = call->settings.fuse,
+                                .has_checkpoints = call->settings.checkpoint != NULL};
     Job job;
     return load_item(&job, &call->text, file, call->settings.shard, &batch->sample_arena) &&
            plan_build(&batch->sample.plan, &job);
@@ -123,7 +125,7 @@ static bool prepare(Batch *batch)
 static void preview(const Batch *batch)
 {
     const Invocation *call = batch->call;
-    Log log = {.speaks = call->log->speaks};
+    Log log = invocation_plan_log(call);
     log_result(&log, "Batch of %lld items, shard %d/%d; %d ranks in groups of %d, each on %d at once",
                (long long)batch->items.count, call->settings.shard, call->settings.shard_count, call->report.ranks,
                batch->group_size, batch->pool.count);
@@ -133,7 +135,7 @@ static void preview(const Batch *batch)
     preview_print(&batch->sample.plan, &call->machine, &log);
 }
 
-static void open_workers(Batch *batch, const Team *group, int64_t phases)
+static void open_workers(Batch *batch, const Team *group, int64_t steps)
 {
     const Invocation *call = batch->call;
     int count = batch->pool.count, threads = call->machine.device.threads;
@@ -142,13 +144,12 @@ static void open_workers(Batch *batch, const Team *group, int64_t phases)
     budget.host /= count;
     budget.memory /= count;
     for (int i = 0; i < count; i++) {
-        batch->pool.workers[i] =
-            (Worker){.batch = &batch->job,
-                     .items = &batch->items,
-                     .scheduler = &batch->scheduler,
-                     .pool = &batch->pool,
-                     .budget = budget,
-                     .seconds = phases ? arena_allocate(call->arena, phases * sizeof(double)) : NULL};
+        batch->pool.workers[i] = (Worker){.batch = &batch->job,
+                                          .items = &batch->items,
+                                          .scheduler = &batch->scheduler,
+                                          .pool = &batch->pool,
+                                          .budget = budget,
+                                          .spent = steps ? arena_allocate(call->arena, steps * sizeof(Spent)) : NULL};
         worker_open(&batch->pool.workers[i], group, (threads + i) / count);
     }
 }
@@ -173,15 +174,15 @@ static void work(Batch *batch)
     progress_end(&batch->scheduler.progress);
 }
 
-static void add_up_seconds(Batch *batch, int64_t phases)
+static void add_up_spent(Batch *batch, int64_t steps)
 {
-    double *total = batch->pool.workers[0].seconds;
+    Spent *total = batch->pool.workers[0].spent;
     for (int i = 1; i < batch->pool.count; i++)
-        for (int64_t phase = 0; phase < phases; phase++)
-            total[phase] += batch->pool.workers[i].seconds[phase];
-    team_add(batch->call->team, total, phases);
-    for (int64_t i = 0; i < batch->sample.plan.step_count; i++)
-        memcpy(batch->sample.plan.steps[i].outcome.seconds, total + i * PHASE_COUNT, PHASE_COUNT * sizeof *total);
+        for (int64_t step = 0; step < steps; step++)
+            spent_add(&total[step], &batch->pool.workers[i].spent[step], 1);
+    team_add(batch->call->team, (double *)total, steps * SPENT_NUMBERS);
+    for (int i = 0; i < batch->sample.plan.step_count; i++)
+        batch->sample.plan.steps[i].outcome.spent = total[i];
 }
 
 static void list_items(const ItemTable *table, ItemState state, Status status, const char *verb, Error *error)
@@ -215,7 +216,7 @@ static bool run_items(Batch *batch)
     Invocation *call = batch->call;
     const Team *team = call->team;
     Arena *arena = call->arena;
-    int64_t phases = team_reduce_one(team, REDUCE_MAX, (int64_t)batch->sample.plan.step_count * PHASE_COUNT);
+    int64_t steps = team_reduce_one(team, REDUCE_MAX, batch->sample.plan.step_count);
     ItemTable table = {.files = batch->items.files,
                        .count = batch->items.count,
                        .entries =
@@ -224,12 +225,12 @@ static bool run_items(Batch *batch)
     if (!team_agree(team, arena->error))
         return false;
     Team group = team_split(team, batch->group_size);
-    open_workers(batch, &group, phases);
+    open_workers(batch, &group, steps);
     bool began = team_agree(team, arena->error);
     if (began) {
         scheduler_open(&batch->scheduler, table, team, call->log, arena);
         work(batch);
-        add_up_seconds(batch, phases);
+        add_up_spent(batch, steps);
         call->report.items = &batch->scheduler.table;
         call->report.steps_done = batch->sample.plan.step_count;
         if (team->rank == 0)

@@ -2,12 +2,23 @@
 
 #include "cli/launch.h"
 
+/* A plan does not replace the report of the job's last run, unless a flag says so. */
+static bool writes_report(const Invocation *call)
+{
+    return !call->flags->plan || flags_setting(call->flags, "report");
+}
+
 void invocation_check_report(Invocation *call, const Plan *plan)
 {
     if (call->team->rank != 0 || !call->settings.report)
         return;
     const char *path = report_check(call->settings.report, call->flags->argument, plan, call->arena->error);
-    call->report_path = call->flags->plan ? NULL : path;
+    call->report_path = writes_report(call) ? path : NULL;
+}
+
+Log invocation_plan_log(const Invocation *call)
+{
+    return (Log){.speaks = call->log->speaks && !(writes_report(call) && call->log->withholds_results)};
 }
 
 bool invocation_open_machine(Invocation *call)
@@ -24,6 +35,7 @@ void invocation_report(Invocation *call, bool done)
 {
     call->report.seconds = clock_now() - call->start;
     team_slowest(call->team, &call->report.seconds, 1);
+    call->report.of_plan = call->flags->plan && error_ok(call->arena->error);
     if (done)
         report_print(&call->report, call->log);
     if (call->report_path)

@@ -22,6 +22,8 @@ typedef struct Invocation {
 
 /* Checks the report's place against the files of this plan, which may be unfinished or empty. Not collective. */
 void invocation_check_report(Invocation *call, const Plan *plan);
+/* Where the text of --plan goes: nowhere, if its JSON goes to standard output. */
+Log invocation_plan_log(const Invocation *call);
 /* Opens the machine, and warns of a launch that wastes it. Collective. */
 bool invocation_open_machine(Invocation *call);
 /* Prints the report if the job was `done`, and writes it in any case. Collective. */

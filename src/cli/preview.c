@@ -1,16 +1,59 @@
 #include "cli/preview.h"
 
+#include "plan/fuse.h"
+
 #include <inttypes.h>
 
-static void print_bands(const Plan *plan, const PlannedStep *step, const Log *log)
+StepPreview preview_step(const Plan *plan, int step, const Machine *machine)
 {
-    Rect tallest = band_rect(array_rect(&step->info), 0, plan->ranks);
-    int64_t taller = step->info.rows % plan->ranks;
-    if (taller == 0)
-        log_result(log, "  bands      %d of %" PRId64 " rows", plan->ranks, tallest.rows);
+    const PlannedStep *planned = &plan->steps[step];
+    StepPreview preview = {.task = plan->tasks[plan->tasks[planned->own_task]->runs_in]};
+    const Band *band = planned->result ? planned->result : task_main_band(preview.task);
+    preview.split =
+        band->store == STORE_CHAIN ? plan->tasks[plan->tasks[planned->made_task]->runs_in]->result->split : band->split;
+    preview.store = machine->budget.unified && band->store == STORE_DEVICE ? STORE_HOST : band->store;
+    double received = 0;
+    for (int i = planned->first_task; i < planned->end_task; i++) {
+        int runs_in = plan->tasks[i]->runs_in, steps[MAX_STAGES];
+        const Task *task = plan->tasks[runs_in];
+        bool counted = false;
+        for (int earlier = planned->first_task; earlier < i && task->chain && task->chain->stage_count > 1; earlier++)
+            counted |= plan->tasks[earlier]->runs_in == runs_in;
+        if (task->needless || counted)
+            continue;
+        received += (double)task->cost.received_bytes / task_steps(task, steps);
+        for (int store = 0; store < STORE_COUNT; store++)
+            preview.peaks[store] = greatest(preview.peaks[store], task->peak[store]);
+    }
+    preview.received_bytes = llround(fmin(received, 0x1p62));
+    return preview;
+}
+
+static void print_bands(const PlannedStep *step, Split split, const Log *log)
+{
+    const char *unit = split.axis == AXIS_FRAMES ? "frames" : "rows";
+    int64_t length = split.axis == AXIS_FRAMES ? step->info.frames : step->info.rows;
+    int64_t each = length / split.ranks, longer = length % split.ranks;
+    if (longer == 0)
+        log_result(log, "  bands      %d of %" PRId64 " %s", split.ranks, each, unit);
     else
-        log_result(log, "  bands      %" PRId64 " of %" PRId64 " rows, %" PRId64 " of %" PRId64, taller, tallest.rows,
-                   plan->ranks - taller, tallest.rows - 1);
+        log_result(log, "  bands      %" PRId64 " of %" PRId64 " %s, %" PRId64 " of %" PRId64, longer, each + 1, unit,
+                   split.ranks - longer, each);
+}
+
+/* Each chain that the step has a part in. */
+static void print_chains(const Plan *plan, const PlannedStep *step, const Log *log)
+{
+    for (int i = step->first_task, shown = -1; i < step->end_task; i++) {
+        int runs_in = plan->tasks[i]->runs_in, steps[MAX_STAGES], count = task_steps(plan->tasks[runs_in], steps);
+        if (count == 1 || runs_in == shown || steps[0] < plan->resumed_step)
+            continue;
+        shown = runs_in;
+        const char *names = "";
+        for (int k = 0; k < count; k++)
+            names = arena_format(plan->arena, "%s%s[%s]", names, k ? " " : "", plan->steps[steps[k]].section->name);
+        log_result(log, "  chain      %s", names);
+    }
 }
 
 static void print_launches(const Task *task, const Machine *machine, const Log *log)
@@ -48,35 +91,30 @@ static void print_peaks(const char *title, const int64_t peaks[STORE_COUNT], con
                at_most(peaks[STORE_HOST]).text, at_most(peaks[STORE_SCRATCH]).text);
 }
 
-static void print_step(const Plan *plan, const PlannedStep *step, const Machine *machine, const Log *log)
+static void print_step(const Plan *plan, int index, const Machine *machine, const Log *log)
 {
     static const char *const STORES[] = {
         [STORE_DEVICE] = "on the GPU",         [STORE_HOST] = "in host memory",
         [STORE_SCRATCH] = "in a scratch file", [STORE_INPUT] = "in its input file",
-        [STORE_OUTPUT] = "in its output file",
+        [STORE_OUTPUT] = "in its output file", [STORE_CHAIN] = "not stored: its chain uses it tile by tile",
     };
+    const PlannedStep *step = &plan->steps[index];
     const Outcome *outcome = &step->outcome;
+    StepPreview preview = preview_step(plan, index, machine);
     log_result(log, "\n[%s] %s: %s, %s", step->section->name, step->op->syntax.name,
                array_shape_label(&step->info).text, type_name(step->info.type));
-    print_bands(plan, step, log);
+    print_chains(plan, step, log);
+    print_bands(step, preview.split, log);
     if (outcome->method)
         log_result(log, "  method     %s%s%s%s%s", outcome->method, outcome->kernel ? ", " : "",
                    outcome->kernel ? outcome->kernel : "", outcome->reason ? ": " : "",
                    outcome->reason ? outcome->reason : "");
-    print_launches(plan->tasks[step->own_task], machine, log);
+    if (preview.task->step == index)
+        print_launches(preview.task, machine, log);
     if (step->result)
-        log_result(
-            log, "  result     %s",
-            STORES[machine->budget.unified && step->result->store == STORE_DEVICE ? STORE_HOST : step->result->store]);
-    int64_t received = 0, peaks[STORE_COUNT] = {0};
-    for (int i = step->first_task; i < step->end_task; i++) {
-        const Task *task = plan->tasks[i];
-        received += task->needless ? 0 : task->cost.received_bytes;
-        for (int store = 0; store < STORE_COUNT && !task->needless; store++)
-            peaks[store] = greatest(peaks[store], task->peak[store]);
-    }
-    log_result(log, "  exchanged  %s received by a rank", text_bytes(received).text);
-    print_peaks("  peak      ", peaks, log);
+        log_result(log, "  result     %s", STORES[preview.store]);
+    log_result(log, "  exchanged  %s received by a rank", text_bytes(preview.received_bytes).text);
+    print_peaks("  peak      ", preview.peaks, log);
 }
 
 void preview_print(const Plan *plan, const Machine *machine, const Log *log)
@@ -86,6 +124,6 @@ void preview_print(const Plan *plan, const Machine *machine, const Log *log)
     log_result(log, "Budget of a rank: device %s, host %s", text_bytes(machine->budget.device).text,
                text_bytes(machine->budget.host).text);
     for (int i = 0; i < plan->step_count; i++)
-        print_step(plan, &plan->steps[i], machine, log);
+        print_step(plan, i, machine, log);
     print_peaks("\nPeak of a rank:", plan->peak, log);
 }

@@ -4,6 +4,17 @@
 #include "plan/plan.h"
 #include "run/machine.h"
 
+/* What the plan expects of one step. */
+typedef struct StepPreview {
+    const Task *task; /* in which its op runs */
+    Split split;
+    Store store;            /* of its result */
+    int64_t received_bytes; /* by a rank. Steps share those of a chain evenly. */
+    int64_t peaks[STORE_COUNT];
+} StepPreview;
+
+StepPreview preview_step(const Plan *plan, int step, const Machine *machine);
+
 /* --plan: prints a placed plan. Not collective. */
 void preview_print(const Plan *plan, const Machine *machine, const Log *log);
 

@@ -13,6 +13,7 @@ typedef struct Report {
     const ItemTable *items; /* of a batch that has begun, or NULL */
     const Machine *machine; /* NULL if the job did not get that far */
     int steps_done;
+    bool of_plan; /* it tells what the steps would do, and none has run */
     double seconds;
 } Report;
 

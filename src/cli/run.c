@@ -4,8 +4,8 @@
 #include "cli/batch.h"
 #include "cli/launch.h"
 #include "cli/preview.h"
-#include "run/load.h"
 #include "run/lifecycle.h"
+#include "run/load.h"
 
 #include <unistd.h>
 
@@ -44,11 +44,14 @@ static void run_once(Invocation *call)
                         .host_budget = call->settings.host_bytes,
                         .team = call->team,
                         .threads = machine_threads(&call->machine, &call->settings),
-                        .may_stop = call->settings.checkpoint != NULL},
+                        .may_stop = call->settings.checkpoint != NULL,
+                        .fuses = call->settings.fuse,
+                        .has_checkpoints = call->settings.checkpoint != NULL},
                .context = &context};
     bool ready = prepare(call, &run);
+    Log plan_log = invocation_plan_log(call);
     if (ready && call->flags->plan)
-        preview_print(&run.plan, &call->machine, &(Log){.speaks = call->log->speaks});
+        preview_print(&run.plan, &call->machine, &plan_log);
     bool done = ready && !call->flags->plan && execute_run(&run);
     pool_drain(&context.pool);
     ring_close(&context.ring);

@@ -166,9 +166,3 @@ void team_pass(const Team *team, int from, int to, void *data, int bytes)
     else if (from != to)
         MPI_Recv(data, bytes, MPI_BYTE, from, 0, communicator(team), MPI_STATUS_IGNORE);
 }
-
-Rect band_rect(Rect whole, int rank, int ranks)
-{
-    int64_t each = whole.rows / ranks, taller = whole.rows % ranks, first = rank * each + least(rank, taller);
-    return rect_with_rows(whole, first, first + each + (rank < taller));
-}

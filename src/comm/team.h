@@ -7,7 +7,6 @@
 #define COMM_TEAM_H
 
 #include "core/arena.h"
-#include "core/rect.h"
 
 enum { NO_RANK = -1 };
 
@@ -53,8 +52,5 @@ void team_exchange(const Team *team, int to, const void *sent, int sent_bytes, i
 
 /* Between two ranks, which both call it. If they are the same, nothing happens. */
 void team_pass(const Team *team, int from, int to, void *data, int bytes);
-
-/* The band of `whole` that a rank owns: the same rows of every frame. Not collective. */
-Rect band_rect(Rect whole, int rank, int ranks);
 
 #endif

@@ -19,6 +19,7 @@ typedef enum Cause {
     CAUSE_OTHER,
     CAUSE_ITEM,   /* a file that a batch names after its item, so other items may be sound */
     CAUSE_BUDGET, /* the work does not fit in the memory that it was given */
+    CAUSE_STEP,   /* one step of a chain, which the message names */
 } Cause;
 
 typedef struct Error {

@@ -165,6 +165,7 @@ const Backend CPU_BACKEND = {
     .timer_stop = cpu_timer_stop,
     .timer_take = cpu_timer_take,
     .fill = cpu_fill,
+    .move = cpu_copy,
     .generate = cpu_generate,
     .convert = cpu_convert,
     .transpose = cpu_transpose,

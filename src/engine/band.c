@@ -14,14 +14,14 @@ Rect band_owned(const Band *band, int rank)
 {
     Rect whole = array_rect(&band->info);
     return band_is_sequential(band) ? rect_with_rows(whole, 0, rank == 0 ? whole.rows : 0)
-                                    : band_rect(whole, rank, band->ranks);
+                                    : split_band(band->split, whole, rank);
 }
 
 int64_t band_bytes(const Band *band)
 {
-    Rect tallest = band_owned(band, 0);
-    return band->store == STORE_DEVICE ? view_padded_bytes(band->info.type, band->info.channels, tallest)
-                                       : rect_pixels(tallest) * array_pixel_bytes(&band->info);
+    Rect largest = band_owned(band, 0);
+    return band->store == STORE_DEVICE ? view_padded_bytes(band->info.type, band->info.channels, largest)
+                                       : rect_pixels(largest) * array_pixel_bytes(&band->info);
 }
 
 bool band_is_viewable(const Band *band, int rank, Rect rect)
@@ -33,6 +33,7 @@ void band_open(Band *band, Context *context)
 {
     if (band->open || !error_ok(context->error))
         return;
+    assert(band->store != STORE_CHAIN);
     const ArrayInfo *info = &band->info;
     Rect owned = band_owned(band, context->team->rank);
     int64_t bytes = rect_pixels(owned) * array_pixel_bytes(info);

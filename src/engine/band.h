@@ -1,9 +1,10 @@
-/* An array that is split among ranks by rows, and this rank's rows of it, wherever they live. Nothing here is
+/* An array that is split among ranks, and this rank's band of it, wherever that lives. Nothing here is
  * collective. */
 #ifndef ENGINE_BAND_H
 #define ENGINE_BAND_H
 
 #include "engine/context.h"
+#include "engine/split.h"
 #include "formats/region.h"
 #include "formats/source.h"
 
@@ -13,13 +14,14 @@ typedef enum Store {
     STORE_SCRATCH,
     STORE_INPUT,  /* still in the file that it is read from */
     STORE_OUTPUT, /* already in the file that it is written to */
+    STORE_CHAIN,  /* nowhere: a chain makes it tile by tile, and uses it up */
     STORE_COUNT
 } Store;
 
 typedef struct Band {
     int id; /* its place among the arrays of the plan */
     ArrayInfo info;
-    int ranks;
+    Split split;
     Store store;        /* the same on all ranks */
     Source *source;     /* STORE_INPUT */
     const Region *file; /* STORE_OUTPUT; valid by the time the band is opened */
@@ -32,9 +34,9 @@ typedef struct Band {
 
 /* Whether it is an input that can only be read once, in order. Rank 0 then owns all of it. */
 bool band_is_sequential(const Band *band);
-/* The rows that a rank can read. */
+/* The part that a rank can read. */
 Rect band_owned(const Band *band, int rank);
-/* What the tallest band takes in its store. */
+/* What the largest band takes in its store. */
 int64_t band_bytes(const Band *band);
 /* Whether the rank can use `rect` where it lies, without a copy. */
 bool band_is_viewable(const Band *band, int rank, Rect rect);

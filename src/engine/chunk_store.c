@@ -37,7 +37,7 @@ int64_t chunk_store_fit(ChunkStore *store, int threads, int64_t limit)
 {
     Grid chunk = store->dataset->chunk;
     Rect whole = array_rect(&store->band->info);
-    int64_t needed = divide_up(grid_count(chunk, whole), store->band->ranks);
+    int64_t needed = divide_up(grid_count(chunk, whole), store->band->split.ranks);
     int64_t count = clamp(limit / (4 * chunk_bytes(store)), 1, least(2 * (int64_t)threads, needed));
     store->share = grid_grow(chunk, whole, count);
     store->share_count = grid_count(store->share, whole);
@@ -99,6 +99,8 @@ static void store_share(const ChunkStore *store, Context *context, int from)
     team_pass(team, from, 0, lengths, (int)(count * (int64_t)sizeof *lengths));
     for (int64_t i = 0; i < count; i++) {
         team_pass(team, from, 0, deflated_at(store, i), (int)lengths[i]);
+        if (team->rank != from)
+            context->spent.received_bytes += (double)lengths[i];
         if (team->rank == 0)
             chunk_writer_put(&store->writer, grid_piece(store->dataset->chunk, share, i), deflated_at(store, i),
                              lengths[i], context->error);

@@ -9,6 +9,21 @@
 
 typedef enum Phase { PHASE_READ, PHASE_EXCHANGE, PHASE_COMPUTE, PHASE_WRITE, PHASE_TOTAL, PHASE_COUNT } Phase;
 
+/* What some work has taken on one rank. All fields are doubles, so that ranks can combine it as an array of them. */
+typedef struct Spent {
+    double seconds[PHASE_COUNT];
+    double received_bytes; /* of arrays, from other ranks */
+} Spent;
+
+enum { SPENT_NUMBERS = sizeof(Spent) / sizeof(double) };
+
+static inline void spent_add(Spent *total, const Spent *part, double share)
+{
+    for (int phase = 0; phase < PHASE_COUNT; phase++)
+        total->seconds[phase] += share * part->seconds[phase];
+    total->received_bytes += share * part->received_bytes;
+}
+
 typedef struct Context {
     const Team *team;
     const Log *log;
@@ -25,13 +40,14 @@ typedef struct Context {
 
     Pool pool;
     Ring ring;
-    Rect *wants;                 /* room for one a rank */
-    double seconds[PHASE_COUNT]; /* of the current step */
+    Rect *wants;        /* room for MAX_INPUTS a rank */
+    struct Tile *tiles; /* of each rank: the last that the sweep in progress has fetched */
+    Spent spent;        /* by the task in progress */
 } Context;
 
 static inline void context_charge(Context *context, Phase phase, double since)
 {
-    context->seconds[phase] += clock_now() - since;
+    context->spent.seconds[phase] += clock_now() - since;
 }
 
 #endif

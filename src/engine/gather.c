@@ -1,21 +1,14 @@
 #include "engine/gather.h"
 
-/* A want that wraps is two rectangles of real rows. `shift` leads from real row numbers to the want's. */
-static Rect want_half(Rect want, int64_t height, int half, int64_t *shift)
-{
-    *shift = 0;
-    if (rect_is_empty(want))
-        return want;
-    *shift = want.row - modulo(want.row, height) + half * height;
-    return rect_with_rows(want, greatest(want.row - *shift, 0), least(want.row + want.rows - *shift, height));
-}
+#include "engine/wrap.h"
 
-/* The part of `to` that takes these real rows. */
-static View destination(const View *to, Rect real, int64_t shift)
+#include <stdlib.h>
+
+/* The part of `to` that takes this piece of its rectangle, numbered as in the array. */
+static View real_part(const View *to, Rect piece, Rect whole)
 {
-    real.row += shift;
-    View part = view_part(to, real);
-    part.rect.row -= shift;
+    View part = view_part(to, piece);
+    part.rect = wrap_real(piece, whole);
     return part;
 }
 
@@ -44,6 +37,7 @@ static void trade(const Band *band, Context *context, int to, Rect sent, int fro
                       i < in_count ? from : NO_RANK, in.view.data, slot_bytes(&in));
         context_charge(context, PHASE_EXCHANGE, start);
         if (i < in_count) {
+            context->spent.received_bytes += slot_bytes(&in);
             View piece = view_part(received, in.view.rect);
             ring_send(ring, &in, &piece);
         }
@@ -52,18 +46,19 @@ static void trade(const Band *band, Context *context, int to, Rect sent, int fro
 
 void band_gather(const Band *band, Context *context, const Rect *wants, const View *to)
 {
-    int me = context->team->rank, ranks = context->team->size;
-    for (int half = 0; half < 2; half++) {
-        int64_t shift = 0, their_shift = 0;
-        Rect mine = want_half(wants[me], band->info.rows, half, &shift);
+    int me = context->team->rank, ranks = context->team->size, pieces = 0;
+    Rect whole = array_rect(&band->info);
+    for (int rank = 0; rank < ranks; rank++)
+        pieces = (int)greatest(pieces, wrap_count(wants[rank], whole));
+    for (int piece = 0; piece < pieces; piece++) {
+        View mine = to ? real_part(to, wrap_piece(wants[me], whole, piece), whole) : (View){0};
         /* In round d every rank serves the one d places on, so the rounds match without any agreement. */
         for (int distance = 0; distance < ranks; distance++) {
             int taker = (me + distance) % ranks, giver = (me + ranks - distance) % ranks;
-            Rect sent =
-                rect_intersect(want_half(wants[taker], band->info.rows, half, &their_shift), band_owned(band, me));
-            View received = to ? destination(to, rect_intersect(mine, band_owned(band, giver)), shift) : (View){0};
+            Rect wanted = wrap_real(wrap_piece(wants[taker], whole, piece), whole);
+            View received = view_part(&mine, rect_intersect(mine.rect, band_owned(band, giver)));
             if (distance > 0)
-                trade(band, context, taker, sent, giver, &received);
+                trade(band, context, taker, rect_intersect(wanted, band_owned(band, me)), giver, &received);
             else if (!rect_is_empty(received.rect))
                 band_read(band, context, &received);
         }
@@ -88,10 +83,23 @@ void band_share(const Band *band, Context *context, Rect rect, const View *to)
             double start = clock_now();
             team_broadcast(team, owner, slot.view.data, slot_bytes(&slot));
             context_charge(context, PHASE_EXCHANGE, start);
+            if (owner != team->rank)
+                context->spent.received_bytes += slot_bytes(&slot);
             if (to) {
                 View piece = view_part(to, slot.view.rect);
                 ring_send(&context->ring, &slot, &piece);
             }
         }
     }
+}
+
+void *band_fetch_whole(const Band *band, Context *context)
+{
+    void *values = host_allocate(array_bytes(&band->info), context->error);
+    View whole = view_dense(values, band->info.type, band->info.channels, array_rect(&band->info));
+    band_share(band, context, whole.rect, &whole);
+    if (team_agree(context->team, context->error))
+        return values;
+    free(values);
+    return NULL;
 }

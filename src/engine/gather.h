@@ -1,7 +1,7 @@
 /*
  * Bringing rectangles of an array to the ranks that want them: halos, panels, parts, transposes.
  *
- * Both calls are collective. They block the host but not the compute queue. A rank with an error still sends and
+ * All calls are collective. They block the host but not the compute queue. A rank with an error still sends and
  * receives every message, so no other rank waits for ever. A NULL `to` takes no copy: the rank reads in place.
  */
 #ifndef ENGINE_GATHER_H
@@ -9,10 +9,12 @@
 
 #include "engine/band.h"
 
-/* Rank r gets wants[r]. Rows beyond one end of the array wrap round, for less than its height. */
+/* Rank r gets wants[r]. A rectangle may run past the ends of the array, as in wrap.h. */
 void band_gather(const Band *band, Context *context, const Rect *wants, const View *to);
 
 /* Every rank gets the same rectangle. */
 void band_share(const Band *band, Context *context, Rect rect, const View *to);
+/* The whole of a small array, dense, in host memory that the caller frees. NULL on any rank's failure. */
+void *band_fetch_whole(const Band *band, Context *context);
 
 #endif

@@ -1,15 +1,17 @@
-/* The tasks that load, store and convert arrays around an op's own. Each gets one input, and returns false if memory
- * ran out. */
+/* The tile ops that move and convert arrays, for the plan and for other ops. Each has one input. */
 #ifndef ENGINE_MOVE_H
 #define ENGINE_MOVE_H
 
-#include "engine/task.h"
+#include "engine/tile_op.h"
 
-/* Copies the result's rectangle, moved on by `origin`, from the input. Their stores may differ. */
-bool task_move(Task *task, Rect origin, Arena *arena);
-/* The result is the input in another type. */
-bool task_convert(Task *task, Arena *arena);
+/* The result is the input, perhaps in another store. */
+extern const TileOp COPY_TILES;
+/* The result is a part of the input. The state is the Rect of that part. */
+extern const TileOp CROP_TILES;
+/* The result is the input in another type. The stage `clips` if that is an integer type that lacks some value. */
+extern const TileOp CONVERT_TILES;
+bool conversion_clips(Type from, Type to);
 /* The input is a stack of single rows or single columns, and the result a matrix with a row for each. */
-bool task_unstack(Task *task, Arena *arena);
+extern const TileOp UNSTACK_TILES;
 
 #endif

@@ -27,7 +27,7 @@ static Parts parts_of(const PngStore *store)
 {
     Parts parts = {.totals = store->groups_each * (int64_t)sizeof(Group),
                    .capacity = png_group_capacity(store->group_rows, row_bytes(store))};
-    parts.rows = parts.totals + store->band->ranks * (int64_t)sizeof(Group);
+    parts.rows = parts.totals + store->band->split.ranks * (int64_t)sizeof(Group);
     parts.deflated = parts.rows + (store->groups_each * store->group_rows + 1) * row_bytes(store);
     parts.end = parts.deflated + store->groups_each * parts.capacity;
     return parts;
@@ -37,7 +37,7 @@ int64_t png_store_fit(PngStore *store, int threads, int64_t limit)
 {
     int64_t rows = store->band->info.rows;
     store->group_rows = clamp(GROUP_BYTES / row_bytes(store), 1, rows);
-    int64_t needed = divide_up(divide_up(rows, store->group_rows), store->band->ranks);
+    int64_t needed = divide_up(divide_up(rows, store->group_rows), store->band->split.ranks);
     store->groups_each =
         clamp(limit / (3 * store->group_rows * row_bytes(store)), 1, least(4 * (int64_t)threads, needed));
     return parts_of(store).end + least(threads, store->groups_each) * (ZLIB_BYTES + 4 * row_bytes(store));

@@ -3,12 +3,21 @@
 #include "engine/chunk_store.h"
 #include "engine/png_store.h"
 
+/* Returns the zeroed state. */
+static void *assign(Task *task, const Action *action, size_t state_bytes, Arena *arena)
+{
+    task->action = action;
+    task->streams = true;
+    task->state = arena_allocate(arena, state_bytes);
+    return task->state;
+}
+
 static void save_chunks_fit(Task *task, int64_t limit)
 {
     ChunkStore *store = task->state;
     store->band = task->inputs[0];
     task->host_bytes = chunk_store_fit(store, task->context->most_threads, limit);
-    task->cost.received_bytes = band_bytes(store->band) / task->ranks * (task->ranks - 1);
+    task->cost.received_bytes = array_bytes(&store->band->info) / task->ranks / task->ranks * (task->ranks - 1);
 }
 
 static void save_chunks_begin(Task *task)
@@ -39,7 +48,7 @@ bool task_save_chunks(Task *task, const DatasetPlan *dataset, Arena *arena)
                                 .advance = save_chunks_advance,
                                 .end = save_chunks_end,
                                 .share_done = save_chunks_done};
-    ChunkStore *store = task_assign(task, &SAVE, sizeof *store, arena);
+    ChunkStore *store = assign(task, &SAVE, sizeof *store, arena);
     task->doing = "compressing";
     if (store)
         store->dataset = dataset;
@@ -57,7 +66,7 @@ static void save_png_fit(Task *task, int64_t limit)
     PngStore *store = task->state;
     store->band = task->inputs[0];
     task->host_bytes = png_store_fit(store, task->context->most_threads, limit);
-    task->cost.received_bytes = band_bytes(store->band) / task->ranks * (task->ranks - 1);
+    task->cost.received_bytes = array_bytes(&store->band->info) / task->ranks / task->ranks * (task->ranks - 1);
 }
 
 static void save_png_begin(Task *task)
@@ -83,7 +92,7 @@ bool task_save_png(Task *task, const Region *file, int level, Arena *arena)
                                 .end = save_png_end,
                                 .share_done = save_png_done};
     task->doing = "compressing";
-    PngStore *store = task_assign(task, &SAVE, sizeof *store, arena);
+    PngStore *store = assign(task, &SAVE, sizeof *store, arena);
     if (store)
         *store = (PngStore){.file = file, .level = level};
     return store != NULL;

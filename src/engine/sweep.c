@@ -1,6 +1,7 @@
 #include "engine/sweep.h"
 
 #include "engine/gather.h"
+#include "engine/wrap.h"
 
 enum { OUTPUT = MAX_INPUTS };
 enum {
@@ -35,10 +36,10 @@ static bool output_is_buffered(const Sweep *sweep, const Tile *tile)
     return sweep->compute && sweep->output && sweep->output->store != STORE_DEVICE && !rect_is_empty(tile->output);
 }
 
-/* A shared input that the tile before read too is still there. */
-static bool input_repeats(const Sweep *sweep, const Tile *before, const Tile *tile, int i)
+/* What the tile before read too is still there. */
+static bool input_repeats(const Tile *before, const Tile *tile, int i)
 {
-    return sweep->shared[i] && tile->index > 0 && rect_equal(before->inputs[i], tile->inputs[i]);
+    return tile->index > 0 && rect_equal(before->inputs[i], tile->inputs[i]);
 }
 
 static void buffers_count(Buffers *pair, const Band *band, Rect rect)
@@ -57,8 +58,23 @@ static View buffers_view(const Buffers *pair, const Band *band, Rect rect)
     return view_padded(pair->memory + pair->uses % 2 * pair->slot_bytes, band->info.type, band->info.channels, rect);
 }
 
-/* Counts the tiles [first, end) in the buffers. Returns the bytes that come from other ranks for them. */
-static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t end, Buffers *buffers)
+static int64_t foreign_bytes(const Band *band, int rank, Rect rect)
+{
+    Rect whole = array_rect(&band->info), owned = band_owned(band, rank);
+    int64_t pixels = rect_pixels(rect);
+    for (int i = 0; i < wrap_count(rect, whole); i++)
+        pixels -= rect_pixels(rect_intersect(wrap_real(wrap_piece(rect, whole, i), whole), owned));
+    return pixels * array_pixel_bytes(&band->info);
+}
+
+/* The device memory that a rank's tiles take. */
+typedef struct Needs {
+    Buffers buffers[OUTPUT + 1];
+    int64_t scratch_bytes;
+} Needs;
+
+/* Adds the tiles [first, end) to the needs. Returns the bytes that come from other ranks for them. */
+static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t end, Needs *needs)
 {
     double received = 0;
     Tile before = first > 0 ? tile_at(sweep, rank, first - 1) : (Tile){0};
@@ -66,90 +82,97 @@ static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t
         Tile tile = tile_at(sweep, rank, index);
         for (int i = 0; i < sweep->input_count; i++) {
             const Band *band = sweep->inputs[i];
-            if (input_repeats(sweep, &before, &tile, i))
+            if (input_repeats(&before, &tile, i))
                 continue;
             if (input_is_buffered(sweep, rank, &tile, i))
-                buffers_count(&buffers[i], band, tile.inputs[i]);
-            int64_t foreign =
-                rect_pixels(tile.inputs[i]) - rect_pixels(rect_intersect(tile.inputs[i], band_owned(band, rank)));
-            received += band->ranks > 1 ? (double)(foreign * array_pixel_bytes(&band->info)) : 0;
+                buffers_count(&needs->buffers[i], band, tile.inputs[i]);
+            if (band->split.ranks > 1)
+                received += (double)foreign_bytes(band, rank, tile.inputs[i]);
         }
         if (output_is_buffered(sweep, &tile) && !tile.unfinished)
-            buffers_count(&buffers[OUTPUT], sweep->output, tile.output);
+            buffers_count(&needs->buffers[OUTPUT], sweep->output, tile.output);
+        if (sweep->scratch_bytes && !rect_is_empty(tile.output))
+            needs->scratch_bytes = greatest(needs->scratch_bytes, sweep->scratch_bytes(sweep->op, &tile));
         before = tile;
     }
     return received;
 }
 
 /* With `samples`, it looks only at the first tiles and at stretches spread over the rest, up to the last. */
-static SweepCost measure(const Sweep *sweep, int rank, bool samples, Buffers *buffers)
+static SweepCost measure(const Sweep *sweep, int rank, bool samples, Needs *needs)
 {
-    memset(buffers, 0, (OUTPUT + 1) * sizeof *buffers);
+    *needs = (Needs){0};
     int64_t head = samples ? SAMPLED_HEAD : sweep->tile_count, rest = sweep->tile_count - head;
-    double received = measure_tiles(sweep, rank, 0, head, buffers);
+    double received = measure_tiles(sweep, rank, 0, head, needs);
     for (int i = 1; i <= SAMPLED_STRETCHES && samples; i++) {
         int64_t end = head + rest * i / SAMPLED_STRETCHES;
-        received += measure_tiles(sweep, rank, end - SAMPLED_STRETCH, end, buffers) * (double)rest /
+        received += measure_tiles(sweep, rank, end - SAMPLED_STRETCH, end, needs) * (double)rest /
                     (SAMPLED_STRETCHES * SAMPLED_STRETCH);
     }
     if (sweep->one_output_buffer)
-        buffers[OUTPUT].uses = least(buffers[OUTPUT].uses, 1);
-    SweepCost cost = {.received_bytes = (int64_t)fmin(received, 0x1p62)};
+        needs->buffers[OUTPUT].uses = least(needs->buffers[OUTPUT].uses, 1);
+    SweepCost cost = {.buffer_bytes = needs->scratch_bytes, .received_bytes = (int64_t)fmin(received, 0x1p62)};
     for (int i = 0; i <= OUTPUT; i++)
-        cost.buffer_bytes += buffers_bytes(&buffers[i]);
+        cost.buffer_bytes += buffers_bytes(&needs->buffers[i]);
     return cost;
 }
 
 SweepCost sweep_cost(const Sweep *sweep, int ranks)
 {
     SweepCost most = {0};
-    Buffers buffers[OUTPUT + 1];
-    /* The first bands are the tallest, and the outermost have one neighbour fewer. */
+    Needs needs;
+    /* The first bands are the largest, and the outermost have one neighbour fewer. */
     bool skips_ranks = ranks > 2 * SAMPLED_END_RANKS && sweep->tile_count > MOST_MEASURED_TILES / ranks;
     for (int rank = 0; rank < ranks; rank++) {
         if (skips_ranks && rank == SAMPLED_END_RANKS)
             rank = ranks - SAMPLED_END_RANKS;
-        SweepCost cost = measure(sweep, rank, sweep->tile_count > MOST_MEASURED_TILES, buffers);
+        SweepCost cost = measure(sweep, rank, sweep->tile_count > MOST_MEASURED_TILES, &needs);
         most.buffer_bytes = greatest(most.buffer_bytes, cost.buffer_bytes);
         most.received_bytes = greatest(most.received_bytes, cost.received_bytes);
     }
     return most;
 }
 
-static void fetch_input(Sweep *sweep, Context *context, const Tile *tile, int i)
+/* Sets the view that the tile gets of an input. Returns it if it has to be filled, and otherwise NULL. */
+static const View *place_input(Sweep *sweep, int rank, const Tile *tile, int i)
 {
-    const Team *team = context->team;
     const Band *band = sweep->inputs[i];
     View *view = &sweep->next_inputs[i];
-    const View *to = view;
     if (fetches_into_output(sweep)) {
         *view = view_part(&sweep->output->view, tile->output);
         view->rect = tile->inputs[i];
-    } else if (input_is_buffered(sweep, team->rank, tile, i)) {
+        return view;
+    }
+    if (input_is_buffered(sweep, rank, tile, i)) {
         *view = buffers_view(&sweep->buffers[i], band, tile->inputs[i]);
         sweep->buffers[i].uses++;
-    } else {
-        *view = rect_is_empty(tile->inputs[i])
-                    ? view_padded(NULL, band->info.type, band->info.channels, tile->inputs[i])
-                    : view_part(&band->view, tile->inputs[i]);
-        to = NULL;
+        return view;
     }
-    if (sweep->shared[i]) {
-        band_share(band, context, tile->inputs[i], to);
-        return;
-    }
-    for (int rank = 0; rank < team->size; rank++)
-        context->wants[rank] = rank == team->rank ? tile->inputs[i] : tile_at(sweep, rank, tile->index).inputs[i];
-    band_gather(band, context, context->wants, to);
+    *view = rect_is_empty(tile->inputs[i]) ? view_padded(NULL, band->info.type, band->info.channels, tile->inputs[i])
+                                           : view_part(&band->view, tile->inputs[i]);
+    return NULL;
 }
 
 static void fetch(Sweep *sweep, Context *context, int64_t index)
 {
-    Tile tile = tile_at(sweep, context->team->rank, index);
-    for (int i = 0; i < sweep->input_count; i++)
-        if (!input_repeats(sweep, &sweep->next, &tile, i))
-            fetch_input(sweep, context, &tile, i);
-    sweep->next = tile;
+    int me = context->team->rank, ranks = context->team->size;
+    for (int rank = 0; rank < ranks; rank++) {
+        Tile tile = tile_at(sweep, rank, index);
+        for (int i = 0; i < sweep->input_count; i++)
+            context->wants[i * ranks + rank] =
+                input_repeats(&context->tiles[rank], &tile, i) ? (Rect){0} : tile.inputs[i];
+        context->tiles[rank] = tile;
+    }
+    const Tile *tile = &context->tiles[me];
+    for (int i = 0; i < sweep->input_count; i++) {
+        bool repeats = input_repeats(&sweep->next, tile, i);
+        const View *to = repeats ? NULL : place_input(sweep, me, tile, i);
+        if (!sweep->shared[i])
+            band_gather(sweep->inputs[i], context, &context->wants[(ptrdiff_t)i * ranks], to);
+        else if (!repeats)
+            band_share(sweep->inputs[i], context, tile->inputs[i], to);
+    }
+    sweep->next = *tile;
 }
 
 /* Returns the view that is to be stored, which is empty if there is none. */
@@ -165,9 +188,10 @@ static View compute(Sweep *sweep, Context *context)
     }
     bool buffered = output_is_buffered(sweep, tile);
     Buffers *pair = &sweep->buffers[OUTPUT];
-    View output = buffered        ? buffers_view(pair, sweep->output, tile->output)
-                  : sweep->output ? view_part(&sweep->output->view, tile->output)
-                                  : (View){.rect = tile->output};
+    View output = {.rect = tile->output};
+    if (sweep->output)
+        output =
+            buffered ? buffers_view(pair, sweep->output, tile->output) : view_part(&sweep->output->view, tile->output);
     DEVICE_CALL(context->device, timer_start);
     sweep->compute(sweep->op, tile, sweep->next_inputs, &output);
     DEVICE_CALL(context->device, timer_stop);
@@ -185,7 +209,8 @@ static void store(const Sweep *sweep, Context *context, const View *view)
 
 void sweep_begin(Sweep *sweep, Context *context, Block *block)
 {
-    int64_t needed = measure(sweep, context->team->rank, false, sweep->buffers).buffer_bytes;
+    Needs needs;
+    int64_t needed = measure(sweep, context->team->rank, false, &needs).buffer_bytes;
     if (needed > block->bytes) {
         context->device->backend->finish(context->device);
         pool_give(&context->pool, block);
@@ -194,11 +219,13 @@ void sweep_begin(Sweep *sweep, Context *context, Block *block)
     char *next = block->data;
     for (int i = 0; i <= OUTPUT; i++) {
         Buffers *pair = &sweep->buffers[i];
+        *pair = needs.buffers[i];
         pair->memory = next;
         if (next)
             next += buffers_bytes(pair);
         pair->uses = 0;
     }
+    sweep->scratch = next;
     sweep->cursor = 0;
     sweep->finished = (View){0};
     DEVICE_CALL(context->device, join);
@@ -247,22 +274,4 @@ void sweep_rehearse(const Sweep *sweep)
         output = view_padded(&nowhere, sweep->output->info.type, sweep->output->info.channels, tile.output);
     if (!rect_is_empty(tile.output))
         sweep->compute(sweep->op, &tile, inputs, &output);
-}
-
-Strips strips_fit(Rect whole, int ranks, int64_t pixels)
-{
-    return (Strips){whole, ranks, grid_fit(band_rect(whole, 0, ranks), pixels)};
-}
-
-int64_t strips_count(const Strips *strips)
-{
-    return grid_count(strips->grid, band_rect(strips->whole, 0, strips->ranks));
-}
-
-Rect strips_at(const Strips *strips, int rank, int64_t index)
-{
-    Rect band = band_rect(strips->whole, rank, strips->ranks);
-    Rect piece = grid_piece(strips->grid, band_rect(strips->whole, 0, strips->ranks), index);
-    piece.row += band.row;
-    return rect_intersect(piece, band);
 }

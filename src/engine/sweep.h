@@ -13,9 +13,9 @@ enum { MAX_INPUTS = 16 };
 
 typedef struct Tile {
     int64_t index;
-    Rect inputs[MAX_INPUTS];
-    Rect output;     /* in the rank's own band. If it is empty, nothing is computed. */
-    bool unfinished; /* the next tile has the same output, and goes on with it */
+    Rect inputs[MAX_INPUTS]; /* they may run past the ends of their arrays, as in wrap.h */
+    Rect output;             /* in the rank's own band. If it is empty, nothing is computed. */
+    bool unfinished;         /* the next tile has the same output, and goes on with it */
 } Tile;
 
 /* An array's buffers. */
@@ -36,10 +36,13 @@ typedef struct Sweep {
     void (*locate)(const void *op, int rank, Tile *tile);
     /* Queues the tile's kernels. If NULL, the one input is copied to the output. */
     void (*compute)(void *op, const Tile *tile, const View *inputs, const View *output);
+    /* The device memory that computing a tile takes besides. If NULL, none. */
+    int64_t (*scratch_bytes)(const void *op, const Tile *tile);
     void *op;
 
     /* While it runs. */
     int64_t cursor;
+    char *scratch; /* for `compute` */
     Buffers buffers[MAX_INPUTS + 1];
     Tile next;
     View next_inputs[MAX_INPUTS], finished;
@@ -63,16 +66,5 @@ bool sweep_advance(Sweep *sweep, Context *context);
 double sweep_share_done(const Sweep *sweep);
 /* Calls `compute` for rank 0's first tile with views of no memory, for a device that only notes its launches. */
 void sweep_rehearse(const Sweep *sweep);
-
-/* The usual tiles: the same pieces of every rank's band. */
-typedef struct Strips {
-    Rect whole;
-    int ranks;
-    Grid grid;
-} Strips;
-
-Strips strips_fit(Rect whole, int ranks, int64_t pixels);
-int64_t strips_count(const Strips *strips);
-Rect strips_at(const Strips *strips, int rank, int64_t index);
 
 #endif

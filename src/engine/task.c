@@ -1,18 +1,20 @@
 #include "engine/task.h"
 
-#include "engine/gather.h"
-
-#include <stdlib.h>
-
 #define STREAMED_TILE_BYTES (32 * MIB)
 #define INTERRUPTIBLE_GPU_TILE_BYTES (1024 * MIB)
 
-void *task_assign(Task *task, const Action *action, size_t state_bytes, Arena *arena)
+Stage task_stage(const Task *task, const TileOp *op, void *state)
 {
-    task->action = action;
-    task->streams = true;
-    task->state = arena_allocate(arena, state_bytes);
-    return task->state;
+    Stage stage = task->stage;
+    stage.op = op;
+    stage.state = state;
+    memcpy((void *)stage.inputs, (const void *)task->inputs, sizeof stage.inputs);
+    stage.input_count = task->input_count;
+    stage.result = task->result;
+    stage.step = task->step;
+    stage.name = task->section->name;
+    stage.clipped = &task->outcome->clipped;
+    return stage;
 }
 
 Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, int, Tile *),
@@ -47,10 +49,14 @@ double task_share_done(const Task *task)
     return task->action->share_done ? task->action->share_done(task) : sweep_share_done(&task->sweep);
 }
 
+const Band *task_main_band(const Task *task)
+{
+    return task->result ? task->result : task->inputs[0];
+}
+
 Work task_work(const Task *task)
 {
-    return task->work.unit ? task->work
-                           : (Work){(double)array_bytes(&(task->result ? task->result : task->inputs[0])->info), "B"};
+    return task->work.unit ? task->work : (Work){(double)array_bytes(&task_main_band(task)->info), "B"};
 }
 
 static bool is_off_device(const Band *band)
@@ -65,17 +71,18 @@ int64_t task_tile_pixels(const Task *task, int64_t limit, int64_t pixel_bytes)
         streamed |= is_off_device(task->inputs[i]);
     /* A request to save is heard only between tiles. */
     if (task->context->pause_seconds > 0)
-        limit = least(limit, *task->context->device->info.bus_id ? INTERRUPTIBLE_GPU_TILE_BYTES : STREAMED_TILE_BYTES);
+        limit = least(limit, device_is_gpu(task->context->device) ? INTERRUPTIBLE_GPU_TILE_BYTES : STREAMED_TILE_BYTES);
     return (streamed ? least(limit, STREAMED_TILE_BYTES) : limit) / pixel_bytes;
 }
 
 Strips task_strips(const Task *task, int64_t limit)
 {
-    const ArrayInfo *info = &(task->result ? task->result : task->inputs[0])->info;
+    const Band *band = task_main_band(task);
+    const ArrayInfo *info = &band->info;
     int64_t pixel_bytes = array_pixel_bytes(info);
     for (int i = 0; i < task->input_count; i++)
         pixel_bytes = greatest(pixel_bytes, array_pixel_bytes(&task->inputs[i]->info));
-    return strips_fit(array_rect(info), task->ranks, task_tile_pixels(task, limit, pixel_bytes));
+    return strips_fit(array_rect(info), band->split, task_tile_pixels(task, limit, pixel_bytes));
 }
 
 static void move_bytes(const Task *task, void *to, const void *from, int64_t bytes, bool upward)
@@ -102,34 +109,9 @@ void task_download(const Task *task, void *to, const void *from, int64_t bytes)
     move_bytes(task, to, from, bytes, false);
 }
 
-void *task_fetch_whole(const Task *task, const Band *band)
-{
-    Context *context = task->context;
-    void *values = host_allocate(array_bytes(&band->info), context->error);
-    View whole = view_dense(values, band->info.type, band->info.channels, array_rect(&band->info));
-    band_share(band, context, whole.rect, &whole);
-    if (team_agree(context->team, context->error))
-        return values;
-    free(values);
-    return NULL;
-}
-
 void task_report_wrong(const Task *task, const ArrayInfo *info, int64_t index, double got, double want)
 {
     int digits = info->type == TYPE_FLOAT32 ? 9 : 17;
     error_set(task->context->error, STATUS_DIFFERENT, "verify found %.*g at %s, where there should be %.*g", digits,
               got, array_index_label(info, index).text, digits, want);
-}
-
-void task_begin_counting(Task *task)
-{
-    DEVICE_CALL(task->context->device, fill, task->scratch.data, 0, CLIP_COUNTER_BYTES);
-    task_start_sweep(task);
-}
-
-void task_end_counting(Task *task)
-{
-    int64_t clipped = 0;
-    task_download(task, &clipped, task->scratch.data, sizeof clipped);
-    task->outcome->clipped += team_reduce_one(task->context->team, REDUCE_SUM, clipped);
 }

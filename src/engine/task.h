@@ -2,11 +2,10 @@
 #ifndef ENGINE_TASK_H
 #define ENGINE_TASK_H
 
-#include "engine/sweep.h"
+#include "engine/tile_op.h"
 #include "job/section.h"
 
 typedef struct Task Task;
-typedef struct Sampler Sampler;
 
 /* What a step tells the user about itself. The same on all ranks. */
 typedef struct Outcome {
@@ -17,7 +16,7 @@ typedef struct Outcome {
     bool has_change, unconverged;
     double last_change; /* the largest in the last iteration that was checked */
     int64_t clipped;
-    double seconds[PHASE_COUNT];
+    Spent spent; /* the most on any rank */
 } Outcome;
 
 /* How much a task does, for its rate. */
@@ -43,10 +42,9 @@ typedef struct Action {
     /* If NULL, these run the task's sweep once. Advancing does a bounded piece of work, and says if more remains. */
     void (*begin)(Task *task);
     bool (*advance)(Task *task);
-    void (*end)(Task *task);
-    /* Checks the finished result by other means, while the inputs are still there. Only called without an error. */
+    /* Checks the finished result by other means, before `end`. Only called without an error. */
     void (*verify)(Task *task);
-    const Sampler *sampler; /* the same by samples, for a task of one sweep */
+    void (*end)(Task *task);
     /* From 0 to 1, on this rank. If NULL, the sweep tells. */
     double (*share_done)(const Task *task);
 
@@ -57,11 +55,16 @@ typedef struct Action {
     Band *(*resume)(Task *task);
     /* Before `fit`: whether the spare is of use on this machine. If NULL, it is. */
     bool (*needs_spare)(const Task *task);
+
+    bool needs_row_bands; /* its stacks cannot be split by frames */
 } Action;
 
 struct Task {
     const Action *action;
-    void *state; /* the action's own */
+    void *state;         /* the action's own */
+    Stage stage;         /* if it is a tile op's */
+    struct Chain *chain; /* then, that stage and those that the plan has put before it, whose inputs are the task's */
+    int step;
     const Section *section;
     Outcome *outcome;
     Context *context;
@@ -74,11 +77,14 @@ struct Task {
     PartialState resumed; /* without its band */
     bool streams;         /* it passes over its arrays once, in order, so they may as well stay in their files */
 
-    bool follows_chunks; /* its tiles suit a chunked input of any shape */
-    const char *doing;   /* for progress, if it is not computing */
-    Work work;           /* if it is not the bytes of its result */
+    const char *doing; /* for progress, if it is not computing */
+    Work work;         /* if it is not the bytes of its result */
     bool uses_blas;
-    bool needless; /* the plan found that its input or its result can stay in a file */
+    bool loads_or_saves; /* it copies an array from its file or to it, for another task */
+
+    /* Set by the plan. */
+    bool needless; /* its input or its result can stay in a file, or another task's chain does its work */
+    int runs_in;   /* the index of that task, or else its own */
 
     /* Set by `fit`. */
     Sweep sweep;
@@ -90,8 +96,8 @@ struct Task {
     Block buffers, scratch;
 };
 
-/* Makes the task one that streams, and returns its zeroed state. */
-void *task_assign(Task *task, const Action *action, size_t state_bytes, Arena *arena);
+/* A stage that makes the task's result from its inputs. */
+Stage task_stage(const Task *task, const TileOp *op, void *state);
 
 /* Makes the task's sweep one over its inputs and result, with the task as `op`. */
 Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, int, Tile *),
@@ -100,25 +106,20 @@ Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, i
 void task_reserve(Task *task, const Sweep *sweep, int64_t times);
 void task_start_sweep(Task *task);
 double task_share_done(const Task *task);
+/* Its result, or its first input if it has none. */
+const Band *task_main_band(const Task *task);
 Work task_work(const Task *task);
 
 /* Pixels in a tile: within `limit` bytes, and few enough for overlap if some array is not on the device. */
 int64_t task_tile_pixels(const Task *task, int64_t limit, int64_t pixel_bytes);
-/* Strips of the result, or of the first input if there is none. */
+/* Strips of the main band. */
 Strips task_strips(const Task *task, int64_t limit);
 
 /* Move a few bytes between the host and the device, after all queued work. */
 void task_upload(const Task *task, void *to, const void *from, int64_t bytes);
 void task_download(const Task *task, void *to, const void *from, int64_t bytes);
-/* The whole of a small array, dense, in host memory that the caller frees. Collective. NULL on any rank's failure. */
-void *task_fetch_whole(const Task *task, const Band *band);
 
 /* Fails the job because `verify` found the element with this row-major index to be wrong. */
 void task_report_wrong(const Task *task, const ArrayInfo *info, int64_t index, double got, double want);
-
-/* For tasks whose scratch starts with a count of clipped values. */
-enum { CLIP_COUNTER_BYTES = 256 };
-void task_begin_counting(Task *task);
-void task_end_counting(Task *task);
 
 #endif

@@ -63,8 +63,10 @@ typedef struct Backend {
     void (*timer_stop)(Device *device);
     void (*timer_take)(Device *device, double *seconds);
 
-    /* The compute queue. No view is empty. `clipped` is a counter on the device. */
+    /* The compute queue. No view is empty. `clipped` is a counter on the device, or NULL if nothing can be. */
     void (*fill)(Device *device, void *memory, int byte, int64_t bytes);
+    /* A copy from the device to the device. */
+    void (*move)(Device *device, const View *to, const View *from);
     void (*generate)(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
     void (*convert)(Device *device, const View *to, const View *from, uint64_t *clipped);
     /* Swaps rows and columns in each frame. */
@@ -93,6 +95,11 @@ struct Device {
     DeviceInfo info;
     Label *rehearsal; /* while set, a GPU adds each launch's shape to this and runs nothing */
 };
+
+static inline bool device_is_gpu(const Device *device)
+{
+    return *device->info.bus_id;
+}
 
 /* Calls a function of the back end, unless an error is set. */
 #define DEVICE_CALL(device, function, ...)                                                                             \

@@ -19,6 +19,13 @@ Operand *builder_operand(StepBuilder *builder, const char *key)
     return builder_add_operand(builder, key, section_text(builder->section, key), (ReadOptions){0});
 }
 
+void *builder_set_tile_op(StepBuilder *builder, const TileOp *op, size_t state_bytes)
+{
+    builder->task.stage = (Stage){.op = op, .state = arena_allocate(builder->arena, state_bytes)};
+    builder->task.streams = op->locality != LOCALITY_ELSEWHERE;
+    return builder->task.stage.state;
+}
+
 void *builder_set_action(StepBuilder *builder, const Action *action, size_t state_bytes)
 {
     builder->task.action = action;

@@ -27,7 +27,7 @@ typedef struct StepBuilder {
     /* Filled in by the op. The operands become the task's inputs, in order. */
     Operand operands[MAX_INPUTS];
     int operand_count;
-    Task task;                    /* its action, state and `streams`; its outcome is there to be written to */
+    Task task; /* its stage, or its action, state and `streams`; its outcome is there to be written to */
     bool wants_spare, wide_spare; /* the second makes it float64 */
     bool has_result;
     bool corrected;   /* release 0.1.0 got this step wrong */
@@ -50,7 +50,8 @@ extern const int OP_COUNT;
 /* These return NULL on failure. */
 Operand *builder_add_operand(StepBuilder *builder, const char *key, const char *name, ReadOptions options);
 Operand *builder_operand(StepBuilder *builder, const char *key);
-/* Sets the action, and returns its zeroed state. */
+/* An op calls one of these, and gets its zeroed state. */
+void *builder_set_tile_op(StepBuilder *builder, const TileOp *op, size_t state_bytes);
 void *builder_set_action(StepBuilder *builder, const Action *action, size_t state_bytes);
 
 /* The type to work in: `natural`, or a float type that holds both it and `dtype`, if that is one. */

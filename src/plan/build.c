@@ -1,6 +1,7 @@
 /* From steps to tasks. */
 #include "plan/plan.h"
 
+#include "engine/chain_task.h"
 #include "engine/move.h"
 #include "engine/save.h"
 #include "formats/png/write.h"
@@ -26,7 +27,8 @@ static Band *add_array(Plan *plan, const ArrayInfo *info, Store store)
     PlannedArray *array = add_item(plan, (void *)&plan->arrays, &plan->array_count, sizeof *array);
     if (!array)
         return NULL;
-    *array = (PlannedArray){.band = {.id = plan->array_count - 1, .info = *info, .ranks = plan->ranks, .store = store}};
+    *array = (PlannedArray){
+        .band = {.id = plan->array_count - 1, .info = *info, .split = split_by_rows(plan->ranks), .store = store}};
     return &array->band;
 }
 
@@ -35,16 +37,7 @@ static PlannedStep *current_step(const Plan *plan)
     return &plan->steps[plan->step_count];
 }
 
-static void touch(const Plan *plan, Band *band, bool reads)
-{
-    if (!band)
-        return;
-    PlannedArray *array = plan_array(plan, band);
-    array->last = plan->task_count - 1;
-
-    array->readers += reads;
-}
-
+/* A task without an action is a tile op's. */
 static bool add_task(Plan *plan, const Task *model)
 {
     Task *task =
@@ -52,21 +45,36 @@ static bool add_task(Plan *plan, const Task *model)
     if (!task)
         return false;
     *task = *model;
+    task->step = plan->step_count;
+    task->runs_in = plan->task_count - 1;
     task->section = current_step(plan)->section;
     task->outcome = &current_step(plan)->outcome;
     task->ranks = plan->ranks;
     for (int i = 0; i < task->input_count; i++)
-        touch(plan, task->inputs[i], true);
-    touch(plan, task->result, false);
-    touch(plan, task->spare, false);
-    return true;
+        plan_array(plan, task->inputs[i])->readers++;
+    if (task->action)
+        return true;
+    assert(task->stage.op && task->result);
+    task->action = &CHAIN_ACTION;
+    task->stage = task_stage(task, task->stage.op, task->stage.state);
+    task->chain = arena_allocate(plan->arena, sizeof *task->chain);
+    if (task->chain)
+        chain_start(task->chain, &task->stage);
+    return task->chain != NULL;
 }
 
 /* From here on, a NULL band stands for a failure, and is passed on. */
+static Band *add_tile_task(Plan *plan, Task task, Band *from, Band *to)
+{
+    task.inputs[task.input_count++] = from;
+    task.result = to;
+    task.streams = true;
+    return from && to && add_task(plan, &task) ? to : NULL;
+}
+
 static Band *add_move(Plan *plan, Band *from, Band *to)
 {
-    Task task = {.inputs = {from}, .input_count = 1, .result = to};
-    return from && to && task_move(&task, (Rect){0}, plan->arena) && add_task(plan, &task) ? to : NULL;
+    return add_tile_task(plan, (Task){.stage.op = &COPY_TILES, .loads_or_saves = true}, from, to);
 }
 
 /* After the move between `band` and `file`. */
@@ -82,8 +90,8 @@ static Band *add_conversion(Plan *plan, Band *from, Type type)
         return from;
     ArrayInfo info = from->info;
     info.type = type;
-    Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
-    return task.result && task_convert(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+    Task task = {.stage = {.op = &CONVERT_TILES, .clips = conversion_clips(from->info.type, type)}};
+    return add_tile_task(plan, task, from, add_array(plan, &info, STORE_DEVICE));
 }
 
 static Band *add_unstacking(Plan *plan, Band *from)
@@ -93,8 +101,7 @@ static Band *add_unstacking(Plan *plan, Band *from)
     info.columns *= info.rows;
     info.rows = info.frames;
     info.frames = 1;
-    Task task = {.inputs = {from}, .input_count = 1, .result = add_array(plan, &info, STORE_DEVICE)};
-    return task.result && task_unstack(&task, plan->arena) && add_task(plan, &task) ? task.result : NULL;
+    return add_tile_task(plan, (Task){.stage.op = &UNSTACK_TILES}, from, add_array(plan, &info, STORE_DEVICE));
 }
 
 static Band *find_step(Plan *plan, const StepBuilder *builder, const char *key, const char *name)
@@ -156,7 +163,8 @@ static Band *add_operand(Plan *plan, const StepBuilder *builder, int index)
     Band *band = operand->band;
     bool sequential = band_is_sequential(band), decoded = band->store == STORE_INPUT && band->source->chunk_bytes > 0;
     bool streams = builder->task.streams || operand->type != band->info.type;
-    bool needs_cache = decoded && !(builder->task.follows_chunks && operand->type == band->info.type);
+    bool copies = builder->task.stage.op && !builder->task.stage.op->compute; /* in tiles that follow the chunks */
+    bool needs_cache = decoded && !(copies && operand->type == band->info.type);
     if (sequential || needs_cache || (band->store == STORE_INPUT && !streams)) {
         band = add_move(plan, band, add_array(plan, &band->info, STORE_DEVICE));
         /* Scratch is quicker to read again than a file that must be decoded. */

@@ -2,9 +2,11 @@
  * Where each array lives, and how large each task's tiles are.
  *
  * Arrays take the fastest store that has room, in the order in which they are made. Part of each budget is held back
- * for the tasks' own buffers: none at first, and more until every task fits.
+ * for the tasks' own buffers: none at first, and more until every task fits. A chain that still does not is cut.
  */
-#include "engine/sample.h"
+#include "engine/chain_task.h"
+#include "plan/frames.h"
+#include "plan/fuse.h"
 #include "plan/inputs.h"
 
 #include <stdlib.h>
@@ -27,7 +29,7 @@ typedef struct Placer {
     bool insist;  /* accept any tile size that fits */
     int64_t live[STORE_COUNT];
     int64_t *expiring; /* for each task and store, the bytes that are freed after it */
-    const Task *stuck; /* the task that did not fit */
+    const Task *stuck; /* the last task that was tried */
 } Placer;
 
 static int64_t *expiring(const Placer *placer, int task, Store store)
@@ -62,8 +64,7 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
     const Source *source = array->file ? array->file->source : NULL;
     bool decoded = source && source->chunk_bytes > 0, from_file = source && !decoded;
     bool to_file = array->file && !source && array->readers == 1;
-    /* Strips come straight from compressed chunks only if the cache lets each be decoded once. */
-    if (decoded && source_cache_needed(source, band_owned(array->file, 0)) <= placer->largest_cache / 2) {
+    if (decoded && plan_can_stream(array->file, placer->largest_cache)) {
         keep_in_file(array);
         return;
     }
@@ -86,8 +87,6 @@ static void fit_at(const Plan *plan, Task *task, int64_t limit)
     task->cost = (SweepCost){0};
     task->scratch_bytes = task->host_bytes = 0;
     task->action->fit(task, limit);
-    if (task->action->sampler)
-        task->host_bytes += sample_bytes(task, task->action->sampler);
     for (int i = 0; i < task->input_count; i++)
         if (task->inputs[i]->store == STORE_INPUT) {
             Source *source = task->inputs[i]->source;
@@ -121,13 +120,11 @@ static bool fit_task(Placer *placer, Task *task)
     int64_t comfortable = placer->insist ? 0 : least(COMFORTABLE_LIMIT, placer->budget.device / 32);
     int64_t lowest = greatest(comfortable, smallest_limit(task));
     for (int64_t limit = INT64_C(1) << 56; !fits_at(placer, task, limit);) {
-        if (limit == lowest) {
-            placer->stuck = task;
+        if (limit == lowest)
             return false;
-        }
         limit = greatest(lowest, least(limit, greatest(device_need(task), task->host_bytes)) * 7 / 8);
     }
-    return true;
+    return !task->chain || !chain_is_wasteful(task->chain);
 }
 
 static void record_peaks(const Placer *placer, Task *task)
@@ -150,9 +147,12 @@ static bool place_all(Placer *placer)
     memset(placer->expiring, 0, (size_t)plan->task_count * STORE_COUNT * sizeof *placer->expiring);
     for (int i = 0; i < plan->task_count; i++) {
         Task *task = plan->tasks[i];
-        place_array(placer, task->result, task);
-        place_array(placer, task->spare, task);
+        if (task->runs_in == i) {
+            place_array(placer, task->result, task);
+            place_array(placer, task->spare, task);
+        }
         if (!task->needless) {
+            placer->stuck = task;
             if (!fit_task(placer, task))
                 return false;
             record_peaks(placer, task);
@@ -172,18 +172,9 @@ static int64_t choose_slot_bytes(const Plan *plan, Budget budget)
            SMALLEST_SLOT;
 }
 
-/* Keeps the placer's plan and `expiring`. */
-static bool place_within(Placer *placer, Budget budget, int threads)
+static bool place_with_any_share(Placer *placer)
 {
     static const double SHARES[] = {1, 0.875, 0.5, 0};
-    Plan *plan = placer->plan;
-    plan->slot_bytes = choose_slot_bytes(plan, budget);
-    placer->budget = budget;
-    placer->overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
-    placer->overhead.host = budget.unified ? CPU_OVERHEAD + threads * CPU_THREAD_OVERHEAD : GPU_HOST_OVERHEAD;
-    /* One more slot's worth of a file is mapped while it is written. A tiny budget is taken to mean arrays alone. */
-    placer->budget.host -= (RING_SLOTS + 1) * plan->slot_bytes + least(placer->overhead.host, budget.host / 8);
-    placer->budget.device -= least(placer->overhead.device, budget.device / 8);
     for (int i = 0; i < COUNT_OF(SHARES); i++) {
         placer->share = SHARES[i];
         placer->insist = placer->share == 0;
@@ -193,11 +184,48 @@ static bool place_within(Placer *placer, Budget budget, int threads)
     return false;
 }
 
+/* Each cut places the whole plan again, so after many the steps all run alone. */
+static bool place_with_cuts(Placer *placer)
+{
+    enum { MOST_CUTS = 64 };
+    Plan *plan = placer->plan;
+    for (int i = 0; i < plan->array_count; i++)
+        plan->arrays[i]->ends_chain = false;
+    for (int cuts = 0;; cuts++) {
+        plan_fuse(plan, plan->fuses && cuts < MOST_CUTS, placer->largest_cache);
+        if (place_with_any_share(placer))
+            return true;
+        if (!plan_cut_chain(plan, placer->stuck))
+            return false;
+    }
+}
+
+/* Keeps the placer's plan and `expiring`. */
+static bool place_within(Placer *placer, Budget budget, int threads)
+{
+    Plan *plan = placer->plan;
+    plan->slot_bytes = choose_slot_bytes(plan, budget);
+    placer->budget = budget;
+    placer->overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
+    placer->overhead.host = budget.unified ? CPU_OVERHEAD + threads * CPU_THREAD_OVERHEAD : GPU_HOST_OVERHEAD;
+    /* One more slot's worth of a file is mapped while it is written. A tiny budget is taken to mean arrays alone. */
+    placer->budget.host -= (RING_SLOTS + 1) * plan->slot_bytes + least(placer->overhead.host, budget.host / 8);
+    placer->budget.device -= least(placer->overhead.device, budget.device / 8);
+    frames_reset(plan);
+    if (!place_with_cuts(placer))
+        return false;
+    if (!frames_try(plan) || !frames_undo_losses(plan, place_with_cuts(placer)) || place_with_cuts(placer))
+        return true;
+    frames_reset(plan);
+    return place_with_cuts(placer);
+}
+
 /* With every array in a file and the smallest tiles, this is about what the hungriest task needs. */
 static Budget estimate_need(Placer *placer, bool unified)
 {
     Plan *plan = placer->plan;
     placer->budget.device = placer->budget.host = INT64_MAX;
+    plan_fuse(plan, false, placer->largest_cache);
     place_all(placer);
     int64_t device = 0, host = 0;
     for (int i = 0; i < plan->task_count; i++)

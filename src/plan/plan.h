@@ -8,11 +8,20 @@
 
 typedef struct PlannedArray {
     Band band;
-    int last; /* the last task that uses it */
     int readers;
-    const Band *file;                 /* a file that can serve instead */
-    Task *mover;                      /* the task that copies between the two */
+    const Band *file; /* a file that can serve instead */
+    Task *mover;      /* the task that copies between the two */
+
+    /* Set by plan_place. */
+    bool ends_chain;                  /* it must be stored, or its chain would not fit or would be wasteful */
+    int read_in;                      /* while chains are found: the task in which all of its readers run */
+    int last;                         /* the last task that uses it */
     struct PlannedArray *next_ending; /* with the same `last` */
+
+    /* Stacks that meet in a task are a group, and are split alike. The first of each has these for them all. */
+    struct PlannedArray *group;
+    bool needs_row_bands;
+    double cost_by_rows, cost;
 } PlannedArray;
 
 typedef struct PlannedStep {
@@ -29,6 +38,8 @@ typedef struct PlannedStep {
     int last_reader; /* the last step that reads the result, or else this one */
     /* `own_task` is its op's. After `made_task` the result is complete, and the rest write it. */
     int first_task, own_task, made_task, end_task;
+    /* A span is a run of steps from which no chain leads out. Its steps finish together. */
+    int span_first, span_last;
 } PlannedStep;
 
 typedef struct Plan {
@@ -40,6 +51,11 @@ typedef struct Plan {
     const Team *team;    /* that builds it together, which need not have `ranks` */
     int threads;
     bool may_stop; /* on SIGUSR1 */
+    bool fuses, has_checkpoints;
+
+    /* Set from a checkpoint, before plan_place. */
+    int resumed_step; /* those before it are not run */
+    bool steps_apart; /* no chain may join two steps */
 
     bool failure_is_agreed; /* building has failed, and all ranks know */
     PlannedStep *steps;
@@ -70,7 +86,8 @@ static inline PlannedArray *plan_array(const Plan *plan, const Band *band)
  */
 bool plan_build(Plan *plan, const Job *job);
 
-/* Gives each array a store and each task its tiles. A pure function of the plan and the budget. */
+/* Finds the chains, and gives each array a split and a store and each task its tiles. A pure function of the plan and
+ * the budget. */
 bool plan_place(Plan *plan, Context *context, Budget budget);
 
 #endif

@@ -2,7 +2,7 @@
 #include "run/execute.h"
 
 #include "core/stop.h"
-#include "engine/sample.h"
+#include "plan/fuse.h"
 #include "plan/inputs.h"
 #include "run/batch/scheduler.h"
 #include "run/progress.h"
@@ -16,7 +16,7 @@ typedef struct Loop {
     Context *context;
     Progress progress;
     PlannedArray **ending; /* for each task, the arrays that nothing needs after it */
-    int step, task;        /* in progress */
+    int task;              /* in progress */
 } Loop;
 
 /* What the ranks want between two pieces of work, of which the greatest wins. */
@@ -27,31 +27,49 @@ static bool agree(Context *context)
     return team_agree(context->team, context->error);
 }
 
+static PlannedStep *current_step(const Loop *loop)
+{
+    const Plan *plan = &loop->run->plan;
+    return &plan->steps[plan->tasks[loop->task]->step];
+}
+
 /* Returns false where the work since the last position is worth waiting for, and cannot be saved yet. */
 static bool find_position(const Loop *loop, Position *position)
 {
     const Plan *plan = &loop->run->plan;
-    const PlannedStep *step = &plan->steps[loop->step];
+    const PlannedStep *step = current_step(loop);
     const Task *task = plan->tasks[loop->task];
-    *position = (Position){.step = loop->step + (loop->task > step->made_task)};
+    bool made = loop->task > plan->steps[step->span_last].made_task;
+    *position =
+        (Position){.step = made ? step->span_last + 1 : step->span_first, .stalls = loop->run->checkpoint.start.stalls};
+    if (made || step->span_first < step->span_last)
+        return true;
     if (loop->task == step->own_task && task->action->pause)
         return task->action->pause(task, &position->partial);
-    return loop->task <= step->own_task || loop->task > step->made_task;
+    return loop->task <= plan->tasks[step->own_task]->runs_in;
+}
+
+static bool is_past(Position position, Position start)
+{
+    return position.step > start.step || (position.step == start.step && position.partial.done > start.partial.done);
 }
 
 static void save_or_stop(const Loop *loop, bool stop)
 {
     Checkpoint *checkpoint = &loop->run->checkpoint;
+    const PlannedStep *step = current_step(loop);
     Position position;
     if (!find_position(loop, &position))
         return;
+    if (stop && step->span_first < step->span_last && step->span_first == checkpoint->start.step &&
+        !is_past(position, checkpoint->start))
+        position.stalls++;
     if (checkpoint_is_behind(checkpoint, position) || (stop && !checkpoint->ours))
         checkpoint_save(checkpoint, &loop->run->plan, position, loop->context);
-    bool advanced = checkpoint->saved.step != checkpoint->start.step ||
-                    checkpoint->saved.partial.done != checkpoint->start.partial.done;
     if (stop)
         error_set(loop->context->error, STATUS_STOPPED, "stopped on request, %s %s; run again with --resume",
-                  advanced ? "and saved to" : "too soon to add any work to", checkpoint->path);
+                  is_past(checkpoint->saved, checkpoint->start) ? "and saved to" : "too soon to add any work to",
+                  checkpoint->path);
 }
 
 /* Between two pieces of work. Returns whether to go on. */
@@ -99,16 +117,12 @@ static void perform(Loop *loop, Task *task)
                         start, task_share_done(task));
     }
     progress_end(&loop->progress);
-    agree(task->context);
+    if (agree(task->context) && task->context->verify && action->verify) {
+        DEVICE_CALL(task->context->device, finish);
+        action->verify(task);
+    }
     if (action->end)
         action->end(task);
-    if (!task->context->verify || !agree(task->context))
-        return;
-    DEVICE_CALL(task->context->device, finish);
-    if (action->verify)
-        action->verify(task);
-    if (action->sampler)
-        sample_verify(task, action->sampler);
 }
 
 static void run_task(Loop *loop, Task *task)
@@ -132,53 +146,87 @@ static void run_task(Loop *loop, Task *task)
 }
 
 /* A step that the checkpoint has finished gets its result from there, and only writes its outputs again. */
-static void run_or_restore_task(Loop *loop, PlannedStep *step)
+static void run_or_restore_task(Loop *loop)
 {
     const Plan *plan = &loop->run->plan;
     Checkpoint *checkpoint = &loop->run->checkpoint;
     Task *task = plan->tasks[loop->task];
-    bool restored = loop->step < checkpoint->start.step;
+    PlannedStep *step = current_step(loop);
+    bool restored = task->step < checkpoint->start.step;
     if (!task->needless && !(restored && loop->task <= step->made_task))
         run_task(loop, task);
     if (loop->task != step->made_task)
         return;
-    step->outcome.verified = loop->context->verify && step->result;
-    if (restored)
-        step->outcome = checkpoint->outcomes[loop->step];
-    else if (checkpoint->path)
-        checkpoint->outcomes[loop->step] = step->outcome;
-    if (restored && checkpoint_holds(checkpoint, loop->step)) {
-        band_open(step->result, loop->context);
-        checkpoint_restore_result(checkpoint, plan, loop->step, loop->context);
+    if (restored) {
+        step->outcome = checkpoint->outcomes[task->step];
+        if (checkpoint_holds(checkpoint, task->step)) {
+            band_open(step->result, loop->context);
+            checkpoint_restore_result(checkpoint, plan, task->step, loop->context);
+        }
+    } else if (task->step == step->span_last) {
+        for (int i = step->span_first; i <= step->span_last; i++) {
+            plan->steps[i].outcome.verified = loop->context->verify && plan->steps[i].result;
+            if (checkpoint->path)
+                checkpoint->outcomes[i] = plan->steps[i].outcome;
+        }
     }
 }
 
-static bool run_step(Loop *loop, PlannedStep *step)
+/* The steps of a chain share what it took evenly. */
+static void charge_steps(const Loop *loop, double start)
+{
+    const Plan *plan = &loop->run->plan;
+    Context *context = loop->context;
+    const Task *task = plan->tasks[loop->task];
+    double queued = 0;
+    if (!task->needless)
+        DEVICE_CALL(context->device, timer_take, &queued);
+    context->spent.seconds[PHASE_COMPUTE] += queued;
+    context_charge(context, PHASE_TOTAL, start);
+    int steps[MAX_STAGES], count = task_steps(task, steps);
+    for (int i = 0; i < count; i++)
+        spent_add(&plan->steps[steps[i]].outcome.spent, &context->spent, 1.0 / count);
+}
+
+static bool do_task(Loop *loop)
 {
     double start = clock_now();
     Context *context = loop->context;
+    context->spent = (Spent){0};
+    run_or_restore_task(loop);
+    for (PlannedArray *array = loop->ending[loop->task]; array; array = array->next_ending)
+        band_close(&array->band, context);
+    charge_steps(loop, start);
+    if (agree(context))
+        return true;
+    if (context->error->cause != CAUSE_STEP)
+        error_prefix(context->error, arena_format(loop->run->plan.arena, "[%s]", current_step(loop)->section->name));
+    return false;
+}
+
+static bool finish_step(const Loop *loop, PlannedStep *step)
+{
+    Context *context = loop->context;
     Outcome *outcome = &step->outcome;
-    memset(context->seconds, 0, sizeof context->seconds);
-    for (loop->task = step->first_task; loop->task < step->end_task; loop->task++) {
-        run_or_restore_task(loop, step);
-        for (PlannedArray *array = loop->ending[loop->task]; array; array = array->next_ending)
-            band_close(&array->band, context);
-        if (!agree(context)) {
-            error_prefix(context->error, arena_format(loop->run->plan.arena, "[%s]", step->section->name));
-            return false;
-        }
-    }
-    double queued = 0;
-    DEVICE_CALL(context->device, timer_take, &queued);
-    context->seconds[PHASE_COMPUTE] += queued;
-    context_charge(context, PHASE_TOTAL, start);
-    memcpy(outcome->seconds, context->seconds, sizeof outcome->seconds);
-    team_slowest(context->team, outcome->seconds, PHASE_COUNT);
+    team_slowest(context->team, (double *)&outcome->spent, SPENT_NUMBERS);
     inputs_warn_of_suspects(&loop->run->plan, step);
     if (outcome->clipped > 0)
         log_warning(context->log, "[%s]: %" PRId64 " values were clipped: out of the integer type's range, or NaN",
                     step->section->name, outcome->clipped);
     return agree(context);
+}
+
+static bool run_span(Loop *loop)
+{
+    Run *run = loop->run;
+    int last = current_step(loop)->span_last;
+    for (; loop->task < run->plan.steps[last].end_task; loop->task++)
+        if (!do_task(loop))
+            return false;
+    for (; run->steps_done <= last; run->steps_done++)
+        if (!finish_step(loop, &run->plan.steps[run->steps_done]))
+            return false;
+    return true;
 }
 
 bool execute_run(Run *run)
@@ -193,16 +241,16 @@ bool execute_run(Run *run)
         plan->arrays[i]->next_ending = loop.ending[plan->arrays[i]->last];
         loop.ending[plan->arrays[i]->last] = plan->arrays[i];
     }
-    context->wants = arena_allocate(plan->arena, context->team->size * sizeof *context->wants);
+    context->wants = arena_allocate(plan->arena, (size_t)context->team->size * MAX_INPUTS * sizeof *context->wants);
+    context->tiles = arena_allocate(plan->arena, context->team->size * sizeof *context->tiles);
     ring_open(&context->ring, context->device, plan->slot_bytes);
-    if (agree(context) && loop.ending) {
-        while (loop.step < plan->step_count && run_step(&loop, &plan->steps[loop.step]))
-            run->steps_done = ++loop.step;
-        if (loop.step == plan->step_count && context->team->rank == 0)
-            stamp_outcome(plan);
-        if (loop.step == plan->step_count && outputs_publish(&plan->outputs, context->team))
-            checkpoint_remove(&run->checkpoint, context);
-    }
+    bool good = agree(context) && loop.ending;
+    while (good && run->steps_done < plan->step_count)
+        good = run_span(&loop);
+    if (good && context->team->rank == 0)
+        stamp_outcome(plan);
+    if (good && outputs_publish(&plan->outputs, context->team))
+        checkpoint_remove(&run->checkpoint, context);
     for (int i = 0; i < plan->array_count; i++)
         band_close(&plan->arrays[i]->band, context);
     return error_ok(context->error);

@@ -13,6 +13,7 @@ const Key JOB_KEYS[] = {
     {"host_memory", "SIZE", NULL, "host memory a rank may use; by default a share of what is free", false},
     {"scratch", "FOLDER", NULL, "for arrays that fit in neither; by default $TMPDIR or /var/tmp", false},
     {"verify", FORM_FLAG, "no", "check each step's result by an independent method", false},
+    {"fuse", FORM_FLAG, "yes", "run local steps together, tile by tile; with no, each has its own times", false},
     {"report", "FILE", NULL, "write a JSON report here; - is standard output", false},
     {"checkpoint", "FOLDER", NULL, "save the job's state here, at the interval and on SIGUSR1", false},
     {"checkpoint_every", "TIME", "10m", "the interval, such as 30s, 10m or 2h", false},
@@ -97,6 +98,7 @@ bool settings_read(Settings *settings, const Section *section, Variables variabl
     settings->device_bytes = section_bytes(section, "device_memory");
     settings->host_bytes = section_bytes(section, "host_memory");
     settings->verify = section_flag(section, "verify");
+    settings->fuse = section_flag(section, "fuse");
     settings->scratch = section_text(section, "scratch");
     settings->checkpoint = section_text(section, "checkpoint");
     settings->checkpoint_seconds = section_seconds(section, "checkpoint_every");

@@ -10,7 +10,7 @@ typedef enum BackendChoice { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } BackendCh
 typedef struct Settings {
     BackendChoice backend;
     int threads;
-    bool verify;
+    bool verify, fuse;
     int64_t device_bytes, host_bytes;
     const char *scratch, *report;
 

@@ -13,9 +13,9 @@ static void bands_cover_the_rows_evenly(void **state)
     for (int i = 0; i < COUNT_OF(heights); i++)
         for (int ranks = 1; ranks <= 9; ranks++) {
             Rect whole = {.frames = 2, .rows = heights[i], .columns = 3};
-            int64_t next = 0, tallest = band_rect(whole, 0, ranks).rows;
+            int64_t next = 0, tallest = split_band(split_by_rows(ranks), whole, 0).rows;
             for (int rank = 0; rank < ranks; rank++) {
-                Rect band = band_rect(whole, rank, ranks);
+                Rect band = split_band(split_by_rows(ranks), whole, rank);
                 assert_int_equal(band.row, next);
                 assert_in_range(tallest - band.rows, 0, 1);
                 next += band.rows;
@@ -30,7 +30,8 @@ static void strips_hold_each_pixel_once(void **state)
     enum { FRAMES = 3, ROWS = 11, COLUMNS = 5, RANKS = 4 };
     for (int64_t pixels = 1; pixels < 60; pixels++) {
         int seen[FRAMES][ROWS][COLUMNS] = {0};
-        Strips strips = strips_fit((Rect){.frames = FRAMES, .rows = ROWS, .columns = COLUMNS}, RANKS, pixels);
+        Strips strips =
+            strips_fit((Rect){.frames = FRAMES, .rows = ROWS, .columns = COLUMNS}, split_by_rows(RANKS), pixels);
         for (int64_t i = 0; i < RANKS * strips_count(&strips); i++) {
             Rect piece = strips_at(&strips, (int)(i % RANKS), i / RANKS);
             assert_true(rect_pixels(piece) <= pixels);

@@ -23,7 +23,8 @@ void KERNEL(generate)(Device *device, const Pattern *pattern, const View *to, ui
                 values[i - at.first] = pattern_at(pattern, to, at.frame, at.row, i);
         count += KERNEL(store_lanes)(stretch_data(to, at), to->type, values, LANE_DOUBLE, at.end - at.first);
     }
-    *clipped += count;
+    if (count > 0)
+        *clipped += count;
 }
 
 void KERNEL(convert)(Device *device, const View *to, const View *from, uint64_t *clipped)
@@ -36,7 +37,8 @@ void KERNEL(convert)(Device *device, const View *to, const View *from, uint64_t 
         KERNEL(load_lanes)(values, LANE_DOUBLE, stretch_data(from, at), from->type, at.end - at.first);
         count += KERNEL(store_lanes)(stretch_data(to, at), to->type, values, LANE_DOUBLE, at.end - at.first);
     }
-    *clipped += count;
+    if (count > 0)
+        *clipped += count;
 }
 
 void KERNEL(compare)(Device *device, const Comparison *comparison)

@@ -1,4 +1,3 @@
-#include "engine/sample.h"
 #include "job/formula.h"
 #include "ops/broadcast.h"
 #include "ops/op.h"
@@ -10,41 +9,42 @@ _Static_assert((int)MAX_FORMULA_ARRAYS <= (int)MAX_INPUTS, "each array of a form
 typedef struct Eval {
     Formula formula;
     int alpha_from;
-    Strips strips;
 } Eval;
 
-static void reach(const Task *task, Tile *tile)
+static void reach(const Stage *stage, Rect output, Rect *inputs)
 {
-    for (int i = 0; i < task->input_count; i++)
-        tile->inputs[i] = broadcast_rect(&task->inputs[i]->info, &task->result->info, tile->output);
+    for (int i = 0; i < stage->input_count; i++)
+        inputs[i] = broadcast_rect(&stage->inputs[i]->info, &stage->result->info, output);
 }
 
-static void locate(const void *op, int rank, Tile *tile)
+static int64_t program_bytes(const Stage *stage)
 {
-    const Eval *eval = ((const Task *)op)->state;
-    tile->output = strips_at(&eval->strips, rank, tile->index);
-    reach(op, tile);
+    return ((const Eval *)stage->state)->formula.instruction_count * (int64_t)sizeof(Instruction);
 }
 
-static Evaluation describe(const Task *task, const void *instructions, const View *inputs, const View *output)
+static void make_program(const Stage *stage, Context *context, void *program)
 {
-    const Eval *eval = task->state;
-    Evaluation evaluation = {.instructions = instructions,
+    (void)context;
+    memcpy(program, ((const Eval *)stage->state)->formula.instructions, program_bytes(stage));
+}
+
+static Evaluation describe(const Stage *stage, const TileWork *work)
+{
+    const Eval *eval = stage->state;
+    Evaluation evaluation = {.instructions = work->constants,
                              .instruction_count = eval->formula.instruction_count,
                              .slot_count = eval->formula.slot_count,
                              .alpha_from = eval->alpha_from,
-                             .output = *output};
-    for (int i = 0; i < task->input_count; i++)
-        evaluation.arrays[i] = broadcast_view(&task->inputs[i]->info, &task->result->info, &inputs[i]);
+                             .output = work->output};
+    for (int i = 0; i < stage->input_count; i++)
+        evaluation.arrays[i] = broadcast_view(&stage->inputs[i]->info, &stage->result->info, &work->inputs[i]);
     return evaluation;
 }
 
-static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
+static void compute(const Stage *stage, const TileWork *work)
 {
-    (void)tile;
-    const Task *task = op;
-    Evaluation evaluation = describe(task, task->scratch.data, inputs, output);
-    DEVICE_CALL(task->context->device, evaluate, &evaluation);
+    Evaluation evaluation = describe(stage, work);
+    DEVICE_CALL(work->device, evaluate, &evaluation);
 }
 
 static double operate(Operation operation, double a, double b, double c)
@@ -100,10 +100,11 @@ static double leeway(const Evaluation *evaluation, int64_t column, int channel, 
                    : sum;
 }
 
-static void recompute(const Task *task, const View *inputs, const View *want)
+static void reference(const Stage *stage, const TileWork *work)
 {
-    const Eval *eval = task->state;
-    Evaluation evaluation = describe(task, eval->formula.instructions, inputs, want);
+    const Eval *eval = stage->state;
+    const View *want = &work->output;
+    Evaluation evaluation = describe(stage, work);
     for (int64_t i = 0; i < view_samples(want); i++) {
         int64_t column = i / want->channels;
         int channel = (int)(i % want->channels);
@@ -115,31 +116,6 @@ static void recompute(const Task *task, const View *inputs, const View *want)
         if (allowed == 0 || (isfinite(allowed) && !(off <= allowed)))
             element_store(want->data, want->type, i, value);
     }
-}
-
-static const Sampler SAMPLER = {reach, recompute};
-
-static int64_t program_bytes(const Eval *eval)
-{
-    return eval->formula.instruction_count * (int64_t)sizeof(Instruction);
-}
-
-static void fit(Task *task, int64_t limit)
-{
-    Eval *eval = task->state;
-    eval->strips = task_strips(task, limit);
-    task->scratch_bytes = program_bytes(eval);
-    Sweep *sweep = task_sweep(task, strips_count(&eval->strips), locate, compute);
-    for (int i = 0; i < task->input_count; i++)
-        sweep->shared[i] = broadcast_is_shared(&task->inputs[i]->info, &task->result->info);
-    task_reserve(task, sweep, 1);
-}
-
-static void begin(Task *task)
-{
-    const Eval *eval = task->state;
-    task_upload(task, task->scratch.data, eval->formula.instructions, program_bytes(eval));
-    task_start_sweep(task);
 }
 
 static bool shape_result(const StepBuilder *builder, const Formula *formula, ArrayInfo *result)
@@ -162,9 +138,13 @@ static bool shape_result(const StepBuilder *builder, const Formula *formula, Arr
 
 static bool prepare(StepBuilder *builder)
 {
-    static const Action ACTION = {.fit = fit, .begin = begin, .sampler = &SAMPLER};
+    static const TileOp TILES = {.reach = reach,
+                                 .compute = compute,
+                                 .reference = reference,
+                                 .constant_bytes = program_bytes,
+                                 .make_constants = make_program};
     const Section *section = builder->section;
-    Eval *eval = builder_set_action(builder, &ACTION, sizeof *eval);
+    Eval *eval = builder_set_tile_op(builder, &TILES, sizeof *eval);
     if (!eval || !formula_parse(&eval->formula, section, "formula"))
         return false;
     if (eval->formula.name_count == 0)
@@ -184,7 +164,6 @@ static bool prepare(StepBuilder *builder)
     if (!shape_result(builder, &eval->formula, &result))
         return false;
     result.alpha = eval->alpha_from >= 0;
-    builder->task.streams = true;
     return builder_set_result(builder, &result, builder_work_type(builder, type));
 }
 

@@ -1,39 +1,15 @@
-#include "engine/sample.h"
 #include "ops/op.h"
 
-typedef struct Generate {
-    Pattern pattern;
-    Strips strips;
-} Generate;
-
-static void locate(const void *op, int rank, Tile *tile)
+static void compute(const Stage *stage, const TileWork *work)
 {
-    const Generate *generate = ((const Task *)op)->state;
-    tile->output = strips_at(&generate->strips, rank, tile->index);
+    DEVICE_CALL(work->device, generate, stage->state, &work->output, work->clipped);
 }
 
-static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
+static void reference(const Stage *stage, const TileWork *work)
 {
-    (void)tile, (void)inputs;
-    const Task *task = op;
-    const Generate *generate = task->state;
-    DEVICE_CALL(task->context->device, generate, &generate->pattern, output, (uint64_t *)task->scratch.data);
-}
-
-static void recompute(const Task *task, const View *inputs, const View *want)
-{
-    (void)inputs;
-    const Generate *generate = task->state;
-    for (int64_t i = 0; i < view_samples(want); i++)
-        element_store(want->data, want->type, i, pattern_at(&generate->pattern, want, 0, 0, i));
-}
-
-static void fit(Task *task, int64_t limit)
-{
-    Generate *generate = task->state;
-    generate->strips = task_strips(task, limit);
-    task->scratch_bytes = CLIP_COUNTER_BYTES;
-    task_reserve(task, task_sweep(task, strips_count(&generate->strips), locate, compute), 1);
+    const View *row = &work->output;
+    for (int64_t i = 0; i < view_samples(row); i++)
+        element_store(row->data, row->type, i, pattern_at(stage->state, row, 0, 0, i));
 }
 
 static const char *const PATTERNS[] = {
@@ -44,12 +20,10 @@ static const char *const PATTERNS[] = {
 
 static bool prepare(StepBuilder *builder)
 {
-    static const Sampler SAMPLER = {NULL, recompute};
-    static const Action ACTION = {
-        .fit = fit, .begin = task_begin_counting, .end = task_end_counting, .sampler = &SAMPLER};
+    static const TileOp TILES = {.compute = compute, .reference = reference};
     const Section *section = builder->section;
-    Generate *generate = builder_set_action(builder, &ACTION, sizeof *generate);
-    if (!generate)
+    Pattern *pattern = builder_set_tile_op(builder, &TILES, sizeof *pattern);
+    if (!pattern)
         return false;
     ArrayInfo info = {.layout = layout_with(section_entry(section, "frames"), section_entry(section, "channels"))};
     info.rows = section_integer(section, "rows", 1, MAX_ELEMENTS);
@@ -57,7 +31,6 @@ static bool prepare(StepBuilder *builder)
     info.frames = greatest(1, section_integer(section, "frames", 1, MAX_ELEMENTS));
     info.channels = (int)greatest(1, section_integer(section, "channels", 1, MAX_CHANNELS));
 
-    Pattern *pattern = &generate->pattern;
     *pattern = (Pattern){
         .kind = CHOICE(PATTERNS, section_word(section, "pattern")), .rows = info.rows, .columns = info.columns};
     pattern->seed = (uint64_t)section_integer(section, "seed", INT64_MIN, INT64_MAX);
@@ -69,8 +42,9 @@ static bool prepare(StepBuilder *builder)
         builder_warn_unused(builder, "value", "to pattern = constant");
     if (pattern->kind != PATTERN_RAMP)
         builder_warn_unused(builder, "modulus", "to pattern = ramp");
-    builder->task.streams = true;
-    return builder_set_result(builder, &info, builder->has_dtype ? builder->dtype : TYPE_FLOAT32);
+    Type type = builder->has_dtype ? builder->dtype : TYPE_FLOAT32;
+    builder->task.stage.clips = !type_is_float(type);
+    return builder_set_result(builder, &info, type);
 }
 
 static const Key KEYS[] = {

@@ -1,5 +1,7 @@
 #include "ops/filter/filter.h"
 
+#include "ops/filter/pass.h"
+
 #include <inttypes.h>
 
 const Key FILTER_KEYS[] = {
@@ -61,12 +63,13 @@ FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind)
     bool as_float = kind == FILTER_STENCIL || kind == FILTER_SOBEL;
     const Section *section = builder->section;
     Operand *input = builder_operand(builder, "input");
-    FilterStep *step = builder_set_action(builder, &FILTER_ACTION, sizeof *step);
+    FilterStep *step = builder_set_tile_op(builder, &FILTER_TILES, sizeof *step);
     if (!input || !step)
         return NULL;
     input->type = builder_work_type(builder, as_float ? type_as_float(input->type) : input->type);
     Filter *filter = &step->filter;
     filter->kind = kind;
+    filter->steps = 1;
     filter->height = input->info->rows;
     read_boundary(builder, filter, input->type);
     filter->naive = section_is(section, "method", "naive");
@@ -75,8 +78,13 @@ FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind)
     if (section_flag(section, "premultiply") && input->info->alpha)
         step->alpha = kind == FILTER_MEAN || kind == FILTER_GAUSSIAN ? ALPHA_WEIGHS_COLOUR : ALPHA_PASSES_THROUGH;
     builder->task.outcome->method = filter->naive ? "naive" : "tiled";
-    builder->task.streams = step->iterations == 1;
-    builder->wants_spare = step->iterations > 1;
+    if (step->alpha == ALPHA_WEIGHS_COLOUR)
+        builder->task.stage.pixel_bytes = input->info->channels * type_size(TYPE_FLOAT64);
+    builder->task.work = (Work){(double)rect_pixels(array_rect(input->info)) * (double)step->iterations, "cell"};
+    if (step->iterations == 1 && !step->check_every)
+        builder->task.outcome->iterations = 1;
+    else if (!filter_iterate(builder, step))
+        return NULL;
     return builder_set_result(builder, input->info, input->type) ? step : NULL;
 }
 

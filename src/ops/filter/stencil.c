@@ -29,6 +29,7 @@ static bool read_weights(StepBuilder *builder, FilterStep *step)
     step->weights_input = add_array(builder, "weights");
     if (!step->weights_input)
         return false;
+    builder->task.stage.whole_inputs = 1U << step->weights_input;
     const ArrayInfo *info = builder->operands[step->weights_input].info;
     if (info->frames != 1 || info->channels != 1)
         return section_refuse(section, "weights", "weights in [%s] must be a matrix, not %s", section->name,

@@ -1,10 +1,7 @@
-/* verify for filters: sampled rows of a pass, worked out one element and one iteration at a time. */
-#include "engine/sample.h"
+/* verify for filters: a row of a pass, worked out one element and one iteration at a time. */
 #include "kernels/alpha.h"
 #include "kernels/filter_point.h"
-#include "ops/filter/filter.h"
-
-#include <stdlib.h>
+#include "ops/filter/pass.h"
 
 #define MOST_READS INT64_C(20000000) /* in one row; with a large window, only some of its pixels are checked */
 
@@ -32,7 +29,7 @@ static void alpha_points(const AlphaWork *work, int64_t stride)
 }
 
 /* Each iteration but the last fills the rows that the later ones still need. */
-static void compute_iterations(const Task *task, Filter filter, char *memory)
+static void compute_iterations(Filter filter, char *memory, int threads)
 {
     const View input = filter.input, output = filter.output;
     for (int left = filter.steps - 1; left > 0; left--) {
@@ -40,45 +37,30 @@ static void compute_iterations(const Task *task, Filter filter, char *memory)
         bool whole = input.rect.rows == filter.height;
         filter.output = view_dense(memory + left % 2 * input.frame_stride, input.type, input.channels,
                                    whole ? input.rect : rect_intersect(needed, input.rect));
-        compute_points(&filter, task->context->device->threads);
+        compute_points(&filter, threads);
         filter.input = filter.output;
     }
     filter.output = output;
-    compute_points(&filter, task->context->device->threads);
+    compute_points(&filter, threads);
 }
 
-static void recompute(const Task *task, const View *inputs, const View *want)
+void filter_reference(const Stage *stage, const TileWork *work)
 {
-    const FilterStep *step = task->state;
-    Filter filter = filter_over(step, inputs, want), weighed;
-    filter.taps = filter.line_weights = step->host_weights;
-    bool weighs = step->alpha == ALPHA_WEIGHS_COLOUR;
-    char *memory = host_allocate(weighs ? filter_weighed(&filter, NULL, &weighed) : 2 * inputs[0].frame_stride,
-                                 task->context->error);
-    if (memory && weighs) {
-        filter_weighed(&filter, memory, &weighed);
-        alpha_points(&(AlphaWork){ALPHA_WEIGH, filter, weighed.input}, 1);
-        compute_points(&weighed, task->context->device->threads);
-        alpha_points(&(AlphaWork){ALPHA_UNWEIGH, filter, weighed.output}, pixel_stride(&filter));
-    } else if (memory) {
-        compute_iterations(task, filter, memory);
+    const FilterStep *step = stage->state;
+    int threads = work->device->threads;
+    FilterViews views = filter_views(step, work);
+    const Filter *filter = &views.filter;
+    if (views.narrow)
+        view_copy(&views.kept, &work->output, 1);
+    if (step->alpha == ALPHA_WEIGHS_COLOUR) {
+        alpha_points(&(AlphaWork){ALPHA_WEIGH, *filter, views.weighed.input}, 1);
+        compute_points(&views.weighed, threads);
+        alpha_points(&(AlphaWork){ALPHA_UNWEIGH, *filter, views.weighed.output}, pixel_stride(filter));
+    } else {
+        compute_iterations(*filter, work->scratch + views.bytes, threads);
     }
     if (step->alpha == ALPHA_PASSES_THROUGH)
-        alpha_points(&(AlphaWork){ALPHA_RESTORE, filter}, 1);
-    free(memory);
-}
-
-static const Sampler SAMPLER = {.reach = filter_reach, .recompute = recompute, .whole_rows = true};
-
-int64_t filter_verify_bytes(const Task *task)
-{
-    const FilterStep *step = task->state;
-    int64_t copies =
-        step->alpha == ALPHA_WEIGHS_COLOUR ? (int64_t)sizeof(double) / type_size(task->result->info.type) : 2;
-    return (1 + copies) * sample_bytes(task, &SAMPLER) + filter_weight_bytes(step);
-}
-
-void filter_verify_pass(const Task *task)
-{
-    sample_verify(task, &SAMPLER);
+        alpha_points(&(AlphaWork){ALPHA_RESTORE, *filter}, 1);
+    if (views.narrow)
+        view_copy(&work->output, &views.kept, 1);
 }

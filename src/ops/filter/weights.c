@@ -1,27 +1,29 @@
 /* A filter's weights are worked out once, on the host, so that every back end and rank uses the same bits. */
-#include "ops/filter/filter.h"
+#include "engine/gather.h"
+#include "ops/filter/pass.h"
 
 #include <stdlib.h>
 
-int64_t filter_weight_bytes(const FilterStep *step)
+int64_t filter_weight_bytes(const Stage *stage)
 {
-    const Filter *filter = &step->filter;
+    const Filter *filter = &((const FilterStep *)stage->state)->filter;
     if (filter->kind == FILTER_GAUSSIAN)
-        return round_up(2 * (filter->radius_y + filter->radius_x + 1) * (int64_t)sizeof(double), 256);
-    return filter->kind == FILTER_STENCIL ? round_up(filter_cells(filter) * (int64_t)sizeof(Tap), 256) : 0;
+        return 2 * (filter->radius_y + filter->radius_x + 1) * (int64_t)sizeof(double);
+    return filter->kind == FILTER_STENCIL ? filter_cells(filter) * (int64_t)sizeof(Tap) : 0;
 }
 
-static void make_taps(const Task *task, FilterStep *step, const void *weights, Type stored, Tap *taps)
+static void make_taps(const Stage *stage, const void *weights, Type stored, Tap *taps, Error *error)
 {
+    FilterStep *step = stage->state;
     Filter *filter = &step->filter;
+    Type type = stage->result->info.type;
     int width = 2 * filter->radius_x + 1;
     filter->tap_count = 0;
     for (int i = 0; i < filter_cells(filter); i++) {
-        Tap tap = {i / width, i % width,
-                   real_round(task->result->info.type, element_load(weights, stored, i) / step->divisor)};
+        Tap tap = {i / width, i % width, real_round(type, element_load(weights, stored, i) / step->divisor)};
         if (!isfinite(tap.weight))
-            error_set(task->context->error, STATUS_FAILED, "the weight at [%d, %d] is not a finite %s", tap.row,
-                      tap.column, type_name(task->result->info.type));
+            error_set(error, STATUS_FAILED, "the weight at [%d, %d] is not a finite %s", tap.row, tap.column,
+                      type_name(type));
         if (tap.weight != 0)
             taps[filter->tap_count++] = tap;
         if (filter_is_3x3(filter))
@@ -34,9 +36,10 @@ static double bell(int distance, double sigma)
     return distance == 0 ? 1 : exp(-0.5 * (distance / sigma) * (distance / sigma));
 }
 
-static void make_bells(const Task *task, const FilterStep *step, void *weights)
+static void make_bells(const Stage *stage, void *weights)
 {
-    Type type = step->alpha == ALPHA_WEIGHS_COLOUR ? TYPE_FLOAT64 : type_as_float(task->result->info.type);
+    const FilterStep *step = stage->state;
+    Type type = step->alpha == ALPHA_WEIGHS_COLOUR ? TYPE_FLOAT64 : type_as_float(stage->result->info.type);
     int64_t count = 0;
     for (int axis = 0; axis < 2; axis++) {
         int radius = axis == 0 ? step->filter.radius_y : step->filter.radius_x;
@@ -48,26 +51,20 @@ static void make_bells(const Task *task, const FilterStep *step, void *weights)
     }
 }
 
-void filter_load_weights(Task *task, FilterStep *step, void *memory)
+void filter_make_weights(const Stage *stage, Context *context, void *weights)
 {
-    Context *context = task->context;
-    int64_t bytes = filter_weight_bytes(step);
-    if (bytes == 0)
-        return;
-    const Band *band = step->weights_input ? task->inputs[step->weights_input] : NULL;
-    void *fetched = band ? task_fetch_whole(task, band) : NULL;
-    step->host_weights = host_allocate(bytes, context->error);
-    step->filter.taps = step->filter.line_weights = memory;
-    if (team_agree(context->team, context->error)) {
-        if (step->filter.kind == FILTER_GAUSSIAN) {
-            make_bells(task, step, step->host_weights);
-            /* Nodes with different C libraries may differ in the last bit of exp. */
-            team_broadcast(context->team, 0, step->host_weights, bytes);
-        } else {
-            make_taps(task, step, band ? fetched : step->weights, band ? band->info.type : TYPE_FLOAT64,
-                      step->host_weights);
-        }
-        task_upload(task, memory, step->host_weights, bytes);
+    FilterStep *step = stage->state;
+    if (step->filter.kind == FILTER_GAUSSIAN) {
+        make_bells(stage, weights);
+        /* Nodes with different C libraries may differ in the last bit of exp. */
+        team_broadcast(context->team, 0, weights, filter_weight_bytes(stage));
+    } else if (step->weights_input) {
+        const Band *band = stage->inputs[step->weights_input];
+        void *fetched = band_fetch_whole(band, context);
+        if (fetched)
+            make_taps(stage, fetched, band->info.type, weights, context->error);
+        free(fetched);
+    } else if (step->filter.kind == FILTER_STENCIL) {
+        make_taps(stage, step->weights, TYPE_FLOAT64, weights, context->error);
     }
-    free(fetched);
 }

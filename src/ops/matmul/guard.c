@@ -91,7 +91,8 @@ int64_t matmul_guard_fit(Task *task, int64_t limit)
     Matmul *matmul = task->state;
     for (int input = INPUT_A; input <= INPUT_B; input++) {
         Rect whole = array_rect(&task->inputs[input]->info);
-        matmul->survey_strips[input] = strips_fit(whole, task->ranks, task_tile_pixels(task, limit, sizeof(float)));
+        matmul->survey_strips[input] =
+            strips_fit(whole, task->inputs[input]->split, task_tile_pixels(task, limit, sizeof(float)));
         task_reserve(task, set_up_survey(task, input), 1);
     }
     task->host_bytes = survey_bytes(matmul);

@@ -13,7 +13,7 @@ static double depth_in_a_pause(const Task *task)
 {
     const Context *context = task->context;
     Rect band = band_owned(task->result, 0);
-    double rate = *context->device->info.bus_id ? GPU_RATE : THREAD_RATE * context->most_threads;
+    double rate = device_is_gpu(context->device) ? GPU_RATE : THREAD_RATE * context->most_threads;
     if (((const Matmul *)task->state)->asked == MATMUL_NAIVE)
         rate /= NAIVE_SLOWNESS;
     double seconds = (double)rect_pixels(band) / rate +

@@ -160,7 +160,7 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
     }
     if (!route->segment)
         grid.frames = clamp(limit / largest_buffer(task, route, &grid, depth), 1, greatest(band.frames, 1));
-    route->strips = (Strips){array_rect(&task->result->info), task->ranks, grid};
+    route->strips = (Strips){array_rect(&task->result->info), task->result->split, grid};
     route->depth = depth;
     route->panels = greatest(1, divide_up(matmul->k, depth));
 

@@ -3,6 +3,8 @@
  * its own rows of A, and the rows of B that their owners send to everyone. All ranks take the panels in the order of k.
  */
 #include "ops/broadcast.h"
+
+enum { COUNTER_BYTES = 256 }; /* of clipped values, with the padding that keeps what follows aligned */
 #include "ops/matmul/matmul.h"
 
 static Rect stored_rect(const Task *task, int input, Rect rect)
@@ -202,7 +204,7 @@ static void fit_route(Task *task, Route *route, int64_t limit, int64_t at, int t
     Rect tile = {.frames = grid->frames, .rows = grid->rows, .columns = grid->columns};
     Product product = describe(task, tile, least(route->depth, matmul->k));
     route->counter_at = at;
-    route->total_at = at + (task->spare ? CLIP_COUNTER_BYTES : 0);
+    route->total_at = at + (task->spare ? COUNTER_BYTES : 0);
     route->parts_at =
         route->total_at + (route->has_total || task->spare ? view_padded_bytes(total_type(task), 1, tile) : 0);
     route->kernel_at =
@@ -276,4 +278,5 @@ const Action MATMUL_ACTION = {.fit = fit,
                               .share_done = share_done,
                               .pause = matmul_pause,
                               .resume = matmul_resume,
-                              .needs_spare = matmul_needs_spare};
+                              .needs_spare = matmul_needs_spare,
+                              .needs_row_bands = true};

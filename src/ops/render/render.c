@@ -1,5 +1,6 @@
 /* render takes a few frames at a time: it finds each one's range, and then paints them. */
-#include "engine/sample.h"
+#include "engine/chain_task.h"
+#include "engine/chain_verify.h"
 #include "ops/op.h"
 #include "ops/render/colormaps.h"
 #include "ops/render/percentiles.h"
@@ -16,91 +17,89 @@ typedef struct Render {
 
     int64_t limit;
     Rect group; /* of the result */
-    Strips strips;
+    Stage stage;
+    Chain chain;   /* that paints the group */
+    Strips strips; /* that count it */
     bool counting;
     Percentiles search;
     Range *ranges; /* of the group, on the host */
+    const Range *device_ranges;
 } Render;
 
-static void reach(const Task *task, Tile *tile)
+static void reach(const Stage *stage, Rect output, Rect *inputs)
 {
-    const Painting *p = &((const Render *)task->state)->painting;
-    Rect out = tile->inputs[0] = tile->output;
-    if (rect_is_empty(out))
-        return;
-    Rect *in = &tile->inputs[0];
-    *in = rect_with_rows(out, covered_first(p->rows, out.row), covered_end(p->rows, out.row + out.rows - 1));
-    in->column = covered_first(p->columns, out.column);
-    in->columns = covered_end(p->columns, out.column + out.columns - 1) - in->column;
-}
-
-static void locate(const void *op, int rank, Tile *tile)
-{
-    const Render *render = ((const Task *)op)->state;
-    if (render->counting && render->search.whole_frames) {
-        Rect piece = strips_at(&render->strips, 0, tile->index);
-        piece.frame += rank * render->strips.whole.frames;
-        piece.frames = clamp(render->group.frame + render->group.frames - piece.frame, 0, piece.frames);
-        tile->inputs[0] = tile->output = piece;
-        return;
-    }
-    tile->inputs[0] = tile->output = strips_at(&render->strips, rank, tile->index);
-    if (!render->counting)
-        reach(op, tile);
+    const Painting *p = &((const Render *)stage->state)->painting;
+    Rect rows =
+        rect_with_rows(output, covered_first(p->rows, output.row), covered_end(p->rows, output.row + output.rows - 1));
+    inputs[0] = rect_with_columns(rows, covered_first(p->columns, output.column),
+                                  covered_end(p->columns, output.column + output.columns - 1));
 }
 
 /* `ranges` are the group's. */
-static Painting describe(const Render *render, const Range *ranges, const View *input, const View *output)
+static Painting describe(const Render *render, const Range *ranges, const TileWork *work)
 {
     Painting painting = render->painting;
-    painting.input = *input;
-    painting.output = *output;
-    painting.ranges = ranges + (output->rect.frame - render->group.frame);
+    painting.input = work->inputs[0];
+    painting.output = work->output;
+    painting.ranges = ranges + (work->output.rect.frame - render->group.frame);
     return painting;
 }
 
-static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
+static void paint(const Stage *stage, const TileWork *work)
 {
-    (void)tile;
-    const Task *task = op;
-    const Render *render = task->state;
-    if (render->counting) {
-        percentiles_count(&render->search, task, &inputs[0], render->group.frame);
-    } else {
-        Painting painting = describe(render, (const Range *)task->scratch.data, &inputs[0], output);
-        DEVICE_CALL(task->context->device, paint, &painting);
-    }
+    const Render *render = stage->state;
+    Painting painting = describe(render, render->device_ranges, work);
+    DEVICE_CALL(work->device, paint, &painting);
 }
 
-static void recompute(const Task *task, const View *inputs, const View *want)
+static void paint_by_points(const Stage *stage, const TileWork *work)
 {
-    const Render *render = task->state;
-    Painting painting = describe(render, render->ranges, &inputs[0], want);
-    for (int64_t column = 0; column < want->rect.columns; column++)
+    const Render *render = stage->state;
+    Painting painting = describe(render, render->ranges, work);
+    for (int64_t column = 0; column < work->output.rect.columns; column++)
         painting_point(&painting, 0, 0, column);
 }
 
-static const Sampler SAMPLER = {reach, recompute};
+static void set_up_painting(Task *task)
+{
+    static const TileOp TILES = {
+        .locality = LOCALITY_ELSEWHERE, .reach = reach, .compute = paint, .reference = paint_by_points};
+    Render *render = task->state;
+    const ArrayInfo *input = &task->inputs[0]->info;
+    Rect group = render->group;
+    render->counting = false;
+    render->stage = task_stage(task, &TILES, render);
+    if (!rect_is_empty(group))
+        render->stage.pixel_bytes = greatest(array_pixel_bytes(input), MAX_CHANNELS) *
+                                    divide_up(input->rows, group.rows) * divide_up(input->columns, group.columns);
+    chain_start(&render->chain, &render->stage);
+    chain_fit(&render->chain, task, group, render->limit);
+}
 
-static const Sweep *set_up_sweep(Task *task, bool counting)
+static void locate_counted(const void *op, int rank, Tile *tile)
+{
+    tile->inputs[0] = tile->output = strips_at(&((const Render *)((const Task *)op)->state)->strips, rank, tile->index);
+}
+
+static void count(void *op, const Tile *tile, const View *inputs, const View *output)
+{
+    (void)tile, (void)output;
+    const Task *task = op;
+    const Render *render = task->state;
+    percentiles_count(&render->search, task, &inputs[0], render->group.frame);
+}
+
+static const Sweep *set_up_counting(Task *task)
 {
     Render *render = task->state;
     const ArrayInfo *input = &task->inputs[0]->info;
-    Rect whole = render->group;
+    Rect group = rect_with_frames(array_rect(input), render->group.frame, render->group.frame + render->group.frames);
+    Split split = {.axis = render->search.whole_frames ? AXIS_FRAMES : AXIS_ROWS, .ranks = task->ranks};
     int64_t pixel_bytes = greatest(array_pixel_bytes(input), MAX_CHANNELS);
-    if (counting) {
-        whole.rows = input->rows;
-        whole.columns = input->columns;
-    } else if (!rect_is_empty(whole)) {
-        pixel_bytes *= divide_up(input->rows, whole.rows) * divide_up(input->columns, whole.columns);
-    }
-    render->counting = counting;
-    bool deals_frames = counting && render->search.whole_frames;
-    whole.frames = deals_frames ? divide_up(whole.frames, task->ranks) : whole.frames;
-    render->strips =
-        strips_fit(whole, deals_frames ? 1 : task->ranks, task_tile_pixels(task, render->limit, pixel_bytes));
-    Sweep *sweep = task_sweep(task, strips_count(&render->strips), locate, compute);
-    sweep->output = counting ? NULL : task->result;
+    render->counting = true;
+    render->strips = strips_fit(group, split, task_tile_pixels(task, render->limit, pixel_bytes));
+    Sweep *sweep = task_sweep(task, strips_count(&render->strips), locate_counted, count);
+    sweep->output = NULL;
     return sweep;
 }
 
@@ -127,11 +126,12 @@ static void fit(Task *task, int64_t limit)
         render->group.frames = last ? task->result->info.frames - (groups - 1) * frames : frames;
         int64_t times = last ? 1 : groups - 1;
         if (render->searches)
-            task_reserve(task, set_up_sweep(task, true), times * percentiles_passes(task));
-        task_reserve(task, set_up_sweep(task, false), times);
+            task_reserve(task, set_up_counting(task), times * percentiles_passes(task));
+        set_up_painting(task);
+        chain_reserve(&render->chain, times);
     }
     task->scratch_bytes = frames * frame_bytes(render);
-    task->host_bytes = task->scratch_bytes + sample_bytes(task, &SAMPLER);
+    task->host_bytes += task->scratch_bytes;
 }
 
 static void start_painting(Task *task)
@@ -147,7 +147,7 @@ static void start_painting(Task *task)
         render->ranges[i] = (Range){-reach, reach};
     }
     task_upload(task, task->scratch.data, render->ranges, render->group.frames * (int64_t)sizeof(Range));
-    set_up_sweep(task, false);
+    set_up_painting(task);
 }
 
 static void start_group(Task *task, int64_t first)
@@ -157,7 +157,7 @@ static void start_group(Task *task, int64_t first)
     render->group.frames = render->search.frames = least(group_frames(task), task->result->info.frames - first);
     if (render->searches) {
         percentiles_begin(&render->search, task);
-        set_up_sweep(task, true);
+        set_up_counting(task);
     } else {
         start_painting(task);
     }
@@ -169,6 +169,7 @@ static void begin(Task *task)
     Render *render = task->state;
     int64_t frames = group_frames(task);
     render->ranges = host_allocate(frames * frame_bytes(render), task->context->error);
+    render->device_ranges = (const Range *)task->scratch.data;
     if (render->ranges && render->searches) {
         render->search.device = (Search *)((Range *)task->scratch.data + frames);
         render->search.host = (Search *)(render->ranges + frames);
@@ -189,7 +190,7 @@ static bool advance(Task *task)
         return true;
     }
     if (task->context->verify)
-        sample_verify_frames(task, &SAMPLER, render->group.frame, render->group.frames);
+        chain_verify(&render->chain);
     int64_t next = render->group.frame + render->group.frames;
     if (next < task->result->info.frames)
         start_group(task, next);
@@ -231,7 +232,7 @@ static const char *const COLORMAPS[] = {
 
 static bool prepare(StepBuilder *builder)
 {
-    static const Action ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end};
+    static const Action ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end, .needs_row_bands = true};
     const Section *section = builder->section;
     const Operand *input = builder_operand(builder, "input");
     Render *render = builder_set_action(builder, &ACTION, sizeof *render);

@@ -74,8 +74,15 @@ static bool prepare(StepBuilder *builder)
     info.columns = columns.count;
     if (frames.single && layout_has_frames(info.layout))
         info.layout = layout_with(false, layout_has_channels(info.layout));
-    Rect origin = {.frame = frames.first, .row = rows.first, .column = columns.first};
-    return task_move(&builder->task, origin, builder->arena) && builder_set_result(builder, &info, info.type);
+    bool crops = !array_same_extent(&info, input->info);
+    Rect *part = builder_set_tile_op(builder, crops ? &CROP_TILES : &COPY_TILES, sizeof *part);
+    if (!part)
+        return false;
+    *part = array_rect(&info);
+    part->frame = frames.first;
+    part->row = rows.first;
+    part->column = columns.first;
+    return builder_set_result(builder, &info, info.type);
 }
 
 static const Key KEYS[] = {

@@ -1,52 +1,43 @@
 #include "engine/move.h"
-#include "engine/sample.h"
 #include "ops/op.h"
 
-static void reach(const Task *task, Tile *tile)
+static void reach(const Stage *stage, Rect output, Rect *inputs)
 {
-    (void)task;
-    tile->inputs[0] = rect_transposed(tile->output);
+    (void)stage;
+    inputs[0] = rect_transposed(output);
 }
 
-static void locate(const void *op, int rank, Tile *tile)
+static void compute(const Stage *stage, const TileWork *work)
 {
-    tile->output = strips_at(((const Task *)op)->state, rank, tile->index);
-    reach(op, tile);
+    (void)stage;
+    DEVICE_CALL(work->device, transpose, &work->output, &work->inputs[0]);
 }
 
-static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
+/* Tiles that are nearly square read and write long runs on both sides. */
+static void shape_tiles(const Stage *stage, Grid *grid)
 {
-    (void)tile;
-    DEVICE_CALL(((const Task *)op)->context->device, transpose, output, &inputs[0]);
-}
-
-static void fit(Task *task, int64_t limit)
-{
-    Strips *strips = task->state;
-    *strips = task_strips(task, limit);
-    /* Tiles that are nearly square read and write long runs on both sides. */
-    Grid *grid = &strips->grid;
-    Rect band = band_owned(task->result, 0);
+    Rect band = band_owned(stage->result, 0);
     while (2 * grid->rows <= grid->columns && grid->rows < band.rows) {
         grid->rows = least(2 * grid->rows, band.rows);
         grid->columns = divide_up(grid->columns, 2);
     }
-    task_reserve(task, task_sweep(task, strips_count(strips), locate, compute), 1);
 }
 
 static bool prepare(StepBuilder *builder)
 {
-    static const Sampler SAMPLER = {reach, sample_copy};
-    static const Action ACTION = {.fit = fit, .sampler = &SAMPLER};
+    static const TileOp TILES = {
+        .locality = LOCALITY_ELSEWHERE, .reach = reach, .compute = compute, .shape_tiles = shape_tiles};
     const Operand *input = builder_operand(builder, "input");
-    if (!input || !builder_set_action(builder, &ACTION, sizeof(Strips)))
+    if (!input)
         return false;
     ArrayInfo info = *input->info;
-    if (!layout_has_columns(info.layout)) /* as in NumPy, one dimension stays as it is */
-        return task_move(&builder->task, (Rect){0}, builder->arena) && builder_set_result(builder, &info, info.type);
-    info.rows = input->info->columns;
-    info.columns = input->info->rows;
-    return builder_set_result(builder, &info, info.type);
+    bool turns = layout_has_columns(info.layout); /* as in NumPy, one dimension stays as it is */
+    if (turns) {
+        info.rows = input->info->columns;
+        info.columns = input->info->rows;
+    }
+    return builder_set_tile_op(builder, turns ? &TILES : &COPY_TILES, 0) &&
+           builder_set_result(builder, &info, info.type);
 }
 
 static const Key KEYS[] = {

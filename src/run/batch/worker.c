@@ -1,7 +1,7 @@
 #include "run/batch/worker.h"
 
-#include "run/load.h"
 #include "run/lifecycle.h"
+#include "run/load.h"
 #include "run/stamp.h"
 
 void worker_open(Worker *worker, const Team *group, int threads)
@@ -109,16 +109,17 @@ static ItemState run_item(Worker *worker, const char *file)
                         .host_budget = batch->settings->host_bytes ? worker->budget.host : 0,
                         .team = context->team,
                         .threads = worker->device.threads,
-                        .may_stop = true},
+                        .may_stop = true,
+                        .fuses = batch->settings->fuse,
+                        .has_checkpoints = batch->settings->checkpoint != NULL},
                .context = context,
                .scheduler = worker->scheduler};
     pthread_rwlock_rdlock(&worker->pool->memory);
     bool ran = prepare(worker, &run, file) && execute_run(&run);
     pthread_rwlock_unlock(&worker->pool->memory);
     run_end(&run);
-    for (int i = 0; i < run.steps_done && leads && worker->seconds; i++)
-        for (int phase = 0; phase < PHASE_COUNT; phase++)
-            worker->seconds[i * PHASE_COUNT + phase] += run.plan.steps[i].outcome.seconds[phase];
+    for (int i = 0; i < run.steps_done && leads && worker->spent; i++)
+        spent_add(&worker->spent[i], &run.plan.steps[i].outcome.spent, 1);
     arena_release(&arena);
     context->log = NULL;
 

@@ -20,7 +20,7 @@ typedef struct Worker {
     Scheduler *scheduler;
     WorkerPool *pool;
     Budget budget;
-    double *seconds; /* of each step's phases, over all its items */
+    Spent *spent; /* by each step, over all its items */
 
     Device device;
     Context context;

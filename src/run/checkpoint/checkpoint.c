@@ -10,6 +10,9 @@
 #define LONGEST_PAUSE_SECONDS 4.0
 #define SHORTEST_PAUSE_SECONDS 1e-6
 
+/* A job whose time runs out this often within one chain may never get through it. */
+enum { MOST_STALLS = 2 };
+
 static const char *result_dataset(const PlannedStep *step, Arena *arena)
 {
     return arena_format(arena, "/results/%s", step->section->name);
@@ -19,15 +22,6 @@ static const char *result_dataset(const PlannedStep *step, Arena *arena)
 static bool is_needed(const Plan *plan, int step, Position position)
 {
     return plan->steps[step].result && (plan->steps[step].written || plan->steps[step].last_reader >= position.step);
-}
-
-/* Keeps each result for as long as a checkpoint may need it, unless it can be read back from its output. */
-static void prolong_results(Plan *plan)
-{
-    for (const PlannedStep *step = plan->steps; step->section; step++)
-        if (step->result)
-            plan_array(plan, step->result)->last =
-                (step->written && !step->file ? plan->task_count : plan->steps[step->last_reader].end_task) - 1;
 }
 
 static bool check_place(const char *path, const Plan *plan, PendingFile *pending)
@@ -129,6 +123,8 @@ static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
                                                  result_dataset(&plan->steps[i], arena), &plan->steps[i].info, arena))
             return false;
     checkpoint->saved = *start;
+    plan->resumed_step = start->step;
+    plan->steps_apart = start->stalls >= MOST_STALLS;
     if (start->partial.done == 0)
         return true;
     Task *task = plan->tasks[plan->steps[start->step].own_task];
@@ -147,7 +143,7 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *s
                                .sources = arena_allocate(arena, (plan->step_count + 1) * sizeof(Source)),
                                .checksums = arena_allocate(arena, (plan->step_count + 1) * sizeof(uint64_t))};
     context->pause_seconds = fmax(SHORTEST_PAUSE_SECONDS, fmin(checkpoint->interval / 2, LONGEST_PAUSE_SECONDS));
-    prolong_results(plan);
+    assert(plan->has_checkpoints);
     char *state = context->team->rank == 0 && error_ok(arena->error)
                       ? find_state(checkpoint, settings->resume, of_item, plan, context->log)
                       : NULL;
@@ -175,6 +171,9 @@ bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Con
     if (start.step > 0 || start.partial.done > 0)
         log_note(context->log, "going on from %s, with %d of %d steps done%s", checkpoint->path, start.step,
                  plan->step_count, start.partial.done > 0 ? " and part of the next" : "");
+    if (plan->steps_apart && plan->fuses)
+        log_note(context->log, "running the steps one by one so that each can be saved, since the job has been stopped "
+                               "more than once before a chain of them was through");
     checkpoint->due = clock_now() + checkpoint->interval;
     return true;
 }
@@ -186,7 +185,7 @@ bool checkpoint_holds(const Checkpoint *checkpoint, int step)
 
 static void restore(const Checkpoint *checkpoint, int index, const Band *to, Context *context)
 {
-    Band from = {.info = to->info, .ranks = to->ranks, .store = STORE_INPUT, .source = &checkpoint->sources[index]};
+    Band from = {.info = to->info, .split = to->split, .store = STORE_INPUT, .source = &checkpoint->sources[index]};
     band_open(&from, context);
     uint64_t checksum = team_add_bits(context->team, band_copy(to, &from, context));
     band_close(&from, context);
@@ -212,7 +211,8 @@ void checkpoint_restore_partial(const Checkpoint *checkpoint, const Plan *plan, 
 bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position)
 {
     Position saved = checkpoint->saved;
-    return position.step > saved.step || (position.step == saved.step && position.partial.done > saved.partial.done);
+    return position.step > saved.step || position.stalls > saved.stalls ||
+           (position.step == saved.step && position.partial.done > saved.partial.done);
 }
 
 typedef struct Saved {
@@ -229,9 +229,12 @@ static int list_arrays(const Plan *plan, Position position, Outputs *outputs, Sa
         const PlannedStep *step = &plan->steps[i];
         if (i < position.step ? !is_needed(plan, i, position) : position.partial.done == 0)
             continue;
-        const Band *band = i == position.step ? position.partial.band : step->result->open ? step->result : step->file;
-        if (band == step->file)
+        const Band *band = i == position.step ? position.partial.band : step->result;
+        if (i < position.step && !band->open) {
+            assert(step->file);
             band_open(step->file, context);
+            band = step->file;
+        }
         const char *name = i == position.step ? PARTIAL_DATASET : result_dataset(step, outputs->arena);
         saved[count++] = (Saved){i < position.step ? i : plan->step_count, band,
                                  outputs_add_dataset(outputs, outputs->files, name, &band->info)};
@@ -252,7 +255,7 @@ static bool write_file(const Plan *plan, Position position, Outputs *outputs, Co
         return false;
     for (int i = 0; i < count; i++) {
         const Band *from = saved[i].band;
-        Band to = {.info = from->info, .ranks = from->ranks, .store = STORE_OUTPUT, .region = saved[i].output->region};
+        Band to = {.info = from->info, .split = from->split, .store = STORE_OUTPUT, .region = saved[i].output->region};
         checksums[saved[i].index] = team_add_bits(team, band_copy(&to, from, context));
     }
     View all = view_dense(checksums, info.type, 1, array_rect(&info));

@@ -24,9 +24,9 @@ const char *state_write(const Plan *plan, Position position, const Outcome *outc
     }
     for (int i = 0; i < position.step; i++)
         failed |= json_array_append_new(steps, pack_outcome(&outcomes[i]));
-    json_t *root = json_pack("{ss so so so sI sI}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs",
+    json_t *root = json_pack("{ss so so so sI sI si}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs",
                              inputs, "further", further, "steps", steps, "done", (json_int_t)position.partial.done,
-                             "scheme", (json_int_t)position.partial.scheme);
+                             "scheme", (json_int_t)position.partial.scheme, "stalls", position.stalls);
     char *text = failed ? NULL : json_dumps(root, JSON_COMPACT);
     json_decref(root);
     if (!text)
@@ -109,9 +109,12 @@ bool state_read(const Plan *plan, const char *text, Position *position, Outcome 
 {
     json_t *root = json_loads(text, 0, NULL), *steps = NULL;
     json_int_t done = 0, scheme = 0;
-    bool good = json_unpack(root, "{so sI sI}", "steps", &steps, "done", &done, "scheme", &scheme) == 0 && done >= 0 &&
-                json_array_size(steps) + (done > 0) <= (size_t)plan->step_count;
-    *position = (Position){(int)json_array_size(steps), {done, scheme}};
+    int stalls = 0;
+    bool good = json_unpack(root, "{so sI sI s?i}", "steps", &steps, "done", &done, "scheme", &scheme, "stalls",
+                            &stalls) == 0 &&
+                done >= 0 && json_array_size(steps) + (done > 0) <= (size_t)plan->step_count;
+    *position = (Position){
+        .step = (int)json_array_size(steps), .partial = {done, scheme}, .stalls = (int)clamp(stalls, 0, INT16_MAX)};
     for (int i = 0; good && i < position->step; i++)
         good = unpack_outcome(json_array_get(steps, i), &outcomes[i], plan->arena);
     json_decref(root);

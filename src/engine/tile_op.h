@@ -1,0 +1,77 @@
+/*
+ * The interface of a local op: one whose result in a rectangle needs only some rectangle of each input. The op says
+ * which, and computes it. The engine cuts the tiles, brings the inputs, lays out the memory, joins ops into chains,
+ * counts clipped values and picks the samples for `verify`.
+ */
+#ifndef ENGINE_TILE_OP_H
+#define ENGINE_TILE_OP_H
+
+#include "engine/sweep.h"
+
+typedef struct TileOp TileOp;
+
+/* A tile op with its arrays. */
+typedef struct Stage {
+    const TileOp *op;
+
+    /* Set by the op. */
+    void *state;
+    bool clips;            /* it counts clipped values, and reads nothing around the pixel that it computes */
+    unsigned whole_inputs; /* a bit for each input that `make_constants` reads, and tiles do not */
+    int64_t pixel_bytes;   /* that one pixel of the result takes in scratch or in an input, if that is unusually many */
+
+    /* Set by the plan. */
+    Band *inputs[MAX_INPUTS];
+    int input_count;
+    Band *result;
+    int step;
+    const char *name; /* of the step */
+    int64_t *clipped; /* the step's count */
+} Stage;
+
+/*
+ * One rectangle of a stage's result. The views have just the rectangles that `reach` gave, and may be parts of wider
+ * ones. Those are filled from left to right, so a kernel may write on from a row's end to a multiple of 16 bytes.
+ */
+typedef struct TileWork {
+    Device *device;
+    View inputs[MAX_INPUTS], output;
+    void *constants;
+    char *scratch;
+    uint64_t *clipped;
+} TileWork;
+
+/* Where a pixel's inputs lie. */
+typedef enum Locality {
+    LOCALITY_AROUND,   /* at its own place and around it, or along an axis that is broadcast */
+    LOCALITY_SHIFTED,  /* at a fixed distance, in a larger array */
+    LOCALITY_ELSEWHERE /* the op joins no chain */
+} Locality;
+
+struct TileOp {
+    Locality locality;
+    /*
+     * The rectangle of each input that `output` needs. `output` lies in the result and is not empty. The others may
+     * run past the ends, as in wrap.h, but are no larger than their arrays. If NULL, they are the same as `output`.
+     */
+    void (*reach)(const Stage *stage, Rect output, Rect *inputs);
+    /* Queues the kernels. If NULL, the input is copied. */
+    void (*compute)(const Stage *stage, const TileWork *work);
+    /*
+     * The same for `verify`: one row, in dense host memory, by the plainest means. The output starts as the result
+     * under test, and this overwrites what it checks. If NULL, the input holds the same elements in the same order.
+     */
+    void (*reference)(const Stage *stage, const TileWork *work);
+
+    /* The rest may be NULL. */
+
+    /* The scratch of `compute`, or of `reference` if the output is not on the device. The views have no memory. */
+    int64_t (*scratch_bytes)(const Stage *stage, const TileWork *work);
+    /* What all tiles share, such as weights. It is made once, in zeroed host memory; that call is collective. */
+    int64_t (*constant_bytes)(const Stage *stage);
+    void (*make_constants)(const Stage *stage, Context *context, void *constants);
+    /* Gives the tiles another shape, of no more pixels. */
+    void (*shape_tiles)(const Stage *stage, Grid *grid);
+};
+
+#endif

@@ -1,0 +1,210 @@
+/*
+ * A filter's iterations as passes. They alternate between the result and the spare, and the last ends in the result.
+ * With a tolerance, every checked iteration is a pass of its own.
+ */
+#include "engine/chain_task.h"
+#include "engine/chain_verify.h"
+#include "engine/differ.h"
+#include "engine/move.h"
+#include "ops/filter/pass.h"
+
+typedef struct Passes {
+    FilterStep *step;
+    int64_t limit;
+    int most_steps;       /* iterations in one pass */
+    int64_t done, passes; /* not counting the pass in progress */
+    Stage stage;          /* of that pass */
+    Chain chain;
+    int64_t changes_at; /* in the task's scratch */
+} Passes;
+
+static int choose_most_steps(const Task *task, const FilterStep *step, int64_t limit)
+{
+    const ArrayInfo *info = &task->result->info;
+    if (!filter_can_iterate(&step->filter) || step->alpha == ALPHA_WEIGHS_COLOUR)
+        return 1;
+    /* In a strip of few rows, deep halos would be most of the work. */
+    int64_t rows = limit / array_pixel_bytes(info) / greatest(info->columns, 1);
+    return (int)clamp(rows >= info->rows ? MAX_FUSED : rows / 4, 1, least(MAX_FUSED, step->iterations));
+}
+
+/* The passes for this many iterations, up to and including a check if there are any. */
+static int64_t passes_in_run(const Passes *run, int64_t iterations)
+{
+    int64_t checked = run->step->check_every && iterations > 0;
+    return divide_up(iterations - checked, run->most_steps) + checked;
+}
+
+static int64_t passes_after(const Passes *run, int64_t done)
+{
+    const FilterStep *step = run->step;
+    int64_t length = step->check_every ? step->check_every : step->iterations;
+    int64_t first = least(length - done % length, step->iterations - done), rest = step->iterations - done - first;
+    return passes_in_run(run, first) + rest / length * passes_in_run(run, length) + passes_in_run(run, rest % length);
+}
+
+static Band *pass_target(const Task *task, int64_t pass)
+{
+    return (passes_after(task->state, 0) - pass) % 2 ? task->result : task->spare;
+}
+
+/* Makes the task's sweep one pass of step->filter.steps iterations, or else a copy. */
+static void set_up(Task *task, const TileOp *op, Band *from, Band *to)
+{
+    Passes *run = task->state;
+    run->stage = task_stage(task, op, run->step);
+    run->stage.inputs[0] = from;
+    run->stage.result = to;
+    if (op == &COPY_TILES)
+        run->stage.input_count = 1;
+    chain_start(&run->chain, &run->stage);
+    chain_fit(&run->chain, task, array_rect(&to->info), run->limit);
+}
+
+static void reserve(Task *task, const TileOp *op, Band *from, Band *to, int64_t times)
+{
+    set_up(task, op, from, to);
+    chain_reserve(&((Passes *)task->state)->chain, times);
+}
+
+static void fit(Task *task, int64_t limit)
+{
+    Passes *run = task->state;
+    FilterStep *step = run->step;
+    run->limit = limit;
+    run->most_steps = choose_most_steps(task, step, limit);
+    /* Shorter passes cut their tiles differently, so each length needs room. Only the longest counts as traffic. */
+    for (step->filter.steps = 1; step->filter.steps <= run->most_steps; step->filter.steps++) {
+        int64_t passes = passes_after(run, 0), counts = step->filter.steps == run->most_steps;
+        reserve(task, &FILTER_TILES, task->inputs[0], pass_target(task, 0), counts);
+        bool either_way = task->resumed.done > 0;
+        if (passes > 1 || either_way)
+            reserve(task, &FILTER_TILES, task->spare, task->result, counts * (passes / 2));
+        if (passes > 2 || either_way)
+            reserve(task, &FILTER_TILES, task->result, task->spare, counts * ((passes - 1) / 2));
+    }
+    /* Iterations that end early may end in the spare. */
+    if (step->check_every && task->spare)
+        reserve(task, &COPY_TILES, task->spare, task->result, 0);
+    run->changes_at = task->scratch_bytes;
+    task->scratch_bytes += step->check_every ? DIFFER_BYTES : 0;
+    step->filter.steps = run->most_steps;
+    set_up(task, &FILTER_TILES, task->inputs[0], pass_target(task, 0));
+}
+
+static bool is_in_a_pass(const Passes *run)
+{
+    return run->stage.op == &FILTER_TILES;
+}
+
+static double share_done(const Task *task)
+{
+    const Passes *run = task->state;
+    double of_pass = is_in_a_pass(run) ? fmod(sweep_share_done(&task->sweep), 1) : 0;
+    return ((double)run->done + of_pass * run->step->filter.steps) / (double)run->step->iterations;
+}
+
+static void start_pass(Task *task, Band *from)
+{
+    Passes *run = task->state;
+    FilterStep *step = run->step;
+    int64_t left = step->iterations - run->done;
+    step->changes = NULL;
+    if (step->check_every) {
+        int64_t until_check = least(left, step->check_every - run->done % step->check_every);
+        left = greatest(until_check - 1, 1);
+        if (until_check == 1) {
+            step->changes = (Difference *)(task->scratch.data + run->changes_at);
+            differ_clear(task, step->changes);
+        }
+    }
+    step->filter.steps = (int)least(left, run->most_steps);
+    set_up(task, &FILTER_TILES, from, pass_target(task, run->passes));
+    task_start_sweep(task);
+}
+
+static void begin(Task *task)
+{
+    Passes *run = task->state;
+    chain_begin(&run->chain);
+    start_pass(task, run->done > 0 ? pass_target(task, run->passes - 1) : task->inputs[0]);
+}
+
+/* What a pass reads stays whole until the pass ends. */
+static bool pause(const Task *task, PartialState *partial)
+{
+    const Passes *run = task->state;
+    *partial = (PartialState){.done = run->done, .band = run->stage.inputs[0]};
+    return is_in_a_pass(run);
+}
+
+static Band *resume(Task *task)
+{
+    Passes *run = task->state;
+    if (task->resumed.done >= run->step->iterations)
+        return NULL;
+    run->done = task->resumed.done;
+    run->passes = passes_after(run, 0) - passes_after(run, run->done);
+    return pass_target(task, run->passes - 1);
+}
+
+/* Returns whether the iterations are over. */
+static bool finish_pass(Task *task)
+{
+    Passes *run = task->state;
+    const FilterStep *step = run->step;
+    Outcome *outcome = task->outcome;
+    outcome->iterations = run->done += step->filter.steps;
+    bool over = run->done == step->iterations;
+    if (step->changes) {
+        outcome->has_change = true;
+        outcome->last_change = differ_collect(task, step->changes).excess;
+        outcome->unconverged = outcome->last_change > step->tolerance;
+        over |= !outcome->unconverged;
+    }
+    /* Checking every pass of a long run would take far longer than the run. */
+    if (task->context->verify && (over || (run->passes & (run->passes - 1)) == 0))
+        chain_verify(&run->chain);
+    run->passes++;
+    return over;
+}
+
+static bool advance(Task *task)
+{
+    const Passes *run = task->state;
+    if (sweep_advance(&task->sweep, task->context))
+        return true;
+    if (!is_in_a_pass(run))
+        return false;
+    if (!finish_pass(task)) {
+        start_pass(task, run->stage.result);
+        return true;
+    }
+    if (run->stage.result == task->result)
+        return false;
+    set_up(task, &COPY_TILES, task->spare, task->result);
+    task_start_sweep(task);
+    return true;
+}
+
+static void end(Task *task)
+{
+    chain_end(&((Passes *)task->state)->chain);
+}
+
+bool filter_iterate(StepBuilder *builder, FilterStep *step)
+{
+    static const Action ACTION = {.fit = fit,
+                                  .begin = begin,
+                                  .advance = advance,
+                                  .end = end,
+                                  .share_done = share_done,
+                                  .pause = pause,
+                                  .resume = resume};
+    Passes *run = builder_set_action(builder, &ACTION, sizeof *run);
+    if (run)
+        run->step = step;
+    builder->task.streams = step->iterations == 1;
+    builder->wants_spare = step->iterations > 1;
+    return run != NULL;
+}

@@ -1,0 +1,103 @@
+#include "plan/frames.h"
+
+#include "engine/chain.h"
+
+/* The largest band of frames may be this much larger than the largest band of rows. */
+#define MOST_IMBALANCE 1.125
+
+static PlannedArray *group_of(PlannedArray *array)
+{
+    while (array->group != array)
+        array = array->group = array->group->group;
+    return array;
+}
+
+/* Joins the groups of the task's stacks, and returns that group, or NULL if it has none. */
+static PlannedArray *join_groups(const Plan *plan, const Task *task)
+{
+    PlannedArray *joined = NULL;
+    for (int i = 0; i < task->input_count + 2; i++) {
+        const Band *made = i == task->input_count ? task->result : task->spare;
+        const Band *band = i < task->input_count ? task->inputs[i] : made;
+        if (!band || band->info.frames <= 1)
+            continue;
+        PlannedArray *group = group_of(plan_array(plan, band));
+        joined = group->group = joined ? joined : group;
+    }
+    return joined;
+}
+
+static bool frames_are_balanced(const Band *band)
+{
+    Rect whole = array_rect(&band->info);
+    Split by_frames = {.axis = AXIS_FRAMES, .ranks = band->split.ranks};
+    return (double)rect_pixels(split_band(by_frames, whole, 0)) <=
+           MOST_IMBALANCE * (double)rect_pixels(split_band(split_by_rows(by_frames.ranks), whole, 0));
+}
+
+/* The bytes that a group exchanges. A chain that computes its halos and so exchanges none still counts for a little. */
+static void add_up_costs(const Plan *plan)
+{
+    for (int i = 0; i < plan->array_count; i++)
+        plan->arrays[i]->cost = 0;
+    for (int i = 0; i < plan->task_count; i++) {
+        const Task *task = plan->tasks[i];
+        PlannedArray *group = task->needless ? NULL : join_groups(plan, task);
+        if (!group)
+            continue;
+        bool has_halos = task->chain && task->chain->margin.rows > 0 && task->result->split.axis == AXIS_ROWS;
+        group->cost += (double)task->cost.received_bytes + has_halos;
+    }
+}
+
+void frames_reset(const Plan *plan)
+{
+    for (int i = 0; i < plan->array_count; i++) {
+        PlannedArray *array = plan->arrays[i];
+        array->band.split.axis = AXIS_ROWS;
+        array->group = array;
+        array->needs_row_bands = false;
+    }
+}
+
+bool frames_try(const Plan *plan)
+{
+    if (plan->ranks == 1)
+        return false;
+    for (int i = 0; i < plan->task_count; i++)
+        join_groups(plan, plan->tasks[i]);
+    for (int i = 0; i < plan->task_count; i++) {
+        PlannedArray *group = join_groups(plan, plan->tasks[i]);
+        if (group)
+            group->needs_row_bands |= plan->tasks[i]->action->needs_row_bands;
+    }
+    for (int i = 0; i < plan->array_count; i++)
+        group_of(plan->arrays[i])->needs_row_bands |= !frames_are_balanced(&plan->arrays[i]->band);
+    add_up_costs(plan);
+    bool any = false;
+    for (int i = 0; i < plan->array_count; i++) {
+        PlannedArray *group = group_of(plan->arrays[i]);
+        group->cost_by_rows = group->cost;
+        if (group->cost > 0 && !group->needs_row_bands) {
+            plan->arrays[i]->band.split.axis = AXIS_FRAMES;
+            any = true;
+        }
+    }
+    return any;
+}
+
+bool frames_undo_losses(const Plan *plan, bool placed)
+{
+    if (placed)
+        add_up_costs(plan);
+    bool any = false;
+    for (int i = 0; i < plan->array_count; i++) {
+        const PlannedArray *group = group_of(plan->arrays[i]);
+        Split *split = &plan->arrays[i]->band.split;
+        if (split->axis == AXIS_FRAMES && (!placed || group->cost >= group->cost_by_rows)) {
+            split->axis = AXIS_ROWS;
+            any = true;
+        }
+    }
+    return any;
+}
