@@ -67,8 +67,8 @@ dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 check_PROGRAMS = gpubatch-faulty
-gpubatch_faulty_SOURCES = src/cli/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/faults.h tests/faults/mpi.c \
-    tests/faults/tensor.c
+gpubatch_faulty_SOURCES = src/cli/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/faults.h \
+    tests/faults/late.c tests/faults/mpi.c tests/faults/tensor.c
 gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate,--wrap=io_start \
     -Wl,--wrap=calloc,--wrap=fallocate,--wrap=fcntl,--wrap=fsync,--wrap=gethostname,--wrap=madvise,--wrap=rename
 gpubatch_faulty_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
@@ -92,6 +92,13 @@ check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
+# The tests of results and of the engine again, with queues that run as late as the waits allow.
+LATE_TESTS = alpha arrays chains checkpoints compression eval every_kernel filters frames fusion iterations matmul \
+    memory png render tensor verify
+
+check-late: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
+	GPUBATCH_BACKEND=late $(python) -m pytest $(LATE_TESTS:%=$(srcdir)/tests/jobs/test_%.py) $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
+
 check-nfs: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(srcdir)/tests/nfs $(if $(PYTEST_PARALLEL),-n 2 --dist loadgroup) $(PYTEST_FLAGS)
 
@@ -105,8 +112,8 @@ bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
-SANITIZED_TESTS = absent_data batches checkpoints compression conventions faults hdf5_input job_file limits list netcdf \
-    png stored virtual
+SANITIZED_TESTS = absent_data batches checkpoints compression conventions faults fusion hdf5_input job_file limits \
+    list netcdf png stored virtual
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:
@@ -156,4 +163,4 @@ lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 .c.tidy:
 	$(AM_V_GEN)$(CLANG_TIDY) --quiet $< -- -std=c11 -fopenmp -I. $(AM_CPPFLAGS) -DINSTRUCTION_SET=portable
 
-.PHONY: check-install check-large check-nfs check-sanitized bench fuzz lint
+.PHONY: check-install check-large check-late check-nfs check-sanitized bench fuzz lint

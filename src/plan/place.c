@@ -12,6 +12,7 @@
 #include <stdlib.h>
 
 #define LARGEST_SLOT (8 * MIB)
+#define THREAD_SLOT (512 * KIB) /* without a GPU, a slot that stays in the threads' caches is quicker */
 #define SMALLEST_SLOT (4 * KIB)
 #define DEVICE_OVERHEAD (16 * MIB)
 #define GPU_HOST_OVERHEAD (1280 * KIB)
@@ -163,13 +164,13 @@ static bool place_all(Placer *placer)
     return true;
 }
 
-static int64_t choose_slot_bytes(const Plan *plan, Budget budget)
+static int64_t choose_slot_bytes(const Plan *plan, Budget budget, int threads)
 {
     int64_t largest = 0;
     for (int i = 0; i < plan->array_count; i++)
         largest = greatest(largest, array_bytes(&plan->arrays[i]->band.info) / plan->ranks);
-    return clamp(least(largest / 2, budget.host / 8 / RING_SLOTS), SMALLEST_SLOT, LARGEST_SLOT) / SMALLEST_SLOT *
-           SMALLEST_SLOT;
+    int64_t most = budget.unified ? clamp(threads * THREAD_SLOT, 2 * THREAD_SLOT, LARGEST_SLOT) : LARGEST_SLOT;
+    return clamp(least(largest / 2, budget.host / 8 / RING_SLOTS), SMALLEST_SLOT, most) / SMALLEST_SLOT * SMALLEST_SLOT;
 }
 
 static bool place_with_any_share(Placer *placer)
@@ -204,7 +205,7 @@ static bool place_with_cuts(Placer *placer)
 static bool place_within(Placer *placer, Budget budget, int threads)
 {
     Plan *plan = placer->plan;
-    plan->slot_bytes = choose_slot_bytes(plan, budget);
+    plan->slot_bytes = choose_slot_bytes(plan, budget, threads);
     placer->budget = budget;
     placer->overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
     placer->overhead.host = budget.unified ? CPU_OVERHEAD + threads * CPU_THREAD_OVERHEAD : GPU_HOST_OVERHEAD;

@@ -8,6 +8,7 @@ from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "jobs"))
 
+import chain_speed
 import filter_speed
 import job_speed
 import matmul_speed
@@ -19,7 +20,7 @@ def main():
     parser.add_argument("patterns", nargs="*", help="run only the cases whose names match one of these")
     parser.add_argument("--folder", default="/dev/shm", help="for the input files (default: %(default)s)")
     arguments = parser.parse_args()
-    cases = [*matmul_speed.cases(), *filter_speed.cases(), *job_speed.cases()]
+    cases = [*matmul_speed.cases(), *filter_speed.cases(), *job_speed.cases(), *chain_speed.cases()]
     cases = [case for case in cases if any(re.search(pattern, case.name) for pattern in arguments.patterns or [""])]
     with tempfile.TemporaryDirectory(dir=arguments.folder, prefix="gpubatch-bench-") as folder:
         return Bench(Path(folder)).run(cases)

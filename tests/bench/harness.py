@@ -90,7 +90,8 @@ class Bench:
             spans = {axis: f"{span.start}:{span.stop}" for axis, span in zip(("rows", "columns"), part, strict=True)}
             job[f"part{i}"] = {"op": "copy", "input": f"run{REPEATS}", **spans, "output": "out.h5"}
         (self.folder / "out.h5").unlink(missing_ok=True)
-        self.driver.run(job, "--report=report.json", f"--threads={threads or self.threads}", backend=self.backend)
+        flags = ["--fuse=no", "--report=report.json", f"--threads={threads or self.threads}"]
+        self.driver.run(job, *flags, backend=self.backend)
         (self.folder / "in.h5").unlink()
         times = [self.driver.step_report(f"run{i + 1}")["seconds"]["compute"] for i in range(REPEATS)]
         results = self.driver.load()

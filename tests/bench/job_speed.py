@@ -23,14 +23,12 @@ JOBS = {
 }
 
 
-def command_seconds(bench, job, *flags):
+def command_seconds(bench, job, *flags, ranks=1):
     bench.driver.write_job(job)
     command = [
         "mpirun",
-        "--bind-to",
-        "none",
-        "-np",
-        "1",
+        *("--bind-to", "none", "--oversubscribe"),
+        *("-np", str(ranks)),
         bench.driver.program,
         f"--backend={bench.backend}",
         "-q",

@@ -23,6 +23,21 @@ def mean():
         made["s"] = ndimage.uniform_filter(cupy.asarray(given["a"][()]), 3).get()
 
 
+def chain():
+    import cupy
+    import h5py
+    from cupyx.scipy import ndimage
+
+    yield
+    with h5py.File("stack.h5") as given, h5py.File("peer.h5", "w") as made:
+        frames, dark, flat = given["frames"], cupy.asarray(given["dark"][()]), cupy.asarray(given["flat"][()])
+        result = made.create_dataset("counts", frames.shape, "uint16")
+        for i in range(len(frames)):
+            even = (cupy.asarray(frames[i]) - dark) / (flat - dark)
+            soft = ndimage.gaussian_filter(ndimage.median_filter(even, 3), 2)
+            result[i] = cupy.rint(soft * 1000).clip(0, 65535).astype("uint16").get()
+
+
 def blur():
     import cv2
 

@@ -139,7 +139,7 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
         snprintf(info->bus_id, sizeof info->bus_id, "%c", buses[rank]);
         snprintf((char *)info->uuid, sizeof info->uuid, "%c%c", buses[rank], slices ? slices[rank] : '0');
     }
-    machine->device.backend = &faulty;
+    machine->device.backend = real == &CPU_BACKEND && getenv("FAULT_LATE") ? make_late(&faulty) : &faulty;
     return true;
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

@@ -4,6 +4,8 @@
  *   FAULT_KERNEL  this kernel adds FAULT_BY to the element at FAULT_ROW and FAULT_COLUMN of what it writes, on the
  *                 rank FAULT_RANK. Negative places count from the end.
  *   FAULT_TENSOR  the CPU claims to have tensor cores, and imitates them
+ *   FAULT_LATE    the CPU's queues run as late as the waits allow
+ *   FAULT_SKIP    with that, these waits do nothing: "join", "await" or "finish"
  *   FAULT_BUSES   a letter for each rank: the GPU that it claims to have
  *   FAULT_SLICES  with that, a digit for each rank: its MIG slice of the GPU
  *   FAULT_TRACE   each chunk that is inflated prints a line
@@ -24,6 +26,9 @@
 
 /* Whether this call must fail. If so, errno is set. */
 bool fault_strikes(const char *call);
+
+/* The same back end, with its queues running late. It must do its own work at once. */
+const Backend *make_late(const Backend *backend);
 
 void imitate_survey(Device *device, const Survey *survey);
 void imitate_tensor_product(const Product *product);

@@ -1,5 +1,5 @@
 import pytest
-from driver import BACKEND, PROGRAM, Driver
+from driver import BACKEND, LATE, PROGRAM, Driver
 from hypothesis import HealthCheck, Phase, settings
 
 # Every example starts the program, so they are few, seeded and not shrunk.
@@ -43,4 +43,4 @@ def tensor_cores(tmp_path_factory):
 
 
 def pytest_report_header():
-    return f"gpubatch back end: {BACKEND}"
+    return f"gpubatch back end: {BACKEND}" + ", late" * LATE

@@ -1,7 +1,7 @@
 """Runs the real program. The environment says which:
 
 GPUBATCH          the program (default: gpubatch on the PATH), with gpubatch-faulty beside it
-GPUBATCH_BACKEND  cpu (default) or cuda
+GPUBATCH_BACKEND  cpu (default), cuda, or late: the CPU in gpubatch-faulty, with queues that run late
 GPUBATCH_WRAPPER  a command to run each rank under, such as compute-sanitizer
 MPIRUN            the launcher (default: mpirun)
 """
@@ -21,7 +21,8 @@ import h5py
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.path.abspath(shutil.which(os.environ.get("GPUBATCH", "gpubatch")) or "gpubatch")
-BACKEND = os.environ.get("GPUBATCH_BACKEND", "cpu")
+LATE = os.environ.get("GPUBATCH_BACKEND") == "late"
+BACKEND = "cpu" if LATE else os.environ.get("GPUBATCH_BACKEND", "cpu")
 WRAPPER = shlex.split(os.environ.get("GPUBATCH_WRAPPER", ""))
 MPIRUN = shlex.split(os.environ.get("MPIRUN", "mpirun"))
 OPEN_MPI = "HYDRA" not in subprocess.getoutput(shlex.join([MPIRUN[0], "--version"]))
@@ -43,6 +44,7 @@ ENVIRONMENT = {
     "OMPI_MCA_orte_execute_quiet": "1",
     "HWLOC_COMPONENTS": "-gl,-opencl",
     "OMP_WAIT_POLICY": "passive",
+    **({"FAULT_LATE": "1"} if LATE else {}),
 }
 
 
@@ -71,7 +73,7 @@ def fault(call, effect, rank=0, at=1):
 
 
 class Driver:
-    def __init__(self, folder, program=PROGRAM, variables=None):
+    def __init__(self, folder, program=f"{PROGRAM}-faulty" if LATE else PROGRAM, variables=None):
         self.folder, self.program, self.variables = folder, program, variables or {}
 
     def command(self, arguments, ranks):

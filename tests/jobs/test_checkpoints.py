@@ -46,7 +46,8 @@ def take_results(driver):
 
 
 def outcomes(driver):
-    return [{key: step[key] for key in step.keys() - {"seconds", "resumed"}} for step in driver.report()["steps"]]
+    of_this_run = {"seconds", "resumed", "received_bytes", "fused_with"}
+    return [{key: step[key] for key in step.keys() - of_this_run} for step in driver.report()["steps"]]
 
 
 def unbroken(driver, job):

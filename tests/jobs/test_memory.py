@@ -49,7 +49,7 @@ def big_job(op, rows=4000, **keys):
 
 def test_plan_describes_each_step_and_writes_nothing(gpubatch):
     job = big_job("mean", 1001, input="a", size=5)
-    text = gpubatch.run(job, "--plan", "--ranks=8", "--report=report.json").out
+    text = gpubatch.run(job, "--plan", "--ranks=8", "--fuse=no").out
     assert sorted(gpubatch.files()) == ["job.ini"]
     assert "Plan for 8 ranks" in text
     step = text.split("[s] mean: 1001 x 4000, float32\n")[1]
@@ -58,14 +58,14 @@ def test_plan_describes_each_step_and_writes_nothing(gpubatch):
     assert re.search(r"result +in its output file", step)
     assert re.search(r"launches .*" + (r"\d+ x 256" if BACKEND == "cuda" else "CPU threads"), step)
     assert in_bytes(re.search(r"exchanged +(.*) received", step)[1]) == pytest.approx(4 * 4000 * 4, rel=0.01)
-    small = gpubatch.run(job, "--plan", "--device-memory=2M", "--host-memory=4M").out
+    small = gpubatch.run(job, "--plan", "--fuse=no", "--device-memory=2M", "--host-memory=4M").out
     assert "in a scratch file" in small
     assert in_bytes(PEAK.search(small)["scratch"]) == pytest.approx(1001 * 4000 * 4, rel=0.01)
     assert "--ranks goes with --plan" in gpubatch.refuse(job, "--ranks=2")
 
 
 @pytest.mark.parametrize(
-    "job", [big_job("median", 60, input="a", size=21), big_job("copy", 300, input="a", compress=1)]
+    "job", [big_job("mean", 200, input="a", size=101), big_job("copy", 300, input="a", compress=1)]
 )
 def test_a_job_that_cannot_fit_names_what_would_do(gpubatch, job):
     run = gpubatch.run(job, "--device-memory=16K", "--host-memory=64K", "-q", status=2)
@@ -80,6 +80,7 @@ def test_a_job_that_cannot_fit_names_what_would_do(gpubatch, job):
     [
         (big_job("mean", input="a", iterations=3), []),
         (big_job("matmul", 1000, a="a", b="a", transpose_a=1), ["--host-memory=60M"]),
+        (big_job("gaussian", 10_000, input="a", sigma=2, dtype="uint8"), []),
         (big_job("transpose", 10_000), ["--host-memory=100M"]),
     ],
 )
@@ -115,11 +116,11 @@ def test_default_budgets_follow_slurm_and_the_ranks_on_the_node(gpubatch):
 def test_scratch_that_is_kept_in_memory_counts_as_memory(gpubatch):
     if [subprocess.getoutput(f"stat -f -c %T {path}") == "tmpfs" for path in ("/dev/shm", "/var/tmp")] != [True, False]:
         pytest.skip("needs /dev/shm in memory, and /var/tmp on a disk")
-    job, limit = big_job("mean", 32_000, input="a"), {"SLURM_MEM_PER_NODE": "300"}
+    job, limit = big_job("mean", 32_000, input="a", iterations=2), {"SLURM_MEM_PER_NODE": "300"}
     assert "/dev/shm is kept in memory" in gpubatch.refuse(job, "--scratch=/dev/shm", env=limit)
     run = gpubatch.run(job, "--plan", backend="cpu", env=limit | {"TMPDIR": "/dev/shm"})
     assert "using /var/tmp for scratch" in run.err
-    run = gpubatch.run(big_job("mean", 1000, input="a"), "--host-memory=4M", env=limit | {"TMPDIR": "/dev/shm"})
+    run = gpubatch.run(big_job("mean", 1000, input="a", iterations=2), "--host-memory=4M", env=limit | {"TMPDIR": "/dev/shm"})
     assert "scratch" not in run.err
 
 

@@ -1,0 +1,230 @@
+/*
+ * A back end whose queues run as late as the waits allow. The CPU's does queued work at once, which hides a missing
+ * wait; here the work is then done in the wrong order, or on memory that has been put to other use.
+ */
+#include "faults.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum { COMPUTE, TRANSFER, QUEUES };
+
+/* The kernels that take one description of their work. */
+#define EACH_KERNEL(DO)                                                                                                \
+    DO(compare, Comparison)                                                                                            \
+    DO(survey, Survey)                                                                                                 \
+    DO(product, Product) DO(fold, Fold) DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork)                     \
+        DO(evaluate, Evaluation) DO(histogram, Histogram) DO(paint, Painting)
+
+typedef struct Call {
+    void (*run)(Device *device, const struct Call *call);
+    int64_t after; /* this many calls of the other queue */
+    struct Call *next;
+
+    View to, from;
+    void *memory;
+    int byte;
+    int64_t bytes;
+    union {
+        Pattern pattern;
+#define MEMBER(kernel, Work) Work kernel;
+        EACH_KERNEL(MEMBER)
+    };
+} Call;
+
+typedef struct Queue {
+    Call *first, *last;
+    int64_t queued, done;
+    int64_t joined; /* the calls that had been queued at the last join */
+} Queue;
+
+typedef struct Late {
+    const Device *device;
+    Queue queues[QUEUES];
+    int64_t marks[DEVICE_MARKS];
+    struct Late *next;
+} Late;
+
+static const Backend *prompt;
+static const char *skipped;
+
+static Late *late_of(const Device *device)
+{
+    static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+    static Late *all;
+    pthread_mutex_lock(&mutex);
+    Late *late = all;
+    while (late && late->device != device)
+        late = late->next;
+    if (!late) {
+        late = malloc(sizeof *late);
+        if (!late)
+            abort();
+        *late = (Late){.device = device, .next = all};
+        all = late;
+    }
+    pthread_mutex_unlock(&mutex);
+    return late;
+}
+
+static void enqueue(const Device *device, int which, const Call *model)
+{
+    Queue *queues = late_of(device)->queues, *queue = &queues[which];
+    Call *call = malloc(sizeof *call);
+    if (!call)
+        abort();
+    *call = *model;
+    call->after = queues[1 - which].joined;
+    *(queue->first ? &queue->last->next : &queue->first) = call;
+    queue->last = call;
+    queue->queued++;
+}
+
+/* Runs the queue's first `count` calls, and no more of the other than those must follow. */
+static void run_until(Device *device, int which, int64_t count)
+{
+    Queue *queues = late_of(device)->queues;
+    while (queues[which].done < count) {
+        int next = queues[which].first->after > queues[1 - which].done ? 1 - which : which;
+        Call *call = queues[next].first;
+        queues[next].first = call->next;
+        queues[next].done++;
+        if (next == COMPUTE)
+            prompt->timer_start(device);
+        if (error_ok(device->error))
+            call->run(device, call);
+        if (next == COMPUTE)
+            prompt->timer_stop(device);
+        free(call);
+    }
+}
+
+static void run_all(Device *device)
+{
+    for (int which = 0; which < QUEUES; which++)
+        run_until(device, which, late_of(device)->queues[which].queued);
+}
+
+static void mark(Device *device, int index)
+{
+    Late *late = late_of(device);
+    late->marks[index] = late->queues[TRANSFER].queued;
+}
+
+static void await(Device *device, int index)
+{
+    if (strcmp(skipped, "await") != 0)
+        run_until(device, TRANSFER, late_of(device)->marks[index]);
+}
+
+static void join(Device *device)
+{
+    Queue *queues = late_of(device)->queues;
+    for (int which = 0; which < QUEUES && strcmp(skipped, "join") != 0; which++)
+        queues[which].joined = queues[which].queued;
+}
+
+static void finish(Device *device)
+{
+    if (strcmp(skipped, "finish") != 0)
+        run_all(device);
+}
+
+/* As on a GPU, freeing memory waits for all work. */
+static void release(Device *device, void *memory, int64_t bytes, bool staging)
+{
+    run_all(device);
+    prompt->release(device, memory, bytes, staging);
+}
+
+static void pass(Device *device)
+{
+    (void)device;
+}
+
+static void timer_take(Device *device, double *seconds)
+{
+    run_until(device, COMPUTE, late_of(device)->queues[COMPUTE].queued);
+    prompt->timer_take(device, seconds);
+}
+
+#define DEFER_VIEWS(name, queue)                                                                                       \
+    static void run_##name(Device *device, const Call *call)                                                           \
+    {                                                                                                                  \
+        prompt->name(device, &call->to, &call->from);                                                                  \
+    }                                                                                                                  \
+    static void defer_##name(Device *device, const View *to, const View *from)                                         \
+    {                                                                                                                  \
+        enqueue(device, queue, &(Call){.run = run_##name, .to = *to, .from = *from});                                  \
+    }
+
+DEFER_VIEWS(copy, TRANSFER)
+DEFER_VIEWS(move, COMPUTE)
+DEFER_VIEWS(transpose, COMPUTE)
+
+#define DEFER(kernel, Work)                                                                                            \
+    static void run_##kernel(Device *device, const Call *call)                                                         \
+    {                                                                                                                  \
+        prompt->kernel(device, &call->kernel);                                                                         \
+    }                                                                                                                  \
+    static void defer_##kernel(Device *device, const Work *work)                                                       \
+    {                                                                                                                  \
+        enqueue(device, COMPUTE, &(Call){.run = run_##kernel, .kernel = *work});                                       \
+    }
+
+EACH_KERNEL(DEFER)
+
+static void run_fill(Device *device, const Call *call)
+{
+    prompt->fill(device, call->memory, call->byte, call->bytes);
+}
+
+static void defer_fill(Device *device, void *memory, int byte, int64_t bytes)
+{
+    enqueue(device, COMPUTE, &(Call){.run = run_fill, .memory = memory, .byte = byte, .bytes = bytes});
+}
+
+static void run_generate(Device *device, const Call *call)
+{
+    prompt->generate(device, &call->pattern, &call->to, call->memory);
+}
+
+static void defer_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped)
+{
+    enqueue(device, COMPUTE, &(Call){.run = run_generate, .pattern = *pattern, .to = *to, .memory = clipped});
+}
+
+static void run_convert(Device *device, const Call *call)
+{
+    prompt->convert(device, &call->to, &call->from, call->memory);
+}
+
+static void defer_convert(Device *device, const View *to, const View *from, uint64_t *clipped)
+{
+    enqueue(device, COMPUTE, &(Call){.run = run_convert, .to = *to, .from = *from, .memory = clipped});
+}
+
+const Backend *make_late(const Backend *backend)
+{
+    static Backend late;
+    const char *skip = getenv("FAULT_SKIP");
+    skipped = skip ? skip : "";
+    prompt = backend;
+    late = *backend;
+    late.release = release;
+    late.mark = mark;
+    late.await = await;
+    late.join = join;
+    late.finish = finish;
+    late.timer_start = late.timer_stop = pass;
+    late.timer_take = timer_take;
+    late.copy = defer_copy;
+    late.move = defer_move;
+    late.transpose = defer_transpose;
+    late.fill = defer_fill;
+    late.generate = defer_generate;
+    late.convert = defer_convert;
+#define ENTER(kernel, Work) late.kernel = defer_##kernel;
+    EACH_KERNEL(ENTER)
+    return &late;
+}
