@@ -61,8 +61,8 @@ uninstall-local:
 	rm -f "$(DESTDIR)$(completiondir)/gpubatch"
 
 EXTRA_DIST = $(cuda_files) quickstart pyproject.toml .clang-format .clang-tidy data/make_samples.py \
-    doc/gpubatch.bash tests/asan.supp tests/bench tests/fuzz tests/install-check tests/jobs tests/nfs tests/stored \
-    tests/with-nfs tests/with-slurm
+    doc/gpubatch.bash tests/asan.supp tests/bench tests/fuzz tests/install-check tests/jobs tests/layers.py tests/nfs \
+    tests/stored tests/with-nfs tests/with-slurm
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
@@ -154,7 +154,8 @@ CLANG_TIDY = clang-tidy
 c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sources) $(tests_unit_unit_SOURCES) \
     $(fuzz_targets) tests/fuzz/fuzz.h
 
-lint: $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
+lint: $(noinst_LIBRARIES) $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
+	$(PYTHON) $(srcdir)/tests/layers.py $(srcdir) $(noinst_LIBRARIES)
 	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_files) tests/bench/peers.cpp
 	cd $(srcdir) && ruff check --no-cache . && ruff format --no-cache --check . && mypy --cache-dir=/dev/null data
 	cd $(srcdir) && shellcheck quickstart $(wildcard $(abs_srcdir)/.ci/run) doc/gpubatch.bash $(slurm_scripts) tests/install-check \

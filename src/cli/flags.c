@@ -9,7 +9,7 @@ enum { MOST_PLANNED_RANKS = 65536 };
 
 const Key FLAG_KEYS[] = {
     {"set", "STEP.KEY=VALUE", NULL, "set a key of a step, over what the job file says", false},
-    {"plan", NULL, NULL, "check the job and show its bands, methods, launches and memory; write nothing", false},
+    {"plan", NULL, NULL, "check the job and show its chains, bands, methods and memory; write only a --report", false},
     {"ranks", "N", NULL, "with --plan, plan for this many ranks", false},
     {"devices", NULL, NULL, "show each rank's host, GPU and cores", false},
     {"list", "FILE", NULL, "show the arrays in a file, as a job would read them", false},

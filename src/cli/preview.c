@@ -41,18 +41,27 @@ static void print_bands(const PlannedStep *step, Split split, const Log *log)
                    split.ranks - longer, each);
 }
 
+const char *preview_chain_names(const Plan *plan, const Task *task)
+{
+    int steps[MAX_STAGES], count = task_steps(task, steps);
+    if (count == 1 || steps[0] < plan->resumed_step)
+        return NULL;
+    const char *names = "";
+    for (int i = 0; i < count; i++)
+        names = arena_format(plan->arena, "%s%s[%s]", names, i ? " " : "", plan->steps[steps[i]].section->name);
+    return names;
+}
+
 /* Each chain that the step has a part in. */
 static void print_chains(const Plan *plan, const PlannedStep *step, const Log *log)
 {
     for (int i = step->first_task, shown = -1; i < step->end_task; i++) {
-        int runs_in = plan->tasks[i]->runs_in, steps[MAX_STAGES], count = task_steps(plan->tasks[runs_in], steps);
-        if (count == 1 || runs_in == shown || steps[0] < plan->resumed_step)
-            continue;
-        shown = runs_in;
-        const char *names = "";
-        for (int k = 0; k < count; k++)
-            names = arena_format(plan->arena, "%s%s[%s]", names, k ? " " : "", plan->steps[steps[k]].section->name);
-        log_result(log, "  chain      %s", names);
+        int runs_in = plan->tasks[i]->runs_in;
+        const char *names = runs_in == shown ? NULL : preview_chain_names(plan, plan->tasks[runs_in]);
+        if (names) {
+            log_result(log, "  chain      %s", names);
+            shown = runs_in;
+        }
     }
 }
 
@@ -65,10 +74,14 @@ static void print_launches(const Task *task, const Machine *machine, const Log *
         sweep_rehearse(&task->sweep);
         device->rehearsal = NULL;
     }
+    char *last = strrchr(launches.text, ',');
+    bool cut_off = last && strlen(launches.text) == sizeof launches.text - 1;
+    if (cut_off)
+        *last = '\0';
     const char *tiles = task->sweep.tile_count == 1 ? "tile" : "tiles";
     if (*launches.text)
-        log_result(log, "  launches   %" PRId64 " %s a pass; blocks x threads:%s", task->sweep.tile_count, tiles,
-                   launches.text);
+        log_result(log, "  launches   %" PRId64 " %s a pass; blocks x threads:%s%s", task->sweep.tile_count, tiles,
+                   launches.text, cut_off ? " and more" : "");
     else if (machine->budget.unified)
         log_result(log, "  launches   %" PRId64 " %s a pass, on %d CPU threads", task->sweep.tile_count, tiles,
                    device->threads);

@@ -14,6 +14,8 @@ typedef struct StepPreview {
 } StepPreview;
 
 StepPreview preview_step(const Plan *plan, int step, const Machine *machine);
+/* "[a] [b]", in the plan's arena, if the task runs a chain of several steps; otherwise NULL. */
+const char *preview_chain_names(const Plan *plan, const Task *task);
 
 /* --plan: prints a placed plan. Not collective. */
 void preview_print(const Plan *plan, const Machine *machine, const Log *log);

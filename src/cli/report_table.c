@@ -1,6 +1,8 @@
 /* The closing table. */
 #include "cli/report.h"
 
+#include "cli/preview.h"
+
 static void print_items(const ItemTable *table, const Log *log)
 {
     const int64_t *counts = table->counts;
@@ -28,6 +30,11 @@ static void print_steps(const Report *report, const Log *log)
                    array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
                    seconds[PHASE_EXCHANGE], seconds[PHASE_COMPUTE], seconds[PHASE_WRITE], seconds[PHASE_TOTAL],
                    step->outcome.resumed ? "resumed" : text_rate(work.amount / seconds[PHASE_TOTAL], work.unit).text);
+    }
+    for (int i = 0; i < plan->task_count; i++) {
+        const char *names = preview_chain_names(plan, plan->tasks[i]);
+        if (names)
+            log_result(log, "%s ran as a chain, and share its times evenly", names);
     }
     for (const PlannedStep *step = plan->steps; step < plan->steps + report->steps_done; step++)
         if (step->outcome.has_change && !step->outcome.unconverged)

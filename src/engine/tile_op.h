@@ -44,7 +44,7 @@ typedef struct TileWork {
 /* Where a pixel's inputs lie. */
 typedef enum Locality {
     LOCALITY_AROUND,   /* at its own place and around it, or along an axis that is broadcast */
-    LOCALITY_SHIFTED,  /* at a fixed distance, in a larger array */
+    LOCALITY_SHIFTED,  /* at a fixed distance, as in a crop */
     LOCALITY_ELSEWHERE /* the op joins no chain */
 } Locality;
 

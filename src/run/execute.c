@@ -61,7 +61,8 @@ static void save_or_stop(const Loop *loop, bool stop)
     Position position;
     if (!find_position(loop, &position))
         return;
-    if (stop && step->span_first < step->span_last && step->span_first == checkpoint->start.step &&
+    /* A save that is merely due counts too, since the run may end without warning. */
+    if (step->span_first < step->span_last && step->span_first == checkpoint->start.step &&
         !is_past(position, checkpoint->start))
         position.stalls++;
     if (checkpoint_is_behind(checkpoint, position) || (stop && !checkpoint->ours))

@@ -13,8 +13,10 @@ enum { COMPUTE, TRANSFER, QUEUES };
 #define EACH_KERNEL(DO)                                                                                                \
     DO(compare, Comparison)                                                                                            \
     DO(survey, Survey)                                                                                                 \
-    DO(product, Product) DO(fold, Fold) DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork)                     \
-        DO(evaluate, Evaluation) DO(histogram, Histogram) DO(paint, Painting)
+    DO(product, Product)                                                                                               \
+    DO(fold, Fold)                                                                                                     \
+    DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram)       \
+        DO(paint, Painting)
 
 typedef struct Call {
     void (*run)(Device *device, const struct Call *call);

@@ -11,7 +11,7 @@ FORMULAS = ["{a} * 1.5 - 3", "{a} - 0.5 * {b}", "where({a} > {b}, {a}, {c}) + 1"
 
 
 class Pipeline:
-    """Steps that descend from one array. Shapes are (frames, rows, columns), or None for a step that only serves one."""
+    """Steps that descend from one array. Shapes are (frames, rows, columns), or None for a side input."""
 
     def __init__(self, name, rng, file):
         self.name, self.rng, self.file = name, rng, file
@@ -77,7 +77,9 @@ class Pipeline:
         weights = " | ".join(" ".join(str(rng.randint(-2, 3)) for _ in range(columns)) for _ in range(rows))
         if rng.random() < 0.3:
             weights = self.use(self.add(({"op": "generate", "rows": rows, "columns": columns}, None)))
-        return self.window(name, "stencil", weights=weights, **({"source": self.like(name)} if rng.random() < 0.5 else {}))
+        return self.window(
+            name, "stencil", weights=weights, **({"source": self.like(name)} if rng.random() < 0.5 else {})
+        )
 
     def formula(self, name):
         text, (_, rows, columns) = self.rng.choice(FORMULAS), self.shapes[name]
@@ -90,8 +92,12 @@ class Pipeline:
 
     def crop(self, name):
         firsts = [self.rng.randint(0, n // 3) for n in self.shapes[name]]
-        ends = [self.rng.randint(max(2 * n // 3, first + 1), n) for first, n in zip(firsts, self.shapes[name], strict=True)]
-        ranges = {axis: f"{first}:{end}" for axis, first, end in zip(["frames", "rows", "columns"], firsts, ends, strict=True)}
+        ends = [
+            self.rng.randint(max(2 * n // 3, first + 1), n) for first, n in zip(firsts, self.shapes[name], strict=True)
+        ]
+        ranges = {
+            axis: f"{first}:{end}" for axis, first, end in zip(["frames", "rows", "columns"], firsts, ends, strict=True)
+        }
         return {"op": "copy", "input": self.use(name), **ranges}, tuple(np.subtract(ends, firsts).tolist())
 
     def copy(self, name):

@@ -142,7 +142,9 @@ def test_verify_allows_for_log_and_exp_within_a_chain(gpubatch):
 
 def test_a_failure_names_its_own_step(gpubatch):
     job = SHARPEN | {"clean": {"op": "stencil", "input": "level", "weights": "1e30 1 1", "divisor": 1e-30}}
-    assert gpubatch.run(job, "-q", status=1).errors == ["gpubatch: [clean]: the weight at [0, 0] is not a finite float32"]
+    assert gpubatch.run(job, "-q", status=1).errors == [
+        "gpubatch: [clean]: the weight at [0, 0] is not a finite float32"
+    ]
 
 
 def test_progress_of_a_chain(gpubatch):
@@ -170,7 +172,9 @@ def test_a_job_that_never_gets_through_its_chain_goes_step_by_step(faulty):
     (faulty.folder / "out.h5").unlink()
     notes = []
     for _ in range(3):
-        notes.append("one by one" in faulty.run(SHARPEN, *ALWAYS, *SMALL, env=fault("kernel", "usr1", at=2), status=75).err)
+        notes.append(
+            "one by one" in faulty.run(SHARPEN, *ALWAYS, *SMALL, env=fault("kernel", "usr1", at=2), status=75).err
+        )
         notes.append(position(faulty)[0] > 0)
     assert notes == [False] * 4 + [True] * 2
     faulty.run(SHARPEN, *ALWAYS)

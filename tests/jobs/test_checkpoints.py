@@ -11,7 +11,7 @@ import h5py
 import numpy as np
 import pytest
 from checks import assert_all_same, assert_same_bits, random_array
-from driver import BACKEND, ROOT, Driver, fault
+from driver import BACKEND, LATE, ROOT, Driver, fault
 
 SAVING = ["--checkpoint=saved", "--report=report.json"]
 ALWAYS = [*SAVING, "--checkpoint-every=0s", "--resume"]
@@ -142,6 +142,7 @@ def test_sums_of_another_kind_of_device_are_not_continued(faulty):
     assert_all_same(take_results(faulty), want)
 
 
+@pytest.mark.skipif(LATE, reason="counts on a kernel running as soon as it is queued")
 def test_finished_work_is_not_done_again(faulty):
     save_input(faulty)
     job = {"f": {"op": "mean", "input": "in.h5", "size": 5, "iterations": 20, "output": "out.h5"}}

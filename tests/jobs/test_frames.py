@@ -48,8 +48,16 @@ def test_row_bands_report_their_halos(gpubatch):
         ((5, 64, 64), {}, "rows"),  # one rank would have twice the work of the others
         ((80, 64, 64), {"product": {"op": "matmul", "a": "soft", "b": "soft"}}, "rows"),
         # Every rank would need all of the dark frame, which is more than the halos of a few frames.
-        ((4, 900, 64), {"dark": {"op": "copy", "input": "in.h5:/dark"}, "level": {"op": "eval", "formula": "soft - dark"}}, "rows"),
-        ((80, 64, 64), {"dark": {"op": "copy", "input": "in.h5:/dark"}, "level": {"op": "eval", "formula": "soft - dark"}}, "frames"),
+        (
+            (4, 900, 64),
+            {"dark": {"op": "copy", "input": "in.h5:/dark"}, "level": {"op": "eval", "formula": "soft - dark"}},
+            "rows",
+        ),
+        (
+            (80, 64, 64),
+            {"dark": {"op": "copy", "input": "in.h5:/dark"}, "level": {"op": "eval", "formula": "soft - dark"}},
+            "frames",
+        ),
     ],
 )
 def test_the_cheaper_split_is_taken(gpubatch, shape, more, split):

@@ -65,7 +65,7 @@ def test_plan_describes_each_step_and_writes_nothing(gpubatch):
 
 
 @pytest.mark.parametrize(
-    "job", [big_job("mean", 200, input="a", size=101), big_job("copy", 300, input="a", compress=1)]
+    "job", [big_job("erode", 60, input="a", size="59x41"), big_job("copy", 300, input="a", compress=1)]
 )
 def test_a_job_that_cannot_fit_names_what_would_do(gpubatch, job):
     run = gpubatch.run(job, "--device-memory=16K", "--host-memory=64K", "-q", status=2)
@@ -80,7 +80,7 @@ def test_a_job_that_cannot_fit_names_what_would_do(gpubatch, job):
     [
         (big_job("mean", input="a", iterations=3), []),
         (big_job("matmul", 1000, a="a", b="a", transpose_a=1), ["--host-memory=60M"]),
-        (big_job("gaussian", 10_000, input="a", sigma=2, dtype="uint8"), []),
+        (big_job("erode", 10_000, input="a", size="161x1", dtype="uint8"), []),
         (big_job("transpose", 10_000), ["--host-memory=100M"]),
     ],
 )
@@ -120,7 +120,9 @@ def test_scratch_that_is_kept_in_memory_counts_as_memory(gpubatch):
     assert "/dev/shm is kept in memory" in gpubatch.refuse(job, "--scratch=/dev/shm", env=limit)
     run = gpubatch.run(job, "--plan", backend="cpu", env=limit | {"TMPDIR": "/dev/shm"})
     assert "using /var/tmp for scratch" in run.err
-    run = gpubatch.run(big_job("mean", 1000, input="a", iterations=2), "--host-memory=4M", env=limit | {"TMPDIR": "/dev/shm"})
+    run = gpubatch.run(
+        big_job("mean", 1000, input="a", iterations=2), "--host-memory=4M", env=limit | {"TMPDIR": "/dev/shm"}
+    )
     assert "scratch" not in run.err
 
 

@@ -172,7 +172,7 @@ bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Con
         log_note(context->log, "going on from %s, with %d of %d steps done%s", checkpoint->path, start.step,
                  plan->step_count, start.partial.done > 0 ? " and part of the next" : "");
     if (plan->steps_apart && plan->fuses)
-        log_note(context->log, "running the steps one by one so that each can be saved, since the job has been stopped "
+        log_note(context->log, "running the steps one by one so that each can be saved, since the job has ended "
                                "more than once before a chain of them was through");
     checkpoint->due = clock_now() + checkpoint->interval;
     return true;

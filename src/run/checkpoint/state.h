@@ -7,7 +7,7 @@
 typedef struct Position {
     int step;             /* those before it have their results */
     PartialState partial; /* of that step's own task */
-    int stalls;           /* runs that were stopped within a chain of steps, with nothing to add */
+    int stalls;           /* runs that ended within a chain of steps, with nothing to add */
 } Position;
 
 /* `outcomes` has one for each finished step. In the arena; NULL on failure. */
