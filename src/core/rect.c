@@ -30,27 +30,6 @@ Rect rect_transposed(Rect rect)
                   .columns = rect.rows};
 }
 
-Rect rect_with_frames(Rect rect, int64_t first, int64_t end)
-{
-    rect.frame = first;
-    rect.frames = greatest(0, end - first);
-    return rect;
-}
-
-Rect rect_with_rows(Rect rect, int64_t first, int64_t end)
-{
-    rect.row = first;
-    rect.rows = greatest(0, end - first);
-    return rect;
-}
-
-Rect rect_with_columns(Rect rect, int64_t first, int64_t end)
-{
-    rect.column = first;
-    rect.columns = greatest(0, end - first);
-    return rect;
-}
-
 Grid grid_fit(Rect rect, int64_t pixels)
 {
     if (rect_is_empty(rect))

@@ -24,14 +24,32 @@ SHARED bool rect_is_empty(Rect rect)
     return rect.frames <= 0 || rect.rows <= 0 || rect.columns <= 0;
 }
 
+/* The same, with [first, end) along one axis. */
+SHARED Rect rect_with_frames(Rect rect, int64_t first, int64_t end)
+{
+    rect.frame = first;
+    rect.frames = greatest(0, end - first);
+    return rect;
+}
+
+SHARED Rect rect_with_rows(Rect rect, int64_t first, int64_t end)
+{
+    rect.row = first;
+    rect.rows = greatest(0, end - first);
+    return rect;
+}
+
+SHARED Rect rect_with_columns(Rect rect, int64_t first, int64_t end)
+{
+    rect.column = first;
+    rect.columns = greatest(0, end - first);
+    return rect;
+}
+
 bool rect_equal(Rect a, Rect b);
 bool rect_contains(Rect outer, Rect inner);
 Rect rect_intersect(Rect a, Rect b);
 Rect rect_transposed(Rect rect);
-/* The same, with [first, end) along one axis. */
-Rect rect_with_frames(Rect rect, int64_t first, int64_t end);
-Rect rect_with_rows(Rect rect, int64_t first, int64_t end);
-Rect rect_with_columns(Rect rect, int64_t first, int64_t end);
 
 /* The largest pieces of at most `pixels` (and at least one): whole frames, else whole rows, else parts of a row. */
 Grid grid_fit(Rect rect, int64_t pixels);

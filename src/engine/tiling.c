@@ -1,7 +1,7 @@
 #include "engine/tiling.h"
 
-/* A tile and its margin are this many margins tall, if they can be. */
-enum { MARGINS_IN_HEIGHT = 4 };
+/* A tile and its margin are this many margins tall if they can be, and at least this many wide. */
+enum { MARGINS_IN_HEIGHT = 4, MARGINS_IN_WIDTH = 4 };
 
 /* With less room than two margins, the margin would be fetched again and again for little else. */
 static int64_t inside_margin(int64_t room, int64_t margin)
@@ -18,14 +18,13 @@ Grid tiling_choose_grid(Rect whole, Split split, int64_t pixels, Margin margin)
     if (room >= band_height)
         return (Grid){least(room / band_height, band.frames), band.rows, band.columns};
 
-    /* A tile has the least margin for its size when it has the margin's proportions. */
-    double best_height = sqrt((double)pixels * (double)margin.rows / (double)greatest(margin.columns, 1));
-    int64_t height = clamp((int64_t)best_height, 1, greatest(least(MARGINS_IN_HEIGHT * margin.rows, band_height), 1));
-    if (height <= room)
+    int64_t wanted_height = clamp(MARGINS_IN_HEIGHT * margin.rows, 1, band_height);
+    int64_t width = greatest(pixels / wanted_height, greatest(MARGINS_IN_WIDTH * margin.columns, 1));
+    if (room >= wanted_height || width >= band.columns)
         return (Grid){1, least(inside_margin(room, margin.rows), band.rows), band.columns};
-    int64_t rows = height == band_height ? band.rows : least(inside_margin(height, margin.rows), band.rows);
-    int64_t columns = inside_margin(pixels / height, margin.columns);
-    return (Grid){1, rows, divide_up(band.columns, divide_up(band.columns, columns))};
+    int64_t height = pixels / width, across = divide_up(band.columns, width - margin.columns);
+    int64_t rows = height >= band_height ? band.rows : least(inside_margin(height, margin.rows), band.rows);
+    return (Grid){1, rows, divide_up(band.columns, across)};
 }
 
 Tiling tiling_of_strips(Strips strips)

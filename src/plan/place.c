@@ -116,6 +116,15 @@ static bool fits_at(const Placer *placer, Task *task, int64_t limit)
     return fits(placer, 1, device_need(task), task->host_bytes);
 }
 
+/* Tiles shrink a little at a time, to find nearly the largest that fit, but at once to twice what could. */
+static double shrink_factor(const Placer *placer, const Task *task)
+{
+    double room = (double)(placer->budget.device - placer->live[STORE_DEVICE]) / (double)greatest(device_need(task), 1);
+    if (placer->budget.unified)
+        room = fmin(room, (double)placer->budget.host / (double)greatest(device_need(task), 1));
+    return fmin(7.0 / 8, fmax(2 * room, 0));
+}
+
 static bool fit_task(Placer *placer, Task *task)
 {
     int64_t comfortable = placer->insist ? 0 : least(COMFORTABLE_LIMIT, placer->budget.device / 32);
@@ -123,7 +132,8 @@ static bool fit_task(Placer *placer, Task *task)
     for (int64_t limit = INT64_C(1) << 56; !fits_at(placer, task, limit);) {
         if (limit == lowest)
             return false;
-        limit = greatest(lowest, least(limit, greatest(device_need(task), task->host_bytes)) * 7 / 8);
+        limit = least(limit, greatest(device_need(task), task->host_bytes));
+        limit = greatest(lowest, (int64_t)((double)limit * shrink_factor(placer, task)));
     }
     return !task->chain || !chain_is_wasteful(task->chain);
 }

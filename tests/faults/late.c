@@ -10,13 +10,11 @@
 enum { COMPUTE, TRANSFER, QUEUES };
 
 /* The kernels that take one description of their work. */
-#define EACH_KERNEL(DO)                                                                                                \
-    DO(compare, Comparison)                                                                                            \
-    DO(survey, Survey)                                                                                                 \
-    DO(product, Product)                                                                                               \
-    DO(fold, Fold)                                                                                                     \
-    DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram)       \
-        DO(paint, Painting)
+// clang-format off
+#define EACH_KERNEL(DO) \
+    DO(compare, Comparison) DO(survey, Survey) DO(product, Product) DO(fold, Fold) DO(scale, Scaling) \
+    DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram) DO(paint, Painting)
+// clang-format on
 
 typedef struct Call {
     void (*run)(Device *device, const struct Call *call);
@@ -44,6 +42,7 @@ typedef struct Late {
     const Device *device;
     Queue queues[QUEUES];
     int64_t marks[DEVICE_MARKS];
+    uint64_t drains;
     struct Late *next;
 } Late;
 
@@ -101,10 +100,13 @@ static void run_until(Device *device, int which, int64_t count)
     }
 }
 
+/* Either queue may be ahead, and each order hides what the other shows. */
 static void run_all(Device *device)
 {
-    for (int which = 0; which < QUEUES; which++)
-        run_until(device, which, late_of(device)->queues[which].queued);
+    Late *late = late_of(device);
+    int first = (int)(random_bits(0, late->drains++) % QUEUES);
+    run_until(device, first, late->queues[first].queued);
+    run_until(device, 1 - first, late->queues[1 - first].queued);
 }
 
 static void mark(Device *device, int index)
