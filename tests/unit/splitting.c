@@ -2,8 +2,8 @@
 #include "unit.h"
 
 #include "comm/node.h"
-#include "comm/team.h"
-#include "engine/sweep.h"
+#include "engine/tiling.h"
+#include "engine/wrap.h"
 #include "run/machine.h"
 
 static void bands_cover_the_rows_evenly(void **state)
@@ -24,23 +24,71 @@ static void bands_cover_the_rows_evenly(void **state)
         }
 }
 
-static void strips_hold_each_pixel_once(void **state)
+enum { FRAMES = 3, ROWS = 23, COLUMNS = 17, RANKS = 2 };
+static const Rect WHOLE = {.frames = FRAMES, .rows = ROWS, .columns = COLUMNS};
+
+static void assert_each_pixel_once(Tiling tiling)
+{
+    int seen[FRAMES][ROWS][COLUMNS] = {0};
+    for (int64_t i = 0; i < RANKS * tiling.count; i++) {
+        Rect tile = tiling_at(&tiling, (int)(i % RANKS), i / RANKS);
+        assert_true(rect_is_empty(tile) ||
+                    rect_contains(split_band(tiling.strips.split, WHOLE, (int)(i % RANKS)), tile));
+        for (int64_t at = 0; at < rect_pixels(tile); at++)
+            seen[tile.frame + at / tile.columns / tile.rows][tile.row + at / tile.columns % tile.rows]
+                [tile.column + at % tile.columns]++;
+    }
+    for (int at = 0; at < FRAMES * ROWS * COLUMNS; at++)
+        assert_int_equal(seen[at / COLUMNS / ROWS][at / COLUMNS % ROWS][at % COLUMNS], 1);
+}
+
+static void tiles_hold_each_pixel_once(void **state)
 {
     (void)state;
-    enum { FRAMES = 3, ROWS = 11, COLUMNS = 5, RANKS = 4 };
-    for (int64_t pixels = 1; pixels < 60; pixels++) {
-        int seen[FRAMES][ROWS][COLUMNS] = {0};
-        Strips strips =
-            strips_fit((Rect){.frames = FRAMES, .rows = ROWS, .columns = COLUMNS}, split_by_rows(RANKS), pixels);
-        for (int64_t i = 0; i < RANKS * strips_count(&strips); i++) {
-            Rect piece = strips_at(&strips, (int)(i % RANKS), i / RANKS);
-            assert_true(rect_pixels(piece) <= pixels);
-            for (int64_t at = 0; at < rect_pixels(piece); at++)
-                seen[piece.frame + at / piece.columns / piece.rows][piece.row + at / piece.columns % piece.rows]
-                    [piece.column + at % piece.columns]++;
+    const Split splits[] = {{AXIS_ROWS, RANKS}, {AXIS_FRAMES, RANKS}};
+    Rect in_source = {.frame = 1, .row = 4, .column = 9, .frames = FRAMES, .rows = ROWS, .columns = COLUMNS};
+    for (const Split *split = splits; split < splits + COUNT_OF(splits); split++)
+        for (int64_t pixels = 1; pixels < 900; pixels += 1 + pixels / 8) {
+            Strips strips = strips_fit(WHOLE, *split, pixels);
+            assert_true(rect_pixels(strips_at(&strips, 0, 0)) <= pixels);
+            assert_each_pixel_once(tiling_of_strips(strips));
+            assert_each_pixel_once(tiling_in_order(WHOLE, *split, pixels));
+            assert_each_pixel_once(tiling_of_chunks(in_source, *split, (Grid){2, 5, 4}, pixels));
+            for (int margin = 0; margin < 25; margin++) {
+                strips.grid = tiling_choose_grid(WHOLE, *split, pixels, (Margin){margin / 5, margin % 5});
+                assert_each_pixel_once(tiling_with_edges(strips, margin / 5));
+            }
         }
-        for (int at = 0; at < FRAMES * ROWS * COLUMNS; at++)
-            assert_int_equal(seen[at / COLUMNS / ROWS][at / COLUMNS % ROWS][at % COLUMNS], 1);
+}
+
+static Rect random_wrapping(uint64_t seed)
+{
+    return (Rect){.row = (int64_t)(random_bits(seed, 0) % 90) - 45,
+                  .column = (int64_t)(random_bits(seed, 1) % 90) - 45,
+                  .frames = 1,
+                  .rows = 1 + (int64_t)(random_bits(seed, 2) % ROWS),
+                  .columns = 1 + (int64_t)(random_bits(seed, 3) % COLUMNS)};
+}
+
+static void a_cover_holds_a_repeat_of_each_rectangle(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 3000; seed += 3) {
+        Rect held = {0};
+        for (int i = 0; i < 3; i++)
+            held = wrap_cover(held, random_wrapping(seed + i), WHOLE);
+        assert_true(held.rows < 2 * WHOLE.rows && held.columns < 2 * WHOLE.columns);
+        for (int i = 0; i < 3; i++) {
+            Rect wanted = random_wrapping(seed + i), found = wrap_find(held, wanted, WHOLE);
+            assert_true(rect_contains(held, found));
+            assert_true((found.row - wanted.row) % ROWS == 0 && (found.column - wanted.column) % COLUMNS == 0);
+        }
+        int64_t pixels = 0;
+        for (int i = 0; i < wrap_count(held, WHOLE); i++) {
+            assert_true(rect_contains(WHOLE, wrap_real(wrap_piece(held, WHOLE, i), WHOLE)));
+            pixels += rect_pixels(wrap_piece(held, WHOLE, i));
+        }
+        assert_int_equal(pixels, rect_pixels(held));
     }
 }
 
@@ -77,7 +125,8 @@ int test_splitting(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(bands_cover_the_rows_evenly),
-        cmocka_unit_test(strips_hold_each_pixel_once),
+        cmocka_unit_test(tiles_hold_each_pixel_once),
+        cmocka_unit_test(a_cover_holds_a_repeat_of_each_rectangle),
         cmocka_unit_test(ranks_spread_over_the_gpus_that_they_see),
         cmocka_unit_test(slices_of_one_card_do_not_share_memory),
         cmocka_unit_test(threads_follow_the_share_of_cores),
