@@ -181,8 +181,10 @@ static void add_up_spent(Batch *batch, int64_t steps)
         for (int64_t step = 0; step < steps; step++)
             spent_add(&total[step], &batch->pool.workers[i].spent[step], 1);
     team_add(batch->call->team, (double *)total, steps * SPENT_NUMBERS);
-    for (int i = 0; i < batch->sample.plan.step_count; i++)
+    for (int i = 0; i < batch->sample.plan.step_count; i++) {
         batch->sample.plan.steps[i].outcome.spent = total[i];
+        batch->sample.plan.steps[i].finished = true;
+    }
 }
 
 static void list_items(const ItemTable *table, ItemState state, Status status, const char *verb, Error *error)
@@ -232,7 +234,6 @@ static bool run_items(Batch *batch)
         work(batch);
         add_up_spent(batch, steps);
         call->report.items = &batch->scheduler.table;
-        call->report.steps_done = batch->sample.plan.step_count;
         if (team->rank == 0)
             conclude(call->report.items, arena->error);
     }

@@ -129,6 +129,7 @@ static json_t *describe_items(const ItemTable *table, Arena *arena)
 static json_t *describe_plan(const Report *report)
 {
     const Plan *plan = report->plan;
+    assert(report->machine);
     Budget budget = report->machine->budget;
     json_t *chains = json_array();
     for (int i = 0; i < plan->task_count; i++) {
@@ -154,8 +155,9 @@ json_t *report_describe(const Report *report, Arena *arena)
         json_object_set_new(root, "threads", json_integer(machine->device.threads));
     }
     json_t *steps = json_array();
-    for (int i = 0; i < report->steps_done; i++)
-        json_array_append_new(steps, describe_finished_step(report->plan, i, arena));
+    for (int i = 0; i < report->plan->step_count; i++)
+        if (report->plan->steps[i].finished)
+            json_array_append_new(steps, describe_finished_step(report->plan, i, arena));
     if (report->of_plan) {
         json_object_set_new(root, "plan", describe_plan(report));
         for (int i = 0; i < report->plan->step_count; i++)

@@ -15,11 +15,11 @@ static void print_steps(const Report *report, const Log *log)
 {
     const Plan *plan = report->plan;
     int width = (int)strlen("step");
-    for (int i = 0; i < report->steps_done; i++)
+    for (int i = 0; i < plan->step_count; i++)
         width = (int)greatest(width, (int64_t)strlen(plan->steps[i].section->name));
     log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8s %8s %8s %8s %8s  %s", width, "step", "op", "method", "shape",
                "dtype", "read", "exchange", "compute", "write", "total", "rate");
-    for (int i = 0; i < report->steps_done; i++) {
+    for (int i = 0; i < plan->step_count; i++) {
         const PlannedStep *step = &plan->steps[i];
         const double *seconds = step->outcome.spent.seconds;
         const Task *task = plan->tasks[step->own_task];
@@ -36,7 +36,7 @@ static void print_steps(const Report *report, const Log *log)
         if (names)
             log_result(log, "%s ran as a chain, and share its times evenly", names);
     }
-    for (const PlannedStep *step = plan->steps; step < plan->steps + report->steps_done; step++)
+    for (const PlannedStep *step = plan->steps; step < plan->steps + plan->step_count; step++)
         if (step->outcome.has_change && !step->outcome.unconverged)
             log_result(log, "[%s] converged after %lld iterations, with a last change of %g", step->section->name,
                        (long long)step->outcome.iterations, step->outcome.last_change);

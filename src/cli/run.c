@@ -57,7 +57,6 @@ static void run_once(Invocation *call)
     ring_close(&context.ring);
     run_end(&run);
     call->report.plan = &run.plan;
-    call->report.steps_done = run.steps_done;
     invocation_report(call, done);
 }
 

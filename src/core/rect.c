@@ -70,3 +70,24 @@ Rect grid_piece(Grid grid, Rect rect, int64_t index)
                   .columns = grid.columns};
     return rect_intersect(piece, rect);
 }
+
+Rect grid_middle(Grid grid, Rect rect)
+{
+    Rect piece = {.frame = rect.frame,
+                  .row = rect.row + (rect.rows - grid.rows) / 2,
+                  .column = rect.column + (rect.columns - grid.columns) / 2,
+                  .frames = grid.frames,
+                  .rows = grid.rows,
+                  .columns = grid.columns};
+    return rect_intersect(piece, rect);
+}
+
+int64_t grid_touched(Grid grid, Rect rect)
+{
+    if (rect_is_empty(rect))
+        return 0;
+    rect.frames += modulo(rect.frame, grid.frames);
+    rect.rows += modulo(rect.row, grid.rows);
+    rect.columns += modulo(rect.column, grid.columns);
+    return grid_count(grid, rect);
+}

@@ -58,5 +58,9 @@ Grid grid_grow(Grid unit, Rect rect, int64_t count);
 int64_t grid_count(Grid grid, Rect rect);
 /* Pieces are numbered in storage order. */
 Rect grid_piece(Grid grid, Rect rect, int64_t index);
+/* A piece of this size from the middle of the first frames. */
+Rect grid_middle(Grid grid, Rect rect);
+/* How many pieces a rectangle touches, of a grid that starts at the origin. */
+int64_t grid_touched(Grid grid, Rect rect);
 
 #endif

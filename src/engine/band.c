@@ -10,6 +10,11 @@ bool band_is_sequential(const Band *band)
     return band->store == STORE_INPUT && band->source->reader->sequential;
 }
 
+const Source *band_compressed_source(const Band *band)
+{
+    return band->store == STORE_INPUT && band->source->chunk_bytes > 0 ? band->source : NULL;
+}
+
 Rect band_owned(const Band *band, int rank)
 {
     Rect whole = array_rect(&band->info);

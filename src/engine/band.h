@@ -34,6 +34,8 @@ typedef struct Band {
 
 /* Whether it is an input that can only be read once, in order. Rank 0 then owns all of it. */
 bool band_is_sequential(const Band *band);
+/* Its source, if it is an input that is decoded in whole chunks; otherwise NULL. */
+const Source *band_compressed_source(const Band *band);
 /* The part that a rank can read. */
 Rect band_owned(const Band *band, int rank);
 /* What the largest band takes in its store. */

@@ -20,7 +20,7 @@ static int find_maker(const Chain *chain, const Band *band)
 
 static void find_aligned(const Chain *chain, bool aligned[MAX_STAGES])
 {
-    for (int i = 0; i < chain->stage_count; i++)
+    for (int i = 0; i < MAX_STAGES; i++)
         aligned[i] = true;
     for (int i = chain->stage_count - 1; i >= 0; i--) {
         const Stage *stage = chain->stages[i];

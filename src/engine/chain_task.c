@@ -12,10 +12,6 @@
 #define GROWN_TILE_BYTES (256 * MIB)
 enum { MARGINS_IN_GROWN_TILE = 8 };
 
-/* Overlap may add this share to a chain's work, and this many pixels. */
-#define TOLERATED_OVERLAP 0.5
-#define NEGLIGIBLE_PIXELS 1e6
-
 static void locate(const void *op, int rank, Tile *tile)
 {
     const Chain *chain = op;
@@ -42,18 +38,6 @@ static void compute(void *op, const Tile *unused, const View *inputs, const View
         chain_tile_run(&tile, link);
 }
 
-/* A tile of this size in the middle of `within`. */
-static Rect middle_tile(Rect within, Grid grid)
-{
-    Rect tile = {.frame = within.frame,
-                 .row = within.row + (within.rows - grid.rows) / 2,
-                 .column = within.column + (within.columns - grid.columns) / 2,
-                 .frames = grid.frames,
-                 .rows = grid.rows,
-                 .columns = grid.columns};
-    return rect_intersect(tile, within);
-}
-
 /* Sets the chain's margin. Returns that of its inputs on the device, in rows. */
 static int64_t measure_margins(Chain *chain, Rect part)
 {
@@ -62,7 +46,7 @@ static int64_t measure_margins(Chain *chain, Rect part)
         return 0;
     Rect held[MAX_VALUES];
     int64_t on_device = 0;
-    chain_reach(chain, middle_tile(part, (Grid){1, 1, 1}), held);
+    chain_reach(chain, grid_middle((Grid){1, 1, 1}, part), held);
     for (int i = 0; i < chain->input_count + chain->link_count; i++) {
         chain->margin.rows = greatest(chain->margin.rows, held[i].rows - 1);
         chain->margin.columns = greatest(chain->margin.columns, held[i].columns - 1);
@@ -82,11 +66,6 @@ static int64_t widest_pixel(const Chain *chain)
     return bytes;
 }
 
-static const Source *chunked_source(const Band *band)
-{
-    return band->store == STORE_INPUT && band->source->chunk_bytes > 0 ? band->source : NULL;
-}
-
 static int64_t tile_pixels(const Chain *chain, Rect part, int64_t limit)
 {
     const Context *context = chain->task->context;
@@ -98,7 +77,7 @@ static int64_t tile_pixels(const Chain *chain, Rect part, int64_t limit)
     int64_t wanted = MARGINS_IN_GROWN_TILE * chain->margin.rows * part.columns;
     /* The chunks of one tile are inflated side by side, up to half a cache of them. */
     for (int i = 0; i < chain->input_count; i++) {
-        const Source *source = chunked_source(chain->values[i].band);
+        const Source *source = band_compressed_source(chain->values[i].band);
         if (source)
             wanted = greatest(wanted, source->cache_bytes / 2 / array_pixel_bytes(&source->info));
     }
@@ -111,7 +90,7 @@ static Tiling choose_for_copy(const Chain *chain, Rect part, int64_t limit)
     int64_t pixel_bytes = array_pixel_bytes(&result->info), pixels = task_tile_pixels(chain->task, limit, pixel_bytes);
     if (band_is_sequential(input))
         return tiling_in_order(part, result->split, pixels);
-    const Source *source = chunked_source(input);
+    const Source *source = band_compressed_source(input);
     if (source && !rect_is_empty(part)) {
         int64_t fitting = limit / pixel_bytes / source->chunk.frames / source->chunk.rows / source->chunk.columns;
         Rect held[MAX_VALUES];
@@ -160,29 +139,6 @@ void chain_reserve(const Chain *chain, int64_t times)
     task->host_bytes = greatest(task->host_bytes, chain->fixed_bytes);
     if (task->context->verify)
         chain_reserve_verify(chain);
-}
-
-/* The pixels that the links compute for this tile, over what they would without a margin. */
-static double work_ratio(const Chain *chain, Rect tile)
-{
-    Rect held[MAX_VALUES];
-    double pixels = 0;
-    chain_reach(chain, tile, held);
-    for (int i = 0; i < chain->link_count; i++)
-        pixels += (double)rect_pixels(held[chain->input_count + i]);
-    return pixels / ((double)greatest(rect_pixels(tile), 1) * chain->link_count);
-}
-
-bool chain_is_wasteful(const Chain *chain)
-{
-    const Strips *strips = &chain->tiling.strips;
-    if (chain->link_count == 1 || chain->tiling.count == 0)
-        return false;
-    Rect band = split_band(strips->split, strips->whole, 0);
-    /* A tile that wraps can reach further than one in the middle. */
-    double ratio = fmax(work_ratio(chain, middle_tile(strips->whole, strips->grid)),
-                        work_ratio(chain, grid_piece(strips->grid, band, 0)));
-    return (ratio - 1 - TOLERATED_OVERLAP) * (double)rect_pixels(band) * chain->link_count > NEGLIGIBLE_PIXELS;
 }
 
 void chain_begin(Chain *chain)

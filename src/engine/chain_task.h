@@ -12,8 +12,6 @@ extern const Action CHAIN_ACTION;
 void chain_fit(Chain *chain, Task *task, Rect part, int64_t limit);
 /* Makes room for running that sweep `times` times, and for checking it. The chain's fixed bytes start the scratch. */
 void chain_reserve(const Chain *chain, int64_t times);
-/* Whether the tiles overlap so much that the stages had better run apart. */
-bool chain_is_wasteful(const Chain *chain);
 
 /* Before the first sweep and after the last: they make the constants, and add up the clipped values. Collective. */
 void chain_begin(Chain *chain);

@@ -161,7 +161,7 @@ static Band *add_operand(Plan *plan, const StepBuilder *builder, int index)
         if (is_same_operand(&builder->operands[i], operand))
             return builder->task.inputs[i];
     Band *band = operand->band;
-    bool sequential = band_is_sequential(band), decoded = band->store == STORE_INPUT && band->source->chunk_bytes > 0;
+    bool sequential = band_is_sequential(band), decoded = band_compressed_source(band) != NULL;
     bool streams = builder->task.streams || operand->type != band->info.type;
     bool copies = builder->task.stage.op && !builder->task.stage.op->compute; /* in tiles that follow the chunks */
     bool needs_cache = decoded && !(copies && operand->type == band->info.type);

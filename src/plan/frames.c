@@ -35,7 +35,21 @@ static bool frames_are_balanced(const Band *band)
            MOST_IMBALANCE * (double)rect_pixels(split_band(split_by_rows(by_frames.ranks), whole, 0));
 }
 
-/* The bytes that a group exchanges. A chain that computes its halos and so exchanges none still counts for a little. */
+/* What a rank inflates of an input beyond its own band. */
+static double foreign_chunk_bytes(const Band *band)
+{
+    const Source *source = band_compressed_source(band);
+    if (!source)
+        return 0;
+    Rect owned = band_owned(band, band->split.ranks / 2);
+    return (double)grid_touched(source->chunk, owned) * (double)source->chunk_bytes -
+           (double)(rect_pixels(owned) * array_pixel_bytes(&band->info));
+}
+
+/*
+ * The bytes that a rank receives for a group, or inflates in vain. A chain that computes its halos, and so exchanges
+ * none, still counts for a little.
+ */
 static void add_up_costs(const Plan *plan)
 {
     for (int i = 0; i < plan->array_count; i++)
@@ -47,6 +61,8 @@ static void add_up_costs(const Plan *plan)
             continue;
         bool has_halos = task->chain && task->chain->margin.rows > 0 && task->result->split.axis == AXIS_ROWS;
         group->cost += (double)task->cost.received_bytes + has_halos;
+        for (int input = 0; input < task->input_count; input++)
+            group->cost += foreign_chunk_bytes(task->inputs[input]);
     }
 }
 

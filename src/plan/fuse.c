@@ -42,21 +42,56 @@ static bool checkpoints_allow(const Plan *plan, const Task *task, const Task *la
     return true;
 }
 
-static bool join_chain(const Plan *plan, Task *task, int64_t largest_cache)
+/* Whether it is an input itself, and not an array that one is loaded into. */
+static bool is_file(const PlannedArray *array)
 {
+    return array->band.source && !array->mover;
+}
+
+static bool is_large_beside(const Band *band, const Band *other)
+{
+    return band && array_bytes(&band->info) > array_bytes(&other->info) / 8;
+}
+
+static bool is_save(const Task *task)
+{
+    return task->loads_or_saves && !task->inputs[0]->source;
+}
+
+/* A task that runs later keeps its inputs until then, and not its result. Meanwhile, others may need the memory. */
+static bool can_wait(const Plan *plan, int index, int until)
+{
+    const Task *task = plan->tasks[index];
+    int64_t kept = 0;
+    for (int i = 0; i < task->input_count; i++) {
+        const PlannedArray *input = plan_array(plan, task->inputs[i]);
+        if (!is_file(input) && is_large_beside(&input->band, task->result))
+            kept += array_bytes(&input->band.info);
+    }
+    for (int i = index + 1; i < until && kept > array_bytes(&task->result->info); i++)
+        if (plan->tasks[i]->runs_in == i && !is_save(plan->tasks[i]) &&
+            is_large_beside(plan->tasks[i]->result, task->result))
+            return false;
+    return true;
+}
+
+static bool join_chain(const Plan *plan, int index, int64_t largest_cache)
+{
+    Task *task = plan->tasks[index];
     if (!can_be_in_chain(task))
         return false;
     const PlannedArray *result = plan_array(plan, task->result);
-    if (result->ends_chain || result->read_in == UNREAD || result->read_in == STORED)
+    if (result->must_be_stored || result->read_in == UNREAD || result->read_in == STORED)
         return false;
-    /* An input that is in its file by now is read by a copy, whose tiles alone can follow any chunks. */
+    /* Only the tiles of a lone copy follow chunks of any shape. */
     for (int i = 0; i < task->input_count; i++) {
         const PlannedArray *input = plan_array(plan, task->inputs[i]);
-        if (!input->mover && input->band.source && !plan_can_stream(&input->band, largest_cache))
+        if (is_file(input) && !plan_can_stream(&input->band, largest_cache))
             return false;
     }
     const Task *last = plan->tasks[result->read_in];
-    return (!plan->has_checkpoints || checkpoints_allow(plan, task, last)) && chain_prepend(last->chain, &task->stage);
+    return can_wait(plan, index, result->read_in) && (!plan->has_checkpoints || checkpoints_allow(plan, task, last)) &&
+           chain_prepend(last->chain, &task->stage);
 }
 
 static void note_reading(const Plan *plan, const Task *task, int input)
@@ -87,7 +122,7 @@ static void find_chains(const Plan *plan, bool fuses, int64_t largest_cache)
             task->input_count = task->stage.input_count;
             memcpy((void *)task->inputs, (const void *)task->stage.inputs, sizeof task->inputs);
         }
-        task->needless = fuses && join_chain(plan, task, largest_cache);
+        task->needless = fuses && join_chain(plan, i, largest_cache);
         task->runs_in = task->needless ? plan_array(plan, task->result)->read_in : i;
         if (task->needless)
             task->result->store = STORE_CHAIN;
@@ -101,9 +136,14 @@ static void find_chains(const Plan *plan, bool fuses, int64_t largest_cache)
 
 static void find_spans(const Plan *plan)
 {
+    for (PlannedStep *step = plan->steps; step->section; step++) {
+        step->finishing_task = step->first_task;
+        for (int i = step->first_task; i < step->end_task; i++)
+            step->finishing_task = (int)greatest(step->finishing_task, plan->tasks[i]->runs_in);
+    }
     for (int first = 0, last = 0; first < plan->step_count; first = ++last) {
-        for (int i = plan->steps[first].first_task; i < plan->steps[last].end_task; i++)
-            last = (int)greatest(last, plan->tasks[plan->tasks[i]->runs_in]->step);
+        for (int step = first; step <= last; step++)
+            last = (int)greatest(last, plan->tasks[plan->steps[step].finishing_task]->step);
         for (int step = first; step <= last; step++) {
             plan->steps[step].span_first = first;
             plan->steps[step].span_last = last;
@@ -140,13 +180,15 @@ void plan_fuse(Plan *plan, bool fuses, int64_t largest_cache)
     find_last_uses(plan);
 }
 
-bool plan_cut_chain(const Plan *plan, const Task *task)
+bool plan_cut_chain(const Plan *plan, const Task *task, const Band *wasted)
 {
     const Chain *chain = task->chain;
-    if (!chain || chain->stage_count == 1)
+    if (!wasted && (!chain || chain->stage_count == 1))
         return false;
-    plan_array(plan, chain->stages[(chain->stage_count - 2) / 2]->result)->ends_chain = true;
-    return true;
+    PlannedArray *array = plan_array(plan, wasted ? wasted : chain->stages[(chain->stage_count - 2) / 2]->result);
+    bool changes = !array->must_be_stored;
+    array->must_be_stored = true;
+    return changes;
 }
 
 int task_steps(const Task *task, int steps[MAX_STAGES])

@@ -10,8 +10,11 @@
  * `largest_cache` is what a compressed input may have.
  */
 void plan_fuse(Plan *plan, bool fuses, int64_t largest_cache);
-/* Has the next plan_fuse part the task's chain in the middle. Returns false if it has only one stage. */
-bool plan_cut_chain(const Plan *plan, const Task *task);
+/*
+ * Has the next plan_fuse store `wasted`, or if that is NULL a value in the middle of the task's chain. Returns false if
+ * that would change nothing.
+ */
+bool plan_cut_chain(const Plan *plan, const Task *task, const Band *wasted);
 
 /* Whether strips can come straight from an input's compressed chunks, with each one decoded only once. */
 bool plan_can_stream(const Band *input, int64_t largest_cache);

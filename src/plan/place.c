@@ -4,10 +4,10 @@
  * Arrays take the fastest store that has room, in the order in which they are made. Part of each budget is held back
  * for the tasks' own buffers: none at first, and more until every task fits. A chain that still does not is cut.
  */
-#include "engine/chain_task.h"
 #include "plan/frames.h"
 #include "plan/fuse.h"
 #include "plan/inputs.h"
+#include "plan/waste.h"
 
 #include <stdlib.h>
 
@@ -27,10 +27,13 @@ typedef struct Placer {
     Budget overhead; /* kernels' code, threads' working memory, and what allocators round up */
     int64_t largest_cache;
     double share; /* of the budget that arrays may take */
-    bool insist;  /* accept any tile size that fits */
+    bool minds_waste;
+    bool insist; /* accept any tile size that fits */
     int64_t live[STORE_COUNT];
-    int64_t *expiring; /* for each task and store, the bytes that are freed after it */
-    const Task *stuck; /* the last task that was tried */
+    int64_t *expiring;  /* for each task and store, the bytes that are freed after it */
+    const Task *stuck;  /* the last task that was tried */
+    const Band *wasted; /* why that one was turned down, if not for memory */
+    int *fitted_stages; /* for each task, the length of its chain when it last fitted with all arrays in files */
 } Placer;
 
 static int64_t *expiring(const Placer *placer, int task, Store store)
@@ -65,7 +68,7 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
     const Source *source = array->file ? array->file->source : NULL;
     bool decoded = source && source->chunk_bytes > 0, from_file = source && !decoded;
     bool to_file = array->file && !source && array->readers == 1;
-    if (decoded && plan_can_stream(array->file, placer->largest_cache)) {
+    if (decoded && !array->must_be_stored && plan_can_stream(array->file, placer->largest_cache)) {
         keep_in_file(array);
         return;
     }
@@ -81,6 +84,15 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
     }
     placer->live[band->store] += band_bytes(band);
     *expiring(placer, array->last, band->store) += band_bytes(band);
+}
+
+static void place_arrays_of(Placer *placer, int index)
+{
+    const Task *task = placer->plan->tasks[index];
+    if (task->runs_in == index) {
+        place_array(placer, task->result, task);
+        place_array(placer, task->spare, task);
+    }
 }
 
 static void fit_at(const Plan *plan, Task *task, int64_t limit)
@@ -129,13 +141,18 @@ static bool fit_task(Placer *placer, Task *task)
 {
     int64_t comfortable = placer->insist ? 0 : least(COMFORTABLE_LIMIT, placer->budget.device / 32);
     int64_t lowest = greatest(comfortable, smallest_limit(task));
-    for (int64_t limit = INT64_C(1) << 56; !fits_at(placer, task, limit);) {
+    placer->stuck = task;
+    for (int64_t limit = INT64_C(1) << 56;;) {
+        bool fitting = fits_at(placer, task, limit);
+        /* Smaller tiles would only waste more. */
+        placer->wasted = task->chain && placer->minds_waste ? waste_find(task->chain) : NULL;
+        if (fitting || placer->wasted)
+            return !placer->wasted;
         if (limit == lowest)
             return false;
         limit = least(limit, greatest(device_need(task), task->host_bytes));
         limit = greatest(lowest, (int64_t)((double)limit * shrink_factor(placer, task)));
     }
-    return !task->chain || !chain_is_wasteful(task->chain);
 }
 
 static void record_peaks(const Placer *placer, Task *task)
@@ -158,12 +175,8 @@ static bool place_all(Placer *placer)
     memset(placer->expiring, 0, (size_t)plan->task_count * STORE_COUNT * sizeof *placer->expiring);
     for (int i = 0; i < plan->task_count; i++) {
         Task *task = plan->tasks[i];
-        if (task->runs_in == i) {
-            place_array(placer, task->result, task);
-            place_array(placer, task->spare, task);
-        }
+        place_arrays_of(placer, i);
         if (!task->needless) {
-            placer->stuck = task;
             if (!fit_task(placer, task))
                 return false;
             record_peaks(placer, task);
@@ -195,23 +208,53 @@ static bool place_with_any_share(Placer *placer)
     return false;
 }
 
-/* Each cut places the whole plan again, so after many the steps all run alone. */
-static bool place_with_cuts(Placer *placer)
+/*
+ * Cuts each chain that does not suit the memory even with all arrays in files. Returns how many it cut, or -1 if a task
+ * cannot be helped.
+ */
+static int cut_chains(Placer *placer)
 {
-    enum { MOST_CUTS = 64 };
-    Plan *plan = placer->plan;
-    for (int i = 0; i < plan->array_count; i++)
-        plan->arrays[i]->ends_chain = false;
-    for (int cuts = 0;; cuts++) {
-        plan_fuse(plan, plan->fuses && cuts < MOST_CUTS, placer->largest_cache);
-        if (place_with_any_share(placer))
-            return true;
-        if (!plan_cut_chain(plan, placer->stuck))
-            return false;
+    const Plan *plan = placer->plan;
+    int cuts = 0;
+    assert(placer->insist);
+    memset(placer->live, 0, sizeof placer->live);
+    for (int i = 0; i < plan->task_count; i++) {
+        Task *task = plan->tasks[i];
+        place_arrays_of(placer, i);
+        int stages = task->chain ? task->chain->stage_count : 1;
+        if (task->needless || placer->fitted_stages[i] == stages)
+            continue;
+        if (fit_task(placer, task))
+            placer->fitted_stages[i] = stages;
+        else if (plan_cut_chain(plan, task, placer->wasted))
+            cuts++;
+        else
+            return -1;
     }
+    return cuts;
 }
 
-/* Keeps the placer's plan and `expiring`. */
+static bool place_with_cuts(Placer *placer)
+{
+    Plan *plan = placer->plan;
+    for (int i = 0; i < plan->array_count; i++)
+        plan->arrays[i]->must_be_stored = false;
+    placer->minds_waste = true;
+    plan_fuse(plan, plan->fuses, placer->largest_cache);
+    while (!place_with_any_share(placer)) {
+        memset(placer->fitted_stages, 0, plan->task_count * sizeof *placer->fitted_stages);
+        int cuts = cut_chains(placer);
+        if (cuts == 0)
+            return false;
+        for (; cuts > 0; cuts = cut_chains(placer))
+            plan_fuse(plan, plan->fuses, placer->largest_cache);
+        if (cuts < 0)
+            return false;
+    }
+    return true;
+}
+
+/* Keeps the placer's plan and its memory. */
 static bool place_within(Placer *placer, Budget budget, int threads)
 {
     Plan *plan = placer->plan;
@@ -236,6 +279,7 @@ static Budget estimate_need(Placer *placer, bool unified)
 {
     Plan *plan = placer->plan;
     placer->budget.device = placer->budget.host = INT64_MAX;
+    placer->minds_waste = false;
     plan_fuse(plan, false, placer->largest_cache);
     place_all(placer);
     int64_t device = 0, host = 0;
@@ -293,7 +337,8 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
     }
     Placer placer = {.plan = plan};
     placer.expiring = arena_allocate(plan->arena, (size_t)plan->task_count * STORE_COUNT * sizeof *placer.expiring);
-    if (!placer.expiring)
+    placer.fitted_stages = arena_allocate(plan->arena, plan->task_count * sizeof *placer.fitted_stages);
+    if (!placer.expiring || !placer.fitted_stages)
         return false;
     size_caches(&placer, plan->host_budget);
     if (!place_within(&placer, budget, context->most_threads))

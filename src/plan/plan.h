@@ -13,7 +13,7 @@ typedef struct PlannedArray {
     Task *mover;      /* the task that copies between the two */
 
     /* Set by plan_place. */
-    bool ends_chain;                  /* it must be stored, or its chain would not fit or would be wasteful */
+    bool must_be_stored;              /* or its chain would not fit, or would be wasteful */
     int read_in;                      /* while chains are found: the task in which all of its readers run */
     int last;                         /* the last task that uses it */
     struct PlannedArray *next_ending; /* with the same `last` */
@@ -38,8 +38,10 @@ typedef struct PlannedStep {
     int last_reader; /* the last step that reads the result, or else this one */
     /* `own_task` is its op's. After `made_task` the result is complete, and the rest write it. */
     int first_task, own_task, made_task, end_task;
-    /* A span is a run of steps from which no chain leads out. Its steps finish together. */
+    int finishing_task; /* after which all of them have run. It is a later step's if they are in that one's chain. */
+    /* A span is a run of steps from which no chain leads out. A checkpoint lies between two. */
     int span_first, span_last;
+    bool finished;
 } PlannedStep;
 
 typedef struct Plan {

@@ -156,53 +156,36 @@ static void run_or_restore_task(Loop *loop)
     bool restored = task->step < checkpoint->start.step;
     if (!task->needless && !(restored && loop->task <= step->made_task))
         run_task(loop, task);
-    if (loop->task != step->made_task)
+    if (!restored || loop->task != step->made_task)
         return;
-    if (restored) {
-        step->outcome = checkpoint->outcomes[task->step];
-        if (checkpoint_holds(checkpoint, task->step)) {
-            band_open(step->result, loop->context);
-            checkpoint_restore_result(checkpoint, plan, task->step, loop->context);
-        }
-    } else if (task->step == step->span_last) {
-        for (int i = step->span_first; i <= step->span_last; i++) {
-            plan->steps[i].outcome.verified = loop->context->verify && plan->steps[i].result;
-            if (checkpoint->path)
-                checkpoint->outcomes[i] = plan->steps[i].outcome;
-        }
+    step->outcome = checkpoint->outcomes[task->step];
+    if (checkpoint_holds(checkpoint, task->step)) {
+        band_open(step->result, loop->context);
+        checkpoint_restore_result(checkpoint, plan, task->step, loop->context);
     }
 }
 
-/* The steps of a chain share what it took evenly. */
-static void charge_steps(const Loop *loop, double start)
+/* A checkpoint takes the outcome as it is before the step's outputs, which a resumed job writes again. */
+static void note_result(const Loop *loop, int index)
 {
     const Plan *plan = &loop->run->plan;
+    Checkpoint *checkpoint = &loop->run->checkpoint;
+    PlannedStep *step = &plan->steps[index];
+    if (index < checkpoint->start.step || plan->tasks[step->made_task]->runs_in != loop->task)
+        return;
+    step->outcome.verified = loop->context->verify && step->result;
+    if (checkpoint->path)
+        checkpoint->outcomes[index] = step->outcome;
+}
+
+static void take_time(const Loop *loop, double start)
+{
     Context *context = loop->context;
-    const Task *task = plan->tasks[loop->task];
     double queued = 0;
-    if (!task->needless)
+    if (!loop->run->plan.tasks[loop->task]->needless)
         DEVICE_CALL(context->device, timer_take, &queued);
     context->spent.seconds[PHASE_COMPUTE] += queued;
     context_charge(context, PHASE_TOTAL, start);
-    int steps[MAX_STAGES], count = task_steps(task, steps);
-    for (int i = 0; i < count; i++)
-        spent_add(&plan->steps[steps[i]].outcome.spent, &context->spent, 1.0 / count);
-}
-
-static bool do_task(Loop *loop)
-{
-    double start = clock_now();
-    Context *context = loop->context;
-    context->spent = (Spent){0};
-    run_or_restore_task(loop);
-    for (PlannedArray *array = loop->ending[loop->task]; array; array = array->next_ending)
-        band_close(&array->band, context);
-    charge_steps(loop, start);
-    if (agree(context))
-        return true;
-    if (context->error->cause != CAUSE_STEP)
-        error_prefix(context->error, arena_format(loop->run->plan.arena, "[%s]", current_step(loop)->section->name));
-    return false;
 }
 
 static bool finish_step(const Loop *loop, PlannedStep *step)
@@ -214,19 +197,33 @@ static bool finish_step(const Loop *loop, PlannedStep *step)
     if (outcome->clipped > 0)
         log_warning(context->log, "[%s]: %" PRId64 " values were clipped: out of the integer type's range, or NaN",
                     step->section->name, outcome->clipped);
-    return agree(context);
+    return step->finished = agree(context);
 }
 
-static bool run_span(Loop *loop)
+static bool do_task(Loop *loop)
 {
-    Run *run = loop->run;
-    int last = current_step(loop)->span_last;
-    for (; loop->task < run->plan.steps[last].end_task; loop->task++)
-        if (!do_task(loop))
+    double start = clock_now();
+    const Plan *plan = &loop->run->plan;
+    const Task *task = plan->tasks[loop->task];
+    Context *context = loop->context;
+    context->spent = (Spent){0};
+    run_or_restore_task(loop);
+    for (PlannedArray *array = loop->ending[loop->task]; array; array = array->next_ending)
+        band_close(&array->band, context);
+    take_time(loop, start);
+    if (!agree(context)) {
+        if (context->error->cause != CAUSE_STEP)
+            error_prefix(context->error, arena_format(plan->arena, "[%s]", task->section->name));
+        return false;
+    }
+    int steps[MAX_STAGES], count = task_steps(task, steps);
+    for (int i = 0; i < count; i++) {
+        PlannedStep *step = &plan->steps[steps[i]];
+        spent_add(&step->outcome.spent, &context->spent, 1.0 / count);
+        note_result(loop, steps[i]);
+        if (step->finishing_task == loop->task && !finish_step(loop, step))
             return false;
-    for (; run->steps_done <= last; run->steps_done++)
-        if (!finish_step(loop, &run->plan.steps[run->steps_done]))
-            return false;
+    }
     return true;
 }
 
@@ -246,8 +243,8 @@ bool execute_run(Run *run)
     context->tiles = arena_allocate(plan->arena, context->team->size * sizeof *context->tiles);
     ring_open(&context->ring, context->device, plan->slot_bytes);
     bool good = agree(context) && loop.ending;
-    while (good && run->steps_done < plan->step_count)
-        good = run_span(&loop);
+    for (; good && loop.task < plan->task_count; loop.task++)
+        good = do_task(&loop);
     if (good && context->team->rank == 0)
         stamp_outcome(plan);
     if (good && outputs_publish(&plan->outputs, context->team))

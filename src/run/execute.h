@@ -9,7 +9,6 @@ typedef struct Run {
     Context *context;
     Checkpoint checkpoint;
     struct Scheduler *scheduler; /* of the batch, or NULL */
-    int steps_done;
 } Run;
 
 /* Runs a placed plan whose outputs have begun, and publishes them. Collective. */

@@ -82,8 +82,8 @@ void run_end(Run *run)
 {
     const Plan *plan = &run->plan;
     outputs_end(&run->plan.outputs);
-    for (const PlannedStep *step = plan->steps; step < plan->steps + run->steps_done; step++)
-        if (step->outcome.unconverged)
+    for (const PlannedStep *step = plan->steps; step < plan->steps + plan->step_count; step++)
+        if (step->finished && step->outcome.unconverged)
             error_set(run->context->error, STATUS_UNCONVERGED,
                       "[%s] did not meet its tolerance in %lld iterations: %s; the outputs are written",
                       step->section->name, (long long)step->outcome.iterations,

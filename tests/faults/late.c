@@ -86,8 +86,10 @@ static void run_until(Device *device, int which, int64_t count)
 {
     Queue *queues = late_of(device)->queues;
     while (queues[which].done < count) {
+        assert(queues[which].first);
         int next = queues[which].first->after > queues[1 - which].done ? 1 - which : which;
         Call *call = queues[next].first;
+        assert(call);
         queues[next].first = call->next;
         queues[next].done++;
         if (next == COMPUTE)

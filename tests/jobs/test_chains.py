@@ -1,6 +1,7 @@
 """Which steps run as a chain, and what the plan, the report, `verify` and checkpoints make of one."""
 
 import json
+import os
 import re
 
 import h5py
@@ -9,7 +10,7 @@ import pngs
 import pytest
 import reference
 from checks import assert_all_same, assert_same_bits, random_array
-from driver import fault
+from driver import ROOT, fault
 from test_checkpoints import ALWAYS, position, stop_again_and_again
 from test_verify import plant
 
@@ -96,6 +97,78 @@ def test_a_chain_that_would_be_mostly_overlap_is_cut(gpubatch):
     }
     assert chains_of(gpubatch, job) == [["a", "clean", "soft"]]
     assert not any({"clean", "soft"} <= set(chain) for chain in chains_of(gpubatch, job, "--ranks=40"))
+
+
+def test_parts_that_lie_far_apart_are_not_read_with_all_between(gpubatch):
+    with h5py.File(gpubatch.folder / "stack.h5", "w") as file:
+        file.create_dataset("x", (512, 512, 512), "uint16")
+
+    def difference(lag):
+        return {
+            "raw": {"op": "copy", "input": "stack.h5"},
+            "later": {"op": "copy", "input": "raw", "frames": f"{lag}:"},
+            "earlier": {"op": "copy", "input": "raw", "frames": f":{-lag}"},
+            "change": {"op": "eval", "formula": "later - earlier", "output": "out.h5"},
+        }
+
+    assert chains_of(gpubatch, difference(1)) == [["raw", "later", "earlier", "change"]]
+    assert chains_of(gpubatch, difference(256)) == [["later", "earlier", "change"]]
+
+
+def test_a_running_sum_does_not_keep_all_its_terms(gpubatch):
+    made = {"op": "generate", "rows": 2048, "columns": 2048}
+    job = {"sum0": made}
+    for i in range(1, 12):
+        job |= {f"made{i}": made, f"term{i}": {"op": "transpose", "input": f"made{i}"}}
+        job[f"sum{i}"] = {"op": "eval", "formula": f"sum{i - 1} + term{i}"}
+    fused, alone = (
+        sum(plan_of(gpubatch, job, f"--fuse={word}")["plan"]["peak_bytes"].values()) for word in ("yes", "no")
+    )
+    assert fused <= 1.2 * alone
+
+
+def test_a_long_job_that_needs_many_cuts_is_planned_quickly(gpubatch):
+    job = {"s0": {"op": "generate", "rows": 2048, "columns": 2048}}
+    job |= {f"s{i}": {"op": "mean", "input": f"s{i - 1}", "size": 9, "boundary": "wrap"} for i in range(1, 300)}
+    before = sum(os.times()[2:4])
+    assert len(chains_of(gpubatch, job, "--ranks=4", "--device-memory=4M")) > 20
+    assert sum(os.times()[2:4]) - before < 5
+
+
+def test_a_failure_leaves_the_finished_steps_in_the_report(gpubatch):
+    job = {
+        "raw": SHARPEN["raw"],
+        "ramp": {"op": "generate", "rows": 10, "columns": 10, "pattern": "ramp"},
+        "bytes": {"op": "eval", "formula": "ramp * 100", "dtype": "uint8"},
+        "same": {"op": "compare", "a": "ramp", "b": "bytes"},
+        "late": {"op": "eval", "formula": "raw + 1", "output": "out.h5"},
+    }
+    assert "[bytes]: 97 values were clipped" in gpubatch.run(job, "--report=report.json", status=3).err
+    assert [step["name"] for step in gpubatch.report()["steps"]] == ["ramp", "bytes"]
+
+
+def test_values_clipped_for_a_png_count_once_after_a_resume(faulty):
+    job = {
+        "raw": SHARPEN["raw"],
+        "photo": {"op": "copy", "input": ROOT / "data/still_life.png"},
+        "bright": {"op": "eval", "formula": "photo * 2", "output": "out.png"},
+        "late": {"op": "eval", "formula": "raw + 1", "output": "out.h5"},
+        "heat": {"op": "mean", "input": "late", "iterations": 40},
+    }
+    assert stop_again_and_again(faulty, job, [(1, [])], 4)[0][0] == 4
+    assert faulty.step_report("bright")["clipped"] > 0
+
+
+def test_narrow_tiles_do_not_inflate_wide_chunks_again(faulty):
+    with h5py.File(faulty.folder / "packed.h5", "w") as file:
+        file.create_dataset("x", data=np.ones((100, 30_000), "float32"), chunks=(1, 30_000), compression="gzip")
+    job = {
+        "raw": {"op": "copy", "input": "packed.h5"},
+        "low": {"op": "erode", "input": "raw", "size": 31, "output": "out.h5"},
+        "high": {"op": "dilate", "input": "packed.h5", "size": 31, "output": "out.h5"},
+    }
+    run = faulty.run(job, "--device-memory=8M", "--host-memory=16M", "--scratch=.", env={"FAULT_TRACE": "1"})
+    assert run.err.count("inflating") == 2 * 100
 
 
 def test_more_steps_and_inputs_than_one_chain_takes(gpubatch):

@@ -2,6 +2,7 @@
 
 import json
 
+import h5py
 import numpy as np
 import pytest
 from checks import assert_all_same, random_array
@@ -64,6 +65,13 @@ def test_the_cheaper_split_is_taken(gpubatch, shape, more, split):
     save_stack(gpubatch, shape)
     assert splits(gpubatch, SOFT | more)["soft"] == split
     assert_all_same(gpubatch.compute(SOFT | more, ranks=4), gpubatch.compute(SOFT | more))
+
+
+@pytest.mark.parametrize(("chunks", "split"), [((1, 64, 64), "frames"), ((80, 8, 8), "rows")])
+def test_the_split_follows_compressed_chunks(gpubatch, chunks, split):
+    with h5py.File(gpubatch.folder / "in.h5", "w") as file:
+        file.create_dataset("stack", data=np.ones((80, 64, 64), "uint16"), chunks=chunks, compression="gzip")
+    assert splits(gpubatch, {"soft": {"op": "mean", "input": "in.h5"}})["soft"] == split
 
 
 def test_frames_are_compressed_compared_and_checkpointed(faulty):

@@ -118,8 +118,9 @@ static ItemState run_item(Worker *worker, const char *file)
     bool ran = prepare(worker, &run, file) && execute_run(&run);
     pthread_rwlock_unlock(&worker->pool->memory);
     run_end(&run);
-    for (int i = 0; i < run.steps_done && leads && worker->spent; i++)
-        spent_add(&worker->spent[i], &run.plan.steps[i].outcome.spent, 1);
+    for (int i = 0; i < run.plan.step_count && leads && worker->spent; i++)
+        if (run.plan.steps[i].finished)
+            spent_add(&worker->spent[i], &run.plan.steps[i].outcome.spent, 1);
     arena_release(&arena);
     context->log = NULL;
 
