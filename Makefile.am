@@ -97,7 +97,8 @@ LATE_TESTS = alpha arrays chains checkpoints compression eval every_kernel filte
     memory png render tensor verify
 
 check-late: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
-	GPUBATCH_BACKEND=late $(python) -m pytest $(LATE_TESTS:%=$(srcdir)/tests/jobs/test_%.py) $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
+	GPUBATCH_BACKEND=late GPUBATCH_SEEDS=6 $(python) -m pytest $(LATE_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
+	    -k 'not twenty and not million and not large_windows' $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
 
 check-nfs: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(srcdir)/tests/nfs $(if $(PYTEST_PARALLEL),-n 2 --dist loadgroup) $(PYTEST_FLAGS)

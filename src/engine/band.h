@@ -47,18 +47,18 @@ void band_open(Band *band, Context *context);
 /* No queued work may still use the band. Safe in any state. */
 void band_close(Band *band, Context *context);
 
-/* Fills a slot of the ring with rows that this rank owns, and waits for them. */
+/* Fills a slot of the ring with pixels that this rank owns, and waits for them. */
 void band_fill_slot(const Band *band, Context *context, const Slot *slot);
 
 /*
- * Copy rows that this rank owns, in the transfer queue; the view's rectangle says which. `to` may be in host
+ * Copy pixels that this rank owns, in the transfer queue; the view's rectangle says which. `to` may be in host
  * memory. `from` is on the device, and the band is not.
  */
 void band_read(const Band *band, Context *context, const View *to);
 void band_write(const Band *band, Context *context, const View *from);
 /*
- * Copies the rank's rows between two open bands in any stores, after all queued work, and waits for them. Returns their
- * checksum.
+ * Copies the rank's part between two open bands of one split in any stores, after all queued work, and waits. Returns
+ * its checksum.
  */
 uint64_t band_copy(const Band *to, const Band *from, Context *context);
 

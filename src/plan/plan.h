@@ -83,13 +83,15 @@ static inline PlannedArray *plan_array(const Plan *plan, const Band *band)
 }
 
 /*
- * Checks every step, input header and output place. Collective, but a rank
- * that fails on its own leaves early, and the others hear of that in its run_agree, which must come next.
+ * Checks every step, input header and output place. Collective, but a rank that fails on its own leaves early, and
+ * the others hear of that in its run_agree, which must come next.
  */
 bool plan_build(Plan *plan, const Job *job);
 
-/* Finds the chains, and gives each array a split and a store and each task its tiles. A pure function of the plan and
- * the budget. */
+/*
+ * Finds the chains, and gives each array a split and a store and each task its tiles. A pure function of the plan and
+ * the budget.
+ */
 bool plan_place(Plan *plan, Context *context, Budget budget);
 
 #endif

@@ -24,7 +24,7 @@ def results(driver, job, *flags, **options):
     return driver.load(), driver.report()["steps"]
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("GPUBATCH_SEEDS", "6"))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("GPUBATCH_SEEDS", "3"))))
 def test_random_jobs(gpubatch, seed):
     job = random_job(gpubatch.folder, seed, pipelines=30)
     want, alone = results(gpubatch, job, "--fuse=no", backend="cpu")

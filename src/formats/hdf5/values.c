@@ -139,7 +139,7 @@ bool decoder_works_in_place(const Decoder *decoder, const Source *source)
 static double half_value(uint16_t bits)
 {
     int exponent = bits >> 10 & 31, fraction = bits & 1023;
-    double size = (double)(1024 + fraction) * (double)(1 << exponent) * 0x1p-25;
+    double size = (double)(1024 + fraction) * (double)(1U << exponent) * 0x1p-25;
     if (exponent == 0)
         size = fraction * 0x1p-24;
     if (exponent == 31)
