@@ -66,7 +66,7 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
     if (array->file)
         array->mover->needless = false;
     const Source *source = array->file ? array->file->source : NULL;
-    bool decoded = source && source->chunk_bytes > 0, from_file = source && !decoded;
+    bool decoded = source && band_compressed_source(array->file), from_file = source && !decoded;
     bool to_file = array->file && !source && array->readers == 1;
     if (decoded && !array->must_be_stored && plan_can_stream(array->file, placer->largest_cache)) {
         keep_in_file(array);
