@@ -1,5 +1,6 @@
 // The CUDA back end: devices, memory, queues and copies.
 #include "common.cuh"
+#include "library.cuh"
 
 extern "C" {
 #include "core/arena.h"
@@ -7,12 +8,13 @@ extern "C" {
 }
 
 #include <cstdlib>
-#include <dlfcn.h>
 
-bool cuda_check(Device *device, cudaError_t result, const char *doing)
+bool cuda_check(Error *error, cudaError_t result, const char *doing)
 {
-    return result == cudaSuccess ||
-           error_set(device->error, STATUS_FAILED, "CUDA failed while %s: %s", doing, cudaGetErrorString(result));
+    if (result == cudaSuccess)
+        return true;
+    cudaGetLastError(); // or the next launch would report it again
+    return error_set(error, STATUS_FAILED, "CUDA failed while %s: %s", doing, cudaGetErrorString(result));
 }
 
 namespace
@@ -56,13 +58,10 @@ void create_events(Device *device, cudaEvent_t *events, int count, unsigned flag
 // Only the driver's own call promises a MIG slice's UUID, and not that of its card.
 void read_uuid(Device *device, int ordinal)
 {
-    void *driver = dlopen("libcuda.so.1", RTLD_NOW | RTLD_LOCAL);
-    auto get_uuid = reinterpret_cast<int (*)(void *, int)>(driver ? dlsym(driver, "cuDeviceGetUuid_v2") : nullptr);
-    if (!get_uuid || get_uuid(device->info.uuid, ordinal) != 0)
+    int (*get_uuid)(void *uuid, int ordinal);
+    if (!Library("libcuda.so.1").find("cuDeviceGetUuid_v2", get_uuid) || get_uuid(device->info.uuid, ordinal) != 0)
         error_set(device->error, STATUS_FAILED, "the NVIDIA driver does not give the UUID of the %s",
                   device->info.name);
-    if (driver)
-        dlclose(driver);
 }
 
 void open(Device *device, int ordinal)
@@ -77,6 +76,7 @@ void open(Device *device, int ordinal)
     DeviceInfo &info = device->info = {};
     info.ordinal = ordinal;
     info.free_bytes = int64_t(free_bytes);
+    info.multiprocessors = properties.multiProcessorCount;
     text_append(info.name, sizeof info.name, "%s", properties.name);
     cuda_check(device, cudaDeviceGetPCIBusId(info.bus_id, sizeof info.bus_id, ordinal), "asking about the GPU");
     read_uuid(device, ordinal);
@@ -197,6 +197,16 @@ void await(Device *device, int mark)
     cuda_check(device, cudaEventSynchronize(cuda_of(device).marks[mark]), "waiting for a copy");
 }
 
+bool has_passed(Device *device, int mark)
+{
+    cudaError_t result = cudaEventQuery(cuda_of(device).marks[mark]);
+    if (result == cudaErrorNotReady)
+        cudaGetLastError();
+    else
+        cuda_check(device, result, "waiting for a copy");
+    return result != cudaErrorNotReady;
+}
+
 void join(Device *device)
 {
     Cuda &cuda = cuda_of(device);
@@ -261,6 +271,7 @@ void fill(Device *device, void *memory, int byte, int64_t bytes)
 
 extern "C" const Backend CUDA_BACKEND = {
     .name = "cuda",
+    .immediate = false,
     .count = count,
     .warm_up = warm_up,
     .open = open,
@@ -268,9 +279,16 @@ extern "C" const Backend CUDA_BACKEND = {
     .load_blas = cuda_load_blas,
     .allocate = allocate,
     .release = release,
+    .pin = cuda_pin,
+    .unpin = cuda_unpin,
+    .export_memory = cuda_export_memory,
+    .import_memory = cuda_import_memory,
+    .close_import = cuda_close_import,
+    .network = &NCCL_NETWORK,
     .copy = copy,
     .mark = mark,
     .await = await,
+    .has_passed = has_passed,
     .join = join,
     .finish = finish,
     .timer_start = timer_start,
@@ -283,6 +301,7 @@ extern "C" const Backend CUDA_BACKEND = {
     .transpose = cuda_transpose,
     .compare = cuda_compare,
     .survey = cuda_survey,
+    .pack = cuda_pack,
     .product = cuda_product,
     .fold = cuda_fold,
     .scale = cuda_scale,

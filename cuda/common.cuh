@@ -21,6 +21,8 @@ struct Cuda {
     double seconds;
     struct Cublas *cublas;             // once it is loaded
     int multiprocessors, shared_bytes; // the most that one block can have
+    void *communicator;                // NCCL's, while it is open
+    int kept_free;                     // multiprocessors, for its kernels
 };
 
 inline Cuda &cuda_of(const Device *device)
@@ -28,8 +30,13 @@ inline Cuda &cuda_of(const Device *device)
     return *static_cast<Cuda *>(device->state);
 }
 
-// Returns whether the call succeeded, and sets the device's error if not.
-bool cuda_check(Device *device, cudaError_t result, const char *doing);
+// Returns whether the call succeeded, and sets the error if not.
+bool cuda_check(Error *error, cudaError_t result, const char *doing);
+
+inline bool cuda_check(Device *device, cudaError_t result, const char *doing)
+{
+    return cuda_check(device->error, result, doing);
+}
 
 inline cudaStream_t cuda_queue(Device *device, Queue queue)
 {
@@ -106,6 +113,13 @@ template <class T> __device__ T *shared_memory()
     return reinterpret_cast<T *>(dynamic_shared);
 }
 
+extern const Network NCCL_NETWORK;
+
+bool cuda_pin(void *memory, int64_t bytes, Error *why);
+void cuda_unpin(void *memory);
+void cuda_export_memory(Device *device, const char *inside, Allocation *allocation);
+char *cuda_import_memory(Device *device, const Allocation *allocation);
+void cuda_close_import(Device *device, char *memory);
 void cuda_load_blas(Device *device);
 void cuda_close_blas(Device *device);
 void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
@@ -113,6 +127,7 @@ void cuda_convert(Device *device, const View *to, const View *from, uint64_t *cl
 void cuda_transpose(Device *device, const View *to, const View *from);
 void cuda_compare(Device *device, const Comparison *comparison);
 void cuda_survey(Device *device, const Survey *survey);
+void cuda_pack(Device *device, const Packing *packing);
 void cuda_product(Device *device, const Product *product);
 void cuda_fold(Device *device, const Fold *fold);
 void cuda_scale(Device *device, const Scaling *scaling);

@@ -1,12 +1,10 @@
 // `method = blas`. cuBLAS is large, so it is loaded only when a job asks for it.
+#include "library.cuh"
 #include "matmul/product.cuh"
 
 extern "C" {
 #include "core/arena.h"
-#include "core/text.h"
 }
-
-#include <dlfcn.h>
 
 struct Cublas {
     using Gemm = int (*)(void *handle, int transpose_a, int transpose_b, int64_t m, int64_t n, int64_t k,
@@ -21,11 +19,6 @@ struct Cublas {
 namespace
 {
 
-template <class Function> bool find(void *library, const char *name, Function &function)
-{
-    return (function = reinterpret_cast<Function>(dlsym(library, name))) != nullptr;
-}
-
 bool check(Device *device, int status)
 {
     return status == 0 || error_set(device->error, STATUS_FAILED, "cuBLAS failed with status %d", status);
@@ -39,19 +32,15 @@ void cuda_load_blas(Device *device)
     if (cuda.cublas || !(cuda.cublas = static_cast<Cublas *>(host_allocate(sizeof(Cublas), device->error))))
         return;
     Cublas &cublas = *cuda.cublas;
-    void *library = nullptr;
-    for (const char *folder : {"", "/usr/local/cuda/lib64/"}) {
-        Label name = {""};
-        text_append(name.text, sizeof name.text, "%slibcublas.so.%d", folder, CUDART_VERSION / 1000);
-        library = library ? library : dlopen(name.text, RTLD_NOW | RTLD_LOCAL);
-    }
-    if (!library || !find(library, "cublasCreate_v2", cublas.create) ||
-        !find(library, "cublasSetStream_v2", cublas.set_stream) || !find(library, "cublasDestroy_v2", cublas.destroy) ||
-        !find(library, "cublasSgemmStridedBatched_64", cublas.sgemm) ||
-        !find(library, "cublasDgemmStridedBatched_64", cublas.dgemm))
-        error_set(device->error, STATUS_FAILED,
-                  "method = blas cannot load libcublas.so.%d; add its folder to LD_LIBRARY_PATH",
-                  CUDART_VERSION / 1000);
+    Label name = {""};
+    text_append(name.text, sizeof name.text, "libcublas.so.%d", CUDART_VERSION / 1000);
+    Library library(name.text);
+    if (!library.find("cublasCreate_v2", cublas.create) || !library.find("cublasSetStream_v2", cublas.set_stream) ||
+        !library.find("cublasDestroy_v2", cublas.destroy) ||
+        !library.find("cublasSgemmStridedBatched_64", cublas.sgemm) ||
+        !library.find("cublasDgemmStridedBatched_64", cublas.dgemm))
+        error_set(device->error, STATUS_FAILED, "method = blas cannot load %s; add its folder to LD_LIBRARY_PATH",
+                  name.text);
     else if (check(device, cublas.create(&cublas.handle)))
         check(device, cublas.set_stream(cublas.handle, cuda.streams[QUEUE_COMPUTE]));
 }

@@ -13,16 +13,22 @@
 
 constexpr int WARPGROUP = 128, WORKER_WARPS = 8, TEAM_THREADS = WARPGROUP + 32 * WORKER_WARPS;
 
+// A resident block keeps its multiprocessor until the kernel ends, so the network's must be left free.
+inline int most_resident(const Device *device)
+{
+    return cuda_of(device).multiprocessors - cuda_of(device).kept_free;
+}
+
 // One block a multiprocessor, each taking tile after tile, so that the next tile loads while this one is stored.
 inline int64_t resident_blocks(const Device *device, const TileOrder &order)
 {
-    return order.count > INT32_MAX ? order.count : least(order.count, cuda_of(device).multiprocessors);
+    return order.count > INT32_MAX ? order.count : least(order.count, most_resident(device));
 }
 
 // The time that a tiling takes, in cells of the result: the last wave costs as much as a full one.
 inline int64_t tiling_cost(const Device *device, const Product &product, int rows, int columns)
 {
-    return divide_up(TileOrder(product, rows, columns, 1).count, cuda_of(device).multiprocessors) * rows * columns;
+    return divide_up(TileOrder(product, rows, columns, 1).count, most_resident(device)) * rows * columns;
 }
 
 #if HOPPER_CODE

@@ -7,6 +7,7 @@ namespace
 {
 
 constexpr int HEIGHT = 128, NARROW = 128, WIDE = 192;
+static_assert(PACKED_LINES % HEIGHT == 0 && PACKED_LINES % NARROW == 0 && PACKED_LINES % WIDE == 0);
 // Shorter tiles end before the blocks have drifted far apart.
 constexpr int LONGEST_UNPACED_DEPTH = 4096;
 
@@ -33,10 +34,9 @@ __device__ void load_slabs(PackedFactor a, PackedFactor b, TileOrder order, Pace
     for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
         TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
         pace.start(index, order.count);
-        const char *from_a = a.data + tile.top * a.slabs * LINE_BYTES,
-                   *from_b = b.data + tile.left * b.slabs * LINE_BYTES;
+        const char *from_a = a.line(tile.top), *from_b = b.line(tile.left);
 #pragma unroll 1
-        for (int slab = 0; slab < a.slabs; slab++, from_a += P::A_BYTES, from_b += P::B_BYTES, ring.advance()) {
+        for (int slab = 0; slab < a.slabs; slab++, from_a += a.slab_bytes, from_b += b.slab_bytes, ring.advance()) {
             unsigned stage = stages + ring.stage * P::STAGE_BYTES, barrier = ring.full_barrier();
             ring.await_empty();
             asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "n"(P::STAGE_BYTES)
@@ -201,14 +201,24 @@ __global__ void __launch_bounds__(TEAM_THREADS, 1)
 #endif
 }
 
+// Packs the factor at `scratch`, unless it is packed already.
+PackedFactor packed_factor(Device *device, const Product &p, bool left, int tile_lines, char *scratch)
+{
+    const Matrix &matrix = left ? p.a : p.b;
+    if (p.packed)
+        return PackedFactor(matrix.data, PACKED_LINES, p.k, matrix.batch_stride);
+    PackedFactor packed(scratch, tile_lines, p.k, packed_bytes(1, tile_lines, p.k));
+    split_pack(device, packed, matrix, matrix.transposed != left, left ? p.m : p.n, p.k, left ? p.a_lines : p.b_lines);
+    return packed;
+}
+
 template <class P> void run(Device *device, const Product &p, int band = 12)
 {
     char *scratch = static_cast<char *>(p.scratch);
     Pace pace = p.k > LONGEST_UNPACED_DEPTH ? pace_begin(device, scratch) : Pace{};
     scratch += PACE_BYTES;
-    PackedFactor a = split_pack(device, scratch, HEIGHT, p.a, !p.a.transposed, p.m, p.k, p.a_lines);
-    PackedFactor b = split_pack(device, scratch + packed_bytes(p.m, HEIGHT, p.k), P::WIDTH, p.b, p.b.transposed, p.n,
-                                p.k, p.b_lines);
+    PackedFactor a = packed_factor(device, p, true, HEIGHT, scratch);
+    PackedFactor b = packed_factor(device, p, false, P::WIDTH, scratch + packed_bytes(p.m, HEIGHT, p.k));
     TileOrder order(p, HEIGHT, P::WIDTH, band);
     launch(device, multiply<P>, resident_blocks(device, order), TEAM_THREADS, P::STAGES * P::STAGE_BYTES + 1024, p, a,
            b, order, pace);
@@ -218,6 +228,8 @@ template <class P> void run(Device *device, const Product &p, int band = 12)
 
 int64_t product_split_scratch(const Product &p)
 {
+    if (p.packed)
+        return PACE_BYTES;
     return PACE_BYTES + packed_bytes(p.m, HEIGHT, p.k) +
            greatest(packed_bytes(p.n, NARROW, p.k), packed_bytes(p.n, WIDE, p.k));
 }

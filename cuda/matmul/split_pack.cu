@@ -6,7 +6,7 @@
 namespace
 {
 
-constexpr int THREADS = 256, SURVEYED_EACH = 128, PACKED_LINES = 64;
+constexpr int THREADS = 256, SURVEYED_EACH = 128, LINES_EACH = 64;
 
 // `across` blocks cover a row. A thread takes SURVEYED_EACH values of one line.
 template <bool BY_COLUMN>
@@ -44,7 +44,7 @@ template <bool K_ACROSS>
 __global__ void __launch_bounds__(THREADS)
     pack(PackedFactor to, Matrix from, int64_t lines, int64_t k, const LineSurvey *surveys, unsigned across)
 {
-    constexpr int SIDE = PACKED_LINES;
+    constexpr int SIDE = LINES_EACH;
     static_assert(SIDE == GROUP_DEPTH);
     __shared__ float square[SIDE][SIDE + 1]; // line, k
     int64_t top = blockIdx.x / across * int64_t(SIDE), left = blockIdx.x % across * int64_t(SIDE);
@@ -64,7 +64,7 @@ __global__ void __launch_bounds__(THREADS)
         (K_ACROSS ? square[first_y + y][x] : square[x][first_y + y]) = values[y * SIDE / THREADS];
     __syncthreads();
 
-    int64_t slab = int64_t(line / to.tile_lines) * to.slabs + (K_ACROSS ? left : top) / SLAB_DEPTH;
+    char *first = to.line(line) + (K_ACROSS ? left : top) / SLAB_DEPTH * to.slab_bytes;
 #pragma unroll
     for (int i = 0; i < GROUP_DEPTH / SLAB_DEPTH; i++) {
         Vector<__half2> high, low;
@@ -75,8 +75,7 @@ __global__ void __launch_bounds__(THREADS)
             high.at[j] = __floats2half2_rn(first, second);
             low.at[j] = __floats2half2_rn(first - __low2float(high.at[j]), second - __high2float(high.at[j]));
         }
-        uint4 *out =
-            reinterpret_cast<uint4 *>(to.data + ((slab + i) * to.tile_lines + line % to.tile_lines) * LINE_BYTES);
+        uint4 *out = reinterpret_cast<uint4 *>(first + i * to.slab_bytes);
         out[chunk ^ own % 8] = reinterpret_cast<const uint4 &>(high);
         out[(chunk + 4) ^ own % 8] = reinterpret_cast<const uint4 &>(low);
     }
@@ -93,12 +92,18 @@ void cuda_survey(Device *device, const Survey *survey)
            unsigned(across));
 }
 
-PackedFactor split_pack(Device *device, char *to, int tile_lines, const Matrix &from, bool k_across, int64_t lines,
-                        int64_t k, const LineSurvey *surveys)
+void split_pack(Device *device, const PackedFactor &to, const Matrix &from, bool k_across, int64_t lines, int64_t k,
+                const LineSurvey *surveys)
 {
-    int64_t groups = divide_up(k, GROUP_DEPTH), blocks_of_lines = round_up(lines, tile_lines) / PACKED_LINES;
-    PackedFactor packed = {to, tile_lines, int(groups * (GROUP_DEPTH / SLAB_DEPTH))};
-    launch(device, k_across ? pack<true> : pack<false>, groups * blocks_of_lines, THREADS, 0, packed, from, lines, k,
-           surveys, unsigned(k_across ? groups : blocks_of_lines));
-    return packed;
+    int64_t groups = divide_up(k, GROUP_DEPTH), runs_of_lines = round_up(lines, to.block_lines) / LINES_EACH;
+    launch(device, k_across ? pack<true> : pack<false>, groups * runs_of_lines, THREADS, 0, to, from, lines, k, surveys,
+           unsigned(k_across ? groups : runs_of_lines));
+}
+
+void cuda_pack(Device *device, const Packing *packing)
+{
+    const View &values = packing->values;
+    Rect lines = packing->by_column ? rect_transposed(values.rect) : values.rect;
+    split_pack(device, PackedFactor(packing->packed.data, PACKED_LINES, lines.columns, packing->packed.frame_stride),
+               {values.data, values.pitch}, !packing->by_column, lines.rows, lines.columns, packing->lines + lines.row);
 }

@@ -1,6 +1,7 @@
 #include "cli/batch.h"
 
 #include "cli/preview.h"
+#include "comm/transport/connect.h"
 #include "run/batch/worker.h"
 #include "run/lifecycle.h"
 #include "run/load.h"
@@ -233,6 +234,7 @@ static bool run_items(Batch *batch)
         scheduler_open(&batch->scheduler, table, team, call->log, arena);
         work(batch);
         add_up_spent(batch, steps);
+        call->report.transport = exchange_label(&batch->pool.workers[0].context.exchange);
         call->report.items = &batch->scheduler.table;
         if (team->rank == 0)
             conclude(call->report.items, arena->error);
@@ -255,7 +257,10 @@ void batch_run(Invocation *call)
                    .group_size = (int)least(call->settings.ranks_per_item, call->report.ranks),
                    .pool.memory = PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP};
     batch.sample_arena.error = &batch.sample_error;
-    batch.sample_context = (Context){.team = call->team, .error = call->arena->error, .device = &call->machine.device};
+    batch.sample_context = (Context){.team = call->team,
+                                     .error = call->arena->error,
+                                     .device = &call->machine.device,
+                                     .exchange.asked = call->settings.transport};
     batch.sample.context = &batch.sample_context;
     call->report.plan = &batch.sample.plan;
     bool ready = prepare(&batch);

@@ -12,6 +12,7 @@ typedef struct Report {
     const Plan *plan;       /* in a batch, of its largest item, with the seconds of all */
     const ItemTable *items; /* of a batch that has begun, or NULL */
     const Machine *machine; /* NULL if the job did not get that far */
+    Label transport;        /* empty if the job did not get that far */
     bool of_plan;           /* it tells what the steps would do, and none has run */
     double seconds;
 } Report;

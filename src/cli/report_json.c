@@ -1,6 +1,7 @@
 #include "cli/report_json.h"
 
 #include "cli/preview.h"
+#include "comm/transport/connect.h"
 #include "config.h"
 #include "plan/fuse.h"
 
@@ -137,8 +138,10 @@ static json_t *describe_plan(const Report *report)
         if (count > 1 && steps[0] >= plan->resumed_step)
             json_array_append_new(chains, names_of(plan, steps, count));
     }
-    return json_pack("{so s{sI sI} so}", "chains", chains, "budget_bytes", "device", (json_int_t)budget.device, "host",
-                     (json_int_t)budget.host, "peak_bytes", describe_peaks(plan->peak));
+    return json_pack("{so s{sI sI} so s{sI sI}}", "chains", chains, "budget_bytes", "device", (json_int_t)budget.device,
+                     "host", (json_int_t)budget.host, "peak_bytes", describe_peaks(plan->peak), "transport_bytes",
+                     "device", (json_int_t)(exchange_device_bytes(plan->pieces) + exchange_library_bytes(plan->pieces)),
+                     "host", (json_int_t)exchange_host_bytes(plan->pieces));
 }
 
 json_t *report_describe(const Report *report, Arena *arena)
@@ -154,6 +157,8 @@ json_t *report_describe(const Report *report, Arena *arena)
         json_object_set_new(root, "device", printable(machine->device.info.name, arena));
         json_object_set_new(root, "threads", json_integer(machine->device.threads));
     }
+    if (*report->transport.text)
+        json_object_set_new(root, "transport", json_string(report->transport.text));
     json_t *steps = json_array();
     for (int i = 0; i < report->plan->step_count; i++)
         if (report->plan->steps[i].finished)

@@ -52,6 +52,8 @@ void report_print(const Report *report, const Log *log)
     else
         print_steps(report, log);
     const Device *device = &report->machine->device;
-    log_result(log, "done in %.2f s: %d rank%s, %d thread%s each, %s", report->seconds, report->ranks,
-               report->ranks == 1 ? "" : "s", device->threads, device->threads == 1 ? "" : "s", device->info.name);
+    bool travels = report->ranks > 1 && strcmp(report->transport.text, "none") != 0;
+    log_result(log, "done in %.2f s: %d rank%s, %d thread%s each, %s%s%s", report->seconds, report->ranks,
+               report->ranks == 1 ? "" : "s", device->threads, device->threads == 1 ? "" : "s", device->info.name,
+               travels ? ", transport " : "", travels ? report->transport.text : "");
 }

@@ -4,6 +4,7 @@
 #include "cli/batch.h"
 #include "cli/launch.h"
 #include "cli/preview.h"
+#include "comm/transport/connect.h"
 #include "run/lifecycle.h"
 #include "run/load.h"
 
@@ -23,7 +24,10 @@ static bool prepare(Invocation *call, Run *run)
         return false;
     if (settings->resume && !path)
         log_warning(call->log, "resume has nothing to go on from, since the job has no checkpoint folder");
-    if (invocation_open_machine(call) && run_equip(run, &call->machine, settings))
+    if (invocation_open_machine(call) &&
+        exchange_set_up(&run->context->exchange, call->team, &call->machine.device, call->log, settings->transport,
+                        call->machine.node.host) &&
+        run_equip(run, &call->machine, settings))
         run_place(run, call->machine.budget);
     error_as_refusal(call->arena->error);
     return team_agree(call->team, call->arena->error);
@@ -36,7 +40,7 @@ static void run_once(Invocation *call)
                        .error = call->arena->error,
                        .device = &call->machine.device,
                        .one_node = call->machine.node.size == call->team->size,
-                       .pool = pool_create(&call->machine.device)};
+                       .pool = pool_create(&call->machine.device, &context.exchange)};
     Run run = {.plan = {.arena = call->arena,
                         .log = call->log,
                         .input_log = call->log,
@@ -55,6 +59,9 @@ static void run_once(Invocation *call)
     bool done = ready && !call->flags->plan && execute_run(&run);
     pool_drain(&context.pool);
     ring_close(&context.ring);
+    if (ready)
+        call->report.transport = exchange_label(&context.exchange);
+    exchange_close(&context.exchange);
     run_end(&run);
     call->report.plan = &run.plan;
     invocation_report(call, done);

@@ -6,8 +6,10 @@
 
 enum { MAX_THREADS = 1024 };
 
+typedef char HostName[72];
+
 typedef struct Node {
-    char host[72];
+    HostName host;
     char core_list[64]; /* "0-7,16-23" */
     int rank, size;     /* among the ranks on this node */
     int threads;        /* its share of the cores that it may run on */

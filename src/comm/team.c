@@ -1,5 +1,6 @@
 #include "comm/team.h"
 
+#include <glob.h>
 #include <mpi.h>
 #include <stdlib.h>
 
@@ -21,12 +22,29 @@ static Team team_of(MPI_Comm comm)
 
 static int thread_level; /* that MPI granted */
 
-Team team_start(int *argc, char ***argv)
+/* Where there is one, the site may have set MPI up for it, in files that the environment would override. */
+static bool has_fast_network(void)
+{
+    glob_t found = {0};
+    bool any = glob("/sys/class/{infiniband,cxi}/*", GLOB_BRACE | GLOB_NOSORT, NULL, &found) == 0;
+    globfree(&found);
+    return any;
+}
+
+static bool needs_no_network(void)
 {
     const char *all = getenv("OMPI_COMM_WORLD_SIZE"), *here = getenv("OMPI_COMM_WORLD_LOCAL_SIZE");
-    bool alone = !all && !getenv("PMIX_RANK") && !getenv("PMI_RANK");
-    /* One node needs no network, and a lone process no helper daemon. Looking for them takes a third of a second. */
-    if (alone || (all && here && strcmp(all, here) == 0 && !getenv("OMPI_MCA_pml") && !getenv("OMPI_MCA_btl"))) {
+    if (!all || !here || strcmp(all, here) != 0 || getenv("OMPI_MCA_pml") || getenv("OMPI_MCA_btl") ||
+        getenv("OMPI_MCA_mtl"))
+        return false;
+    return strcmp(all, "1") == 0 || !has_fast_network();
+}
+
+Team team_start(int *argc, char ***argv)
+{
+    bool alone = !getenv("OMPI_COMM_WORLD_SIZE") && !getenv("PMIX_RANK") && !getenv("PMI_RANK");
+    /* Looking for networks, and for the helper daemon that a lone process does not need, takes a third of a second. */
+    if (alone || needs_no_network()) {
         setenv("OMPI_MCA_pml", "ob1", 0);
         setenv("OMPI_MCA_btl", alone ? "self" : "self,vader", 0);
     }
@@ -43,9 +61,14 @@ Team team_start(int *argc, char ***argv)
     return team_of(MPI_COMM_WORLD);
 }
 
+bool team_thread_may_call(void)
+{
+    return thread_level >= MPI_THREAD_SERIALIZED;
+}
+
 bool team_allows_threads(const Team *team)
 {
-    return team_reduce_one(team, REDUCE_MIN, thread_level >= MPI_THREAD_SERIALIZED);
+    return team_reduce_one(team, REDUCE_MIN, team_thread_may_call());
 }
 
 void team_stop(const Team *team)
@@ -82,6 +105,12 @@ void team_release(Team *team)
 {
     MPI_Comm comm = communicator(team);
     MPI_Comm_free(&comm);
+}
+
+void team_meet(const Team *team)
+{
+    if (team->size > 1)
+        MPI_Barrier(communicator(team));
 }
 
 bool team_agree(const Team *team, Error *error)

@@ -22,6 +22,8 @@ Team team_start(int *argc, char ***argv);
 void team_stop(const Team *team);
 /* Whether threads other than the main one may call MPI, on every rank. */
 bool team_allows_threads(const Team *team);
+/* The same on this rank. Not collective. */
+bool team_thread_may_call(void);
 
 /* The ranks of `team` on this rank's node. */
 Team team_on_node(const Team *team);
@@ -30,6 +32,8 @@ Team team_split(const Team *team, int size);
 void team_release(Team *team);
 bool team_is_on_one_node(const Team *team);
 
+/* Returns once all ranks have called it. */
+void team_meet(const Team *team);
 /* Gives every rank the error of the lowest rank that has one. Returns whether there is none. */
 bool team_agree(const Team *team, Error *error);
 

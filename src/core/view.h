@@ -25,6 +25,18 @@ SHARED int64_t view_row_bytes(const View *view)
     return view_samples(view) * type_size(view->type);
 }
 
+/* What it takes without gaps. */
+SHARED int64_t view_dense_bytes(const View *view)
+{
+    return view_row_bytes(view) * view->rect.rows * view->rect.frames;
+}
+
+SHARED bool view_is_dense(const View *view)
+{
+    return (view->rect.rows <= 1 || view->pitch == view_row_bytes(view)) &&
+           (view->rect.frames <= 1 || view->frame_stride == view_row_bytes(view) * view->rect.rows);
+}
+
 /* `frame` and `row` count from the view's own start. */
 SHARED char *view_row(const View *view, int64_t frame, int64_t row)
 {

@@ -63,6 +63,12 @@ static void cpu_pass_mark(Device *device, int mark)
     (void)device, (void)mark;
 }
 
+static bool cpu_has_passed(Device *device, int mark)
+{
+    (void)device, (void)mark;
+    return true;
+}
+
 static void cpu_pass(Device *device)
 {
     (void)device;
@@ -150,6 +156,7 @@ static int64_t cpu_filter_scratch(const Filter *filter)
 
 const Backend CPU_BACKEND = {
     .name = "cpu",
+    .immediate = true,
     .count = cpu_count,
     .open = cpu_open,
     .close = cpu_close,
@@ -159,6 +166,7 @@ const Backend CPU_BACKEND = {
     .copy = cpu_copy,
     .mark = cpu_pass_mark,
     .await = cpu_pass_mark,
+    .has_passed = cpu_has_passed,
     .join = cpu_pass,
     .finish = cpu_pass,
     .timer_start = cpu_timer_start,

@@ -22,16 +22,31 @@ Rect band_owned(const Band *band, int rank)
                                     : split_band(band->split, whole, rank);
 }
 
+Rect band_with_ghosts(const Band *band, int rank, int64_t rows)
+{
+    Rect owned = band_owned(band, rank);
+    return rect_with_rows(owned, owned.row - rows, owned.row + owned.rows + rows);
+}
+
+static int64_t device_bytes(const Band *band, int rank)
+{
+    return view_padded_bytes(band->info.type, band->info.channels, band_with_ghosts(band, rank, band->ghost_rows));
+}
+
 int64_t band_bytes(const Band *band)
 {
-    Rect largest = band_owned(band, 0);
-    return band->store == STORE_DEVICE ? view_padded_bytes(band->info.type, band->info.channels, largest)
-                                       : rect_pixels(largest) * array_pixel_bytes(&band->info);
+    return band->store == STORE_DEVICE ? device_bytes(band, 0)
+                                       : rect_pixels(band_owned(band, 0)) * array_pixel_bytes(&band->info);
+}
+
+int64_t band_pool_bytes(const Band *band, int rank)
+{
+    return band && !band->open && band->store == STORE_DEVICE ? device_bytes(band, rank) : 0;
 }
 
 bool band_is_viewable(const Band *band, int rank, Rect rect)
 {
-    return band->store == STORE_DEVICE && rect_contains(band_owned(band, rank), rect);
+    return band->store == STORE_DEVICE && rect_contains(band_with_ghosts(band, rank, band->filled_ghost_rows), rect);
 }
 
 void band_open(Band *band, Context *context)
@@ -44,8 +59,9 @@ void band_open(Band *band, Context *context)
     int64_t bytes = rect_pixels(owned) * array_pixel_bytes(info);
     band->open = true;
     if (band->store == STORE_DEVICE) {
-        band->block = pool_take(&context->pool, view_padded_bytes(info->type, info->channels, owned));
-        band->view = view_padded(band->block.data, info->type, info->channels, owned);
+        band->block = pool_take(&context->pool, device_bytes(band, context->team->rank));
+        band->view = view_padded(band->block.data, info->type, info->channels,
+                                 band_with_ghosts(band, context->team->rank, band->ghost_rows));
     } else if (band->store == STORE_HOST) {
         band->block = (Block){host_allocate(bytes, context->error), bytes};
         band->view = view_dense(band->block.data, info->type, info->channels, owned);
@@ -76,25 +92,31 @@ void band_close(Band *band, Context *context)
         source_finish(band->source, context->error);
 }
 
-void band_fill_slot(const Band *band, Context *context, const Slot *slot)
+void band_fill(const Band *band, Context *context, const View *to)
 {
     if (!error_ok(context->error))
         return;
     int threads = context->device->threads;
-    View held = view_part(&band->view, slot->view.rect);
-    if (band->store == STORE_DEVICE) {
-        ring_fill(&context->ring, slot, &held);
-        ring_await(&context->ring, slot);
-        return;
-    }
+    View held = view_part(&band->view, to->rect);
     double start = clock_now();
     if (band->store == STORE_HOST)
-        view_copy(&slot->view, &held, threads);
+        view_copy(to, &held, threads);
     else if (band->store == STORE_INPUT)
-        source_read(band->source, &slot->view, threads, context->error);
+        source_read(band->source, to, threads, context->error);
     else
-        region_read(&band->region, &slot->view, threads, context->error);
+        region_read(&band->region, to, threads, context->error);
     context_charge(context, PHASE_READ, start);
+}
+
+void band_fill_slot(const Band *band, Context *context, const Slot *slot)
+{
+    if (band->store != STORE_DEVICE) {
+        band_fill(band, context, &slot->view);
+        return;
+    }
+    View held = view_part(&band->view, slot->view.rect);
+    ring_fill(&context->ring, slot, &held);
+    ring_await(&context->ring, slot);
 }
 
 void band_read(const Band *band, Context *context, const View *to)

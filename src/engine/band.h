@@ -26,6 +26,12 @@ typedef struct Band {
     Source *source;     /* STORE_INPUT */
     const Region *file; /* STORE_OUTPUT; valid by the time the band is opened */
 
+    /*
+     * A band of rows on the device may have room for ghost rows at both ends, which are copies of its neighbours'.
+     * Tasks ask for them, and the plan grants what fits. A task sets how many are filled while it relies on that.
+     */
+    int64_t wanted_ghost_rows, ghost_rows, filled_ghost_rows;
+
     bool open;
     Block block; /* STORE_DEVICE and STORE_HOST */
     View view;
@@ -38,8 +44,11 @@ bool band_is_sequential(const Band *band);
 const Source *band_compressed_source(const Band *band);
 /* The part that a rank can read. */
 Rect band_owned(const Band *band, int rank);
-/* What the largest band takes in its store. */
+/* The same with so many more rows at both ends, which may run past those of the array. */
+Rect band_with_ghosts(const Band *band, int rank, int64_t rows);
+/* What the largest band takes in its store, and what this rank's takes from the pool when it is next opened. */
 int64_t band_bytes(const Band *band);
+int64_t band_pool_bytes(const Band *band, int rank);
 /* Whether the rank can use `rect` where it lies, without a copy. */
 bool band_is_viewable(const Band *band, int rank, Rect rect);
 
@@ -47,6 +56,8 @@ void band_open(Band *band, Context *context);
 /* No queued work may still use the band. Safe in any state. */
 void band_close(Band *band, Context *context);
 
+/* Fills a dense host view with pixels that this rank owns, of a band that is not on the device. */
+void band_fill(const Band *band, Context *context, const View *to);
 /* Fills a slot of the ring with pixels that this rank owns, and waits for them. */
 void band_fill_slot(const Band *band, Context *context, const Slot *slot);
 

@@ -19,6 +19,10 @@ static void locate(const void *op, int rank, Tile *tile)
     tile->output = tiling_at(&chain->tiling, rank, tile->index);
     chain_reach(chain, tile->output, held);
     memcpy(tile->inputs, held, chain->input_count * sizeof *held);
+    /* Ghost rows above the array reach from its end, and are found in place only under the tile's own numbers. */
+    for (int i = 0; i < chain->input_count && tile->output.row < 0; i++)
+        if (!rect_is_empty(held[i]))
+            tile->inputs[i].row -= chain->tiling.strips.whole.rows;
 }
 
 static int64_t scratch_bytes(const void *op, const Tile *tile)
@@ -38,7 +42,7 @@ static void compute(void *op, const Tile *unused, const View *inputs, const View
         chain_tile_run(&tile, link);
 }
 
-/* Sets the chain's margin. Returns that of its inputs on the device, in rows. */
+/* Sets the chain's margin. Returns that of its inputs on the device whose halos must travel, in rows. */
 static int64_t measure_margins(Chain *chain, Rect part)
 {
     chain->margin = (Margin){0};
@@ -50,7 +54,8 @@ static int64_t measure_margins(Chain *chain, Rect part)
     for (int i = 0; i < chain->input_count + chain->link_count; i++) {
         chain->margin.rows = greatest(chain->margin.rows, held[i].rows - 1);
         chain->margin.columns = greatest(chain->margin.columns, held[i].columns - 1);
-        if (i < chain->input_count && chain->values[i].band->store == STORE_DEVICE)
+        if (i < chain->input_count && chain->values[i].band->store == STORE_DEVICE &&
+            chain->values[i].band->filled_ghost_rows == 0)
             on_device = greatest(on_device, held[i].rows - 1);
     }
     return on_device;

@@ -2,7 +2,7 @@
 #ifndef ENGINE_CONTEXT_H
 #define ENGINE_CONTEXT_H
 
-#include "comm/team.h"
+#include "comm/transport/exchange.h"
 #include "core/log.h"
 #include "engine/pool.h"
 #include "engine/ring.h"
@@ -30,8 +30,9 @@ typedef struct Context {
     Error *error;
     Device *device;
 
-    int most_threads; /* of any rank */
-    bool tensor;      /* every rank's device has the tensor kernels */
+    int most_threads;    /* of any rank */
+    int multiprocessors; /* the fewest of any rank */
+    bool tensor;         /* every rank's device has the tensor kernels */
     bool verify;
     bool one_node;        /* holds all the ranks */
     double pause_seconds; /* how long work may go on in a state that cannot be saved; 0 without checkpoints */
@@ -40,6 +41,7 @@ typedef struct Context {
 
     Pool pool;
     Ring ring;
+    Exchange exchange;
     Rect *wants;        /* room for MAX_INPUTS a rank */
     struct Tile *tiles; /* of each rank: the last that the sweep in progress has fetched */
     Spent spent;        /* by the task in progress */

@@ -1,8 +1,8 @@
 /*
  * Bringing rectangles of an array to the ranks that want them: halos, panels, parts, transposes.
  *
- * All calls are collective. They block the host but not the compute queue. A rank with an error still sends and
- * receives every message, so no other rank waits for ever. A NULL `to` takes no copy: the rank reads in place.
+ * All calls are collective. They block the host but not the compute queue. `to` is on the device on all ranks, or on
+ * none. A rank gives NULL if it wants nothing, or reads what it wants in place on the device.
  */
 #ifndef ENGINE_GATHER_H
 #define ENGINE_GATHER_H
@@ -11,6 +11,9 @@
 
 /* Rank r gets wants[r]. A rectangle may run past the ends of the array, as in wrap.h. */
 void band_gather(const Band *band, Context *context, const Rect *wants, const View *to);
+/* The same in two steps, so that several arrays travel together. Between them, the exchange may be started. */
+void gather_add(const Band *band, Context *context, const Rect *wants, const View *to);
+void gather_finish(Context *context);
 
 /* Every rank gets the same rectangle. */
 void band_share(const Band *band, Context *context, Rect rect, const View *to);

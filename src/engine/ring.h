@@ -1,5 +1,5 @@
 /*
- * The few staging buffers through which everything passes between the device, files and other ranks. Pinning
+ * The few staging buffers through which everything passes between the device and files or host memory. Pinning
  * memory is slow, so the ring is small and large transfers go through it in pieces.
  */
 #ifndef ENGINE_RING_H
@@ -7,7 +7,7 @@
 
 #include "kernels/backend.h"
 
-enum { RING_SLOTS = DEVICE_MARKS };
+enum { RING_SLOTS = RING_MARKS };
 
 typedef struct Ring {
     Device *device;

@@ -9,8 +9,13 @@ Rect split_band(Split split, Rect whole, int rank)
 {
     assert(split.axis == AXIS_ROWS || split.axis == AXIS_FRAMES);
     int64_t length = split.axis == AXIS_ROWS ? whole.rows : whole.frames;
+    length = split.unit ? split.rows : length;
     int64_t each = length / split.ranks, longer = length % split.ranks;
     int64_t first = rank * each + least(rank, longer), end = first + each + (rank < longer);
+    if (split.unit) {
+        first = divide_up(first, split.unit);
+        end = divide_up(end, split.unit);
+    }
     return split.axis == AXIS_ROWS ? rect_with_rows(whole, whole.row + first, whole.row + end)
                                    : rect_with_frames(whole, whole.frame + first, whole.frame + end);
 }

@@ -8,10 +8,15 @@
 typedef struct Split {
     Axis axis; /* AXIS_ROWS or AXIS_FRAMES */
     int ranks;
+    /*
+     * If not 0, each place along the axis stands for `unit` of another array's `rows`, and goes to the rank that has
+     * the first of those.
+     */
+    int64_t unit, rows;
 } Split;
 
 Split split_by_rows(int ranks);
-/* Bands differ in length by at most one, and the first is the longest. */
+/* The first band is the longest. Without a unit, they differ in length by at most one. */
 Rect split_band(Split split, Rect whole, int rank);
 
 /* Tiles that are the same pieces of every rank's band. */

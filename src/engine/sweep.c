@@ -42,6 +42,11 @@ static bool input_repeats(const Tile *before, const Tile *tile, int i)
     return tile->index > 0 && rect_equal(before->inputs[i], tile->inputs[i]);
 }
 
+static bool is_in_ghosts(const Band *band, int rank, Rect rect)
+{
+    return band->filled_ghost_rows > 0 && band_is_viewable(band, rank, rect);
+}
+
 static void buffers_count(Buffers *pair, const Band *band, Rect rect)
 {
     pair->slot_bytes = greatest(pair->slot_bytes, view_padded_bytes(band->info.type, band->info.channels, rect));
@@ -86,7 +91,7 @@ static double measure_tiles(const Sweep *sweep, int rank, int64_t first, int64_t
                 continue;
             if (input_is_buffered(sweep, rank, &tile, i))
                 buffers_count(&needs->buffers[i], band, tile.inputs[i]);
-            if (band->split.ranks > 1)
+            if (band->split.ranks > 1 && !is_in_ghosts(band, rank, tile.inputs[i]))
                 received += (double)foreign_bytes(band, rank, tile.inputs[i]);
         }
         if (output_is_buffered(sweep, &tile) && !tile.unfinished)
@@ -153,36 +158,34 @@ static const View *place_input(Sweep *sweep, int rank, const Tile *tile, int i)
     return NULL;
 }
 
+/* What comes from other ranks is there once the gather is finished. */
 static void fetch(Sweep *sweep, Context *context, int64_t index)
 {
     int me = context->team->rank, ranks = context->team->size;
     for (int rank = 0; rank < ranks; rank++) {
         Tile tile = tile_at(sweep, rank, index);
-        for (int i = 0; i < sweep->input_count; i++)
-            context->wants[i * ranks + rank] =
-                input_repeats(&context->tiles[rank], &tile, i) ? (Rect){0} : tile.inputs[i];
+        for (int i = 0; i < sweep->input_count; i++) {
+            bool has =
+                input_repeats(&context->tiles[rank], &tile, i) || is_in_ghosts(sweep->inputs[i], rank, tile.inputs[i]);
+            context->wants[i * ranks + rank] = has ? (Rect){0} : tile.inputs[i];
+        }
         context->tiles[rank] = tile;
     }
     const Tile *tile = &context->tiles[me];
     for (int i = 0; i < sweep->input_count; i++) {
-        bool repeats = input_repeats(&sweep->next, tile, i);
-        const View *to = repeats ? NULL : place_input(sweep, me, tile, i);
-        if (!sweep->shared[i])
-            band_gather(sweep->inputs[i], context, &context->wants[(ptrdiff_t)i * ranks], to);
-        else if (!repeats)
-            band_share(sweep->inputs[i], context, tile->inputs[i], to);
+        const View *to = input_repeats(&sweep->next, tile, i) ? NULL : place_input(sweep, me, tile, i);
+        gather_add(sweep->inputs[i], context, &context->wants[(ptrdiff_t)i * ranks], to);
     }
     sweep->next = *tile;
 }
 
 /* Returns the view that is to be stored, which is empty if there is none. */
-static View compute(Sweep *sweep, Context *context)
+static View compute(Sweep *sweep, Context *context, const Tile *tile, const View *inputs)
 {
-    const Tile *tile = &sweep->next;
     if (rect_is_empty(tile->output) || fetches_into_output(sweep) || !error_ok(context->error))
         return (View){0};
     if (!sweep->compute) {
-        View copied = sweep->next_inputs[0];
+        View copied = inputs[0];
         copied.rect = tile->output;
         return copied;
     }
@@ -193,7 +196,7 @@ static View compute(Sweep *sweep, Context *context)
         output =
             buffered ? buffers_view(pair, sweep->output, tile->output) : view_part(&sweep->output->view, tile->output);
     DEVICE_CALL(context->device, timer_start);
-    sweep->compute(sweep->op, tile, sweep->next_inputs, &output);
+    sweep->compute(sweep->op, tile, inputs, &output);
     DEVICE_CALL(context->device, timer_stop);
     if (!buffered || tile->unfinished)
         return (View){0};
@@ -231,6 +234,30 @@ void sweep_begin(Sweep *sweep, Context *context, Block *block)
     DEVICE_CALL(context->device, join);
     if (sweep->tile_count > 0)
         fetch(sweep, context, 0);
+    gather_finish(context);
+}
+
+/*
+ * Computes the next tile, stores the one before it and fetches the one after it. A device computes while the host goes
+ * on, so its work is queued first. The CPU computes while the others travel, so they are started first.
+ */
+static View overlap(Sweep *sweep, Context *context, bool more)
+{
+    Tile tile = sweep->next;
+    View inputs[MAX_INPUTS], computed = {0};
+    memcpy(inputs, sweep->next_inputs, sweep->input_count * sizeof *inputs);
+    bool immediate = context->device->backend->immediate;
+    if (!immediate)
+        computed = compute(sweep, context, &tile, inputs);
+    store(sweep, context, &sweep->finished);
+    if (more)
+        fetch(sweep, context, tile.index + 1);
+    if (immediate) {
+        exchange_start(&context->exchange);
+        computed = compute(sweep, context, &tile, inputs);
+    }
+    gather_finish(context);
+    return computed;
 }
 
 /*
@@ -242,12 +269,8 @@ bool sweep_advance(Sweep *sweep, Context *context)
     if (sweep->cursor == sweep->tile_count)
         return false;
     DEVICE_CALL(context->device, join);
-    View computed = compute(sweep, context);
-    store(sweep, context, &sweep->finished);
-    sweep->finished = computed;
     bool more = ++sweep->cursor < sweep->tile_count;
-    if (more)
-        fetch(sweep, context, sweep->cursor);
+    View computed = sweep->finished = overlap(sweep, context, more);
     if (!more || (sweep->one_output_buffer && !rect_is_empty(computed.rect))) {
         DEVICE_CALL(context->device, join);
         store(sweep, context, &computed);

@@ -14,7 +14,7 @@ enum { MAX_INPUTS = 16 };
 typedef struct Tile {
     int64_t index;
     Rect inputs[MAX_INPUTS]; /* they may run past the ends of their arrays, as in wrap.h */
-    Rect output;             /* in the rank's own band. If it is empty, nothing is computed. */
+    Rect output;             /* in the rank's band and its ghost rows. If it is empty, nothing is computed. */
     bool unfinished;         /* the next tile has the same output, and goes on with it */
 } Tile;
 
@@ -26,7 +26,6 @@ typedef struct Buffers {
 
 typedef struct Sweep {
     const Band *inputs[MAX_INPUTS];
-    bool shared[MAX_INPUTS]; /* all ranks read the same rectangles of this input */
     int input_count;
     const Band *output;     /* may be NULL */
     bool one_output_buffer; /* storing a tile holds up the next, which is worth it where tiles take long */

@@ -53,9 +53,13 @@ typedef struct Action {
     /* Before `begin`: goes on from task->resumed, whose array is then put in the band returned. NULL if it cannot be.
      */
     Band *(*resume)(Task *task);
-    /* Before `fit`: whether the spare is of use on this machine. If NULL, it is. */
-    bool (*needs_spare)(const Task *task);
+    /*
+     * Before the arrays are placed, once the machine is known: may ask for ghost rows, or give the spare another shape.
+     * Returns whether the spare is of use.
+     */
+    bool (*shape_arrays)(Task *task);
 
+    bool steady;          /* its pieces take about as long as each other, so ranks need not agree after each */
     bool needs_row_bands; /* its stacks cannot be split by frames */
 } Action;
 
@@ -73,7 +77,7 @@ struct Task {
     Band *inputs[MAX_INPUTS];
     int input_count;
     Band *result;         /* may be NULL */
-    Band *spare;          /* another array of the result's shape, for a task that asks for one */
+    Band *spare;          /* another array, at first of the result's shape, for a task that asks for one */
     PartialState resumed; /* without its band */
     bool streams;         /* it passes over its arrays once, in order, so they may as well stay in their files */
 

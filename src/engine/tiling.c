@@ -94,7 +94,7 @@ Tiling tiling_of_chunks(Rect in_source, Split split, Grid chunk, int64_t chunks)
     return tiling;
 }
 
-Rect tiling_at(const Tiling *tiling, int rank, int64_t index)
+static Rect tile_in_band(const Tiling *tiling, int rank, int64_t index)
 {
     const Strips *strips = &tiling->strips;
     if (tiling->order == TILES_STRIPS)
@@ -105,4 +105,16 @@ Rect tiling_at(const Tiling *tiling, int rank, int64_t index)
     Rect cut = tiling->order == TILES_IN_ORDER ? strips->whole : from_chunk_starts(tiling, rank);
     return index < grid_count(strips->grid, cut) ? rect_intersect(grid_piece(strips->grid, cut, index), band)
                                                  : (Rect){0};
+}
+
+Rect tiling_at(const Tiling *tiling, int rank, int64_t index)
+{
+    Rect tile = tile_in_band(tiling, rank, index);
+    if (tiling->ghost_rows == 0 || rect_is_empty(tile))
+        return tile;
+    Rect band = split_band(tiling->strips.split, tiling->strips.whole, rank);
+    int64_t first = tile.row, end = tile.row + tile.rows;
+    tile = rect_with_rows(tile, first - (first == band.row ? tiling->ghost_rows : 0),
+                          end + (end == band.row + band.rows ? tiling->ghost_rows : 0));
+    return tiling->wraps ? tile : rect_intersect(tile, tiling->strips.whole);
 }

@@ -18,6 +18,10 @@ typedef struct Tiling {
     int64_t edge;   /* TILES_EDGES_APART: the rows at each end */
     Grid chunk;     /* TILES_OF_CHUNKS */
     Rect in_source; /* TILES_OF_CHUNKS: where the result lies in the input */
+
+    /* The tiles at the ends of a band take in so many rows beyond them. Only with `wraps` may those leave the array. */
+    int64_t ghost_rows;
+    bool wraps;
 } Tiling;
 
 /* How many more rows and columns than a tile its inputs have. */

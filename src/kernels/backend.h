@@ -11,11 +11,13 @@
 #include "kernels/difference.h"
 #include "kernels/filter.h"
 #include "kernels/formula.h"
+#include "kernels/network.h"
 #include "kernels/pattern.h"
 #include "kernels/picture.h"
 #include "kernels/product.h"
 
-enum { DEVICE_MARKS = 4 };
+/* The first marks are the ring's, and the others the transports'. */
+enum { DEVICE_MARKS = 16, RING_MARKS = 4 };
 
 typedef struct Device Device;
 
@@ -23,13 +25,22 @@ typedef struct DeviceInfo {
     char name[96], bus_id[24];
     unsigned char uuid[16]; /* tells apart the MIG slices of one card, which share a bus id */
     int ordinal;
-    bool tensor;        /* it runs the tensor and split products, and the survey */
-    int64_t free_bytes; /* when it was opened; 0 where the device's memory is the host's */
+    int multiprocessors; /* 0 on the CPU */
+    bool tensor;         /* it runs the tensor and split products, the survey and packing */
+    int64_t free_bytes;  /* when it was opened; 0 where the device's memory is the host's */
 } DeviceInfo;
+
+/* A whole allocation of device memory, as another process of the node can map it. */
+typedef struct Allocation {
+    char *base; /* in the process that made it */
+    int64_t bytes;
+    char handle[64];
+} Allocation;
 
 /* Failures go to the device's error. */
 typedef struct Backend {
     const char *name;
+    bool immediate; /* work is done as it is queued, in memory that the host can touch */
 
     /* How many devices this process can see. If none, `why` says why. */
     int (*count)(Error *why);
@@ -47,11 +58,23 @@ typedef struct Backend {
     void *(*allocate)(Device *device, int64_t bytes, bool staging);
     void (*release)(Device *device, void *memory, int64_t bytes, bool staging);
 
+    /* Makes other host memory as quick to copy as that. NULL if it is already. */
+    bool (*pin)(void *memory, int64_t bytes, Error *why);
+    void (*unpin)(void *memory);
+
+    /* Other devices of the node, and of other nodes. NULL where there is no way to reach them. */
+    void (*export_memory)(Device *device, const char *inside, Allocation *allocation);
+    char *(*import_memory)(Device *device, const Allocation *allocation);
+    /* It must come before the allocation is released. */
+    void (*close_import)(Device *device, char *memory);
+    const Network *network;
+
     /* The transfer queue. Both views have one size, and at least one is on the device. */
     void (*copy)(Device *device, const View *to, const View *from);
-    /* Remembers this point in the transfer queue, and waits until the queue has passed it. */
+    /* Remembers this point in the transfer queue, and waits until the queue has passed it, or asks if it has. */
     void (*mark)(Device *device, int mark);
     void (*await)(Device *device, int mark);
+    bool (*has_passed)(Device *device, int mark);
 
     /* Later work in either queue waits for all earlier work in both. The host does not wait. */
     void (*join)(Device *device);
@@ -73,6 +96,7 @@ typedef struct Backend {
     void (*transpose)(Device *device, const View *to, const View *from);
     void (*compare)(Device *device, const Comparison *comparison);
     void (*survey)(Device *device, const Survey *survey);
+    void (*pack)(Device *device, const Packing *packing);
     void (*product)(Device *device, const Product *product);
     void (*fold)(Device *device, const Fold *fold);
     void (*scale)(Device *device, const Scaling *scaling);

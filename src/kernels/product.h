@@ -17,6 +17,28 @@ typedef enum ProductMethod {
 /* A split product carries its rounding errors along through runs of this much k, so panels are made of whole runs. */
 enum { SPLIT_RUN = 2048 };
 
+/*
+ * A factor of a split product can be packed beforehand, once for many products. It is then an array whose frames are
+ * blocks of lines, and whose rows are stretches of k. A row takes as much room as that many float32 values, in an order
+ * that is the back end's own.
+ */
+enum { PACKED_LINES = 384, PACKED_DEPTH = 64 };
+
+/* `lines` is indexed by global row or column. The first line and value of k go to the start of `packed`. */
+typedef struct Packing {
+    View values;
+    bool by_column;
+    const LineSurvey *lines;
+    View packed;
+} Packing;
+
+SHARED Rect packed_rect(int64_t first_line, int64_t lines, int64_t first_k, int64_t depth)
+{
+    Rect rect = {first_line / PACKED_LINES,      first_k / PACKED_DEPTH,         0,
+                 divide_up(lines, PACKED_LINES), divide_up(depth, PACKED_DEPTH), (int64_t)PACKED_LINES * PACKED_DEPTH};
+    return rect;
+}
+
 /* A batch of matrices on the device. A batch stride of 0 repeats one. */
 typedef struct Matrix {
     char *data;
@@ -42,6 +64,7 @@ typedef struct Product {
     /* A split product's sums stay in the scale of their lines until the panel that has `finish`. */
     const LineSurvey *a_lines, *b_lines;
     bool finish;
+    bool packed;   /* a and b are, with the strides of their rows and frames */
     void *scratch; /* as much as the back end's product_scratch asks for */
 } Product;
 

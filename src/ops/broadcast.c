@@ -47,11 +47,6 @@ bool broadcast_widen(ArrayInfo *result, const ArrayInfo *operand)
     return true;
 }
 
-bool broadcast_is_shared(const ArrayInfo *operand, const ArrayInfo *result)
-{
-    return broadcast_align(operand, result->layout).rows == 1;
-}
-
 Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect)
 {
     ArrayInfo aligned = broadcast_align(operand, result->layout);

@@ -14,8 +14,6 @@ Layout broadcast_layout(Layout a, Layout b);
 bool broadcast_widen(ArrayInfo *result, const ArrayInfo *operand);
 bool broadcast_fits(const ArrayInfo *operand, const ArrayInfo *result);
 
-/* Whether all ranks read the same rectangles of it. */
-bool broadcast_is_shared(const ArrayInfo *operand, const ArrayInfo *result);
 /* What is read of the operand for this rectangle of the result. */
 Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect);
 /* `view` holds that rectangle. */

@@ -19,7 +19,7 @@ static PlannedArray *join_groups(const Plan *plan, const Task *task)
     for (int i = 0; i < task->input_count + 2; i++) {
         const Band *made = i == task->input_count ? task->result : task->spare;
         const Band *band = i < task->input_count ? task->inputs[i] : made;
-        if (!band || band->info.frames <= 1)
+        if (!band || band->info.frames <= 1 || band->split.unit)
             continue;
         PlannedArray *group = group_of(plan_array(plan, band));
         joined = group->group = joined ? joined : group;
@@ -70,7 +70,8 @@ void frames_reset(const Plan *plan)
 {
     for (int i = 0; i < plan->array_count; i++) {
         PlannedArray *array = plan->arrays[i];
-        array->band.split.axis = AXIS_ROWS;
+        if (!array->band.split.unit)
+            array->band.split.axis = AXIS_ROWS;
         array->group = array;
         array->needs_row_bands = false;
     }
@@ -110,7 +111,7 @@ bool frames_undo_losses(const Plan *plan, bool placed)
     for (int i = 0; i < plan->array_count; i++) {
         const PlannedArray *group = group_of(plan->arrays[i]);
         Split *split = &plan->arrays[i]->band.split;
-        if (split->axis == AXIS_FRAMES && (!placed || group->cost >= group->cost_by_rows)) {
+        if (split->axis == AXIS_FRAMES && !split->unit && (!placed || group->cost >= group->cost_by_rows)) {
             split->axis = AXIS_ROWS;
             any = true;
         }

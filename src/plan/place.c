@@ -4,6 +4,8 @@
  * Arrays take the fastest store that has room, in the order in which they are made. Part of each budget is held back
  * for the tasks' own buffers: none at first, and more until every task fits. A chain that still does not is cut.
  */
+#include "comm/transport/connect.h"
+#include "plan/buffers.h"
 #include "plan/frames.h"
 #include "plan/fuse.h"
 #include "plan/inputs.h"
@@ -11,9 +13,6 @@
 
 #include <stdlib.h>
 
-#define LARGEST_SLOT (8 * MIB)
-#define THREAD_SLOT (512 * KIB) /* without a GPU, a slot that stays in the threads' caches is quicker */
-#define SMALLEST_SLOT (4 * KIB)
 #define DEVICE_OVERHEAD (16 * MIB)
 #define GPU_HOST_OVERHEAD (1280 * KIB)
 #define CPU_OVERHEAD (4 * MIB)
@@ -23,9 +22,10 @@
 
 typedef struct Placer {
     Plan *plan;
-    Budget budget;   /* without the ring and the overhead */
+    Budget budget;   /* without the buffers and the overhead */
     Budget overhead; /* kernels' code, threads' working memory, and what allocators round up */
     int64_t largest_cache;
+    bool with_nccl;
     double share; /* of the budget that arrays may take */
     bool minds_waste;
     bool insist; /* accept any tile size that fits */
@@ -73,6 +73,9 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
         return;
     }
     band->store = STORE_DEVICE;
+    band->ghost_rows = band->split.axis == AXIS_ROWS ? band->wanted_ghost_rows : 0;
+    if (!fits(placer, placer->share, band_bytes(band), 0))
+        band->ghost_rows = 0;
     if ((to_file && maker->streams) || !fits(placer, placer->share, band_bytes(band), 0)) {
         band->store = STORE_HOST;
         if ((to_file && !maker->spare) || (from_file && !fits(placer, placer->share, 0, band_bytes(band)))) {
@@ -159,8 +162,9 @@ static void record_peaks(const Placer *placer, Task *task)
 {
     Plan *plan = placer->plan;
     int64_t device = placer->live[STORE_DEVICE] + device_need(task);
-    task->peak[STORE_DEVICE] = placer->budget.unified ? 0 : device + placer->overhead.device;
-    task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + (RING_SLOTS + 1) * plan->slot_bytes +
+    task->peak[STORE_DEVICE] =
+        placer->budget.unified ? 0 : device + buffers_device_bytes(plan) + placer->overhead.device;
+    task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + buffers_host_bytes(plan) +
                              placer->overhead.host + (placer->budget.unified ? device : 0);
     task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH];
     for (int store = 0; store < STORE_COUNT; store++)
@@ -185,15 +189,6 @@ static bool place_all(Placer *placer)
             placer->live[store] -= *expiring(placer, i, store);
     }
     return true;
-}
-
-static int64_t choose_slot_bytes(const Plan *plan, Budget budget, int threads)
-{
-    int64_t largest = 0;
-    for (int i = 0; i < plan->array_count; i++)
-        largest = greatest(largest, array_bytes(&plan->arrays[i]->band.info) / plan->ranks);
-    int64_t most = budget.unified ? clamp(threads * THREAD_SLOT, 2 * THREAD_SLOT, LARGEST_SLOT) : LARGEST_SLOT;
-    return clamp(least(largest / 2, budget.host / 8 / RING_SLOTS), SMALLEST_SLOT, most) / SMALLEST_SLOT * SMALLEST_SLOT;
 }
 
 static bool place_with_any_share(Placer *placer)
@@ -258,13 +253,13 @@ static bool place_with_cuts(Placer *placer)
 static bool place_within(Placer *placer, Budget budget, int threads)
 {
     Plan *plan = placer->plan;
-    plan->slot_bytes = choose_slot_bytes(plan, budget, threads);
+    buffers_choose(plan, budget, threads, placer->with_nccl);
     placer->budget = budget;
-    placer->overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD;
+    placer->overhead.device = budget.unified ? 0 : DEVICE_OVERHEAD + exchange_library_bytes(plan->pieces);
     placer->overhead.host = budget.unified ? CPU_OVERHEAD + threads * CPU_THREAD_OVERHEAD : GPU_HOST_OVERHEAD;
-    /* One more slot's worth of a file is mapped while it is written. A tiny budget is taken to mean arrays alone. */
-    placer->budget.host -= (RING_SLOTS + 1) * plan->slot_bytes + least(placer->overhead.host, budget.host / 8);
-    placer->budget.device -= least(placer->overhead.device, budget.device / 8);
+    /* A tiny budget is taken to mean arrays alone. */
+    placer->budget.host -= buffers_host_bytes(plan) + least(placer->overhead.host, budget.host / 8);
+    placer->budget.device -= buffers_device_bytes(plan) + least(placer->overhead.device, budget.device / 8);
     frames_reset(plan);
     if (!place_with_cuts(placer))
         return false;
@@ -289,7 +284,7 @@ static Budget estimate_need(Placer *placer, bool unified)
             device = greatest(device, device_need(plan->tasks[i]));
             host = greatest(host, plan->tasks[i]->host_bytes + (unified ? device_need(plan->tasks[i]) : 0));
         }
-    /* The ring and the overhead take their shares of whatever is given. */
+    /* The buffers and the overhead take their shares of whatever is given. */
     host += host / 2 + 2 * (RING_SLOTS + 1) * SMALLEST_SLOT;
     device += unified ? 0 : device / 7 + 1;
     return (Budget){.device = round_up(greatest(device, 1), KIB), .host = round_up(host, KIB), .unified = unified};
@@ -302,7 +297,7 @@ static void size_caches(Placer *placer, int64_t host_budget)
         source_size_cache(placer->plan->sources[i], placer->largest_cache);
 }
 
-/* Caches and the ring grow with the budget, so the advice is tried before it is given. */
+/* Caches and buffers grow with the budget, so the advice is tried before it is given. */
 static bool refuse(Placer *placer, Budget budget, int threads)
 {
     enum { MOST_TRIES = 32 };
@@ -325,12 +320,36 @@ static bool refuse(Placer *placer, Budget budget, int threads)
     return false;
 }
 
+static int64_t count_traffic(const Plan *plan)
+{
+    double bytes = 0;
+    for (int i = 0; i < plan->task_count; i++)
+        if (!plan->tasks[i]->needless && plan->tasks[i]->sweep.locate && plan->tasks[i]->step >= plan->resumed_step)
+            bytes += (double)plan->tasks[i]->cost.received_bytes;
+    return (int64_t)fmin(bytes, 0x1p62);
+}
+
+/* Whether NCCL repays its opening is known only from a plan, which must then make room for it. */
+static bool place_with_transports(Placer *placer, const Context *context, Budget budget)
+{
+    placer->with_nccl = exchange_wants_nccl(&context->exchange, 0);
+    if (!place_within(placer, budget, context->most_threads))
+        return false;
+    if (placer->with_nccl || !exchange_wants_nccl(&context->exchange, count_traffic(placer->plan)))
+        return true;
+    placer->with_nccl = true;
+    if (place_within(placer, budget, context->most_threads))
+        return true;
+    placer->with_nccl = false;
+    return place_within(placer, budget, context->most_threads);
+}
+
 bool plan_place(Plan *plan, Context *context, Budget budget)
 {
     for (int i = 0; i < plan->task_count; i++) {
         Task *task = plan->tasks[i];
         task->context = context;
-        if (task->spare && task->action->needs_spare && !task->action->needs_spare(task)) {
+        if (task->spare && !task->action->shape_arrays(task)) {
             task->spare->info.rows = 0;
             task->spare = NULL;
         }
@@ -341,7 +360,7 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
     if (!placer.expiring || !placer.fitted_stages)
         return false;
     size_caches(&placer, plan->host_budget);
-    if (!place_within(&placer, budget, context->most_threads))
+    if (!place_with_transports(&placer, context, budget))
         return refuse(&placer, budget, context->most_threads);
     for (int i = 0; i < plan->source_count; i++)
         plan->peak[STORE_HOST] = greatest(plan->peak[STORE_HOST], plan->sources[i]->probe_bytes);

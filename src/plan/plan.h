@@ -73,6 +73,7 @@ typedef struct Plan {
 
     /* Set by plan_place. */
     int64_t slot_bytes; /* of the ring */
+    PieceSizes pieces;
     int64_t peak[STORE_COUNT];
 } Plan;
 

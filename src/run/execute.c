@@ -1,6 +1,7 @@
-/* The step loop. Ranks agree on failures after every piece of work, so they always stop at the same place. */
+/* The step loop. Ranks agree on failures between pieces of work, so they always stop at the same place. */
 #include "run/execute.h"
 
+#include "comm/transport/connect.h"
 #include "core/stop.h"
 #include "plan/fuse.h"
 #include "plan/inputs.h"
@@ -11,12 +12,20 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+/* Between short pieces of work, ranks agree this often, but on no more than a share of the pieces so far. */
+#define AGREEING_SECONDS 0.02
+enum { PIECES_IN_STRIDE = 2 };
+
 typedef struct Loop {
     Run *run;
     Context *context;
     Progress progress;
     PlannedArray **ending; /* for each task, the arrays that nothing needs after it */
     int task;              /* in progress */
+
+    /* Of that task. */
+    int64_t pieces, last_agreement, next_agreement; /* in pieces of work done */
+    double agreed;                                  /* when that was */
 } Loop;
 
 /* What the ranks want between two pieces of work, of which the greatest wins. */
@@ -73,6 +82,18 @@ static void save_or_stop(const Loop *loop, bool stop)
                   checkpoint->path);
 }
 
+/* How many pieces this rank would do before the next agreement. */
+static int64_t propose_stride(Loop *loop)
+{
+    const Context *context = loop->context;
+    if (context->team->size == 1 || !loop->run->plan.tasks[loop->task]->action->steady)
+        return 1;
+    double now = clock_now(), rate = (double)(loop->pieces - loop->last_agreement) / (now - loop->agreed);
+    double seconds = context->pause_seconds > 0 ? fmin(context->pause_seconds, AGREEING_SECONDS) : AGREEING_SECONDS;
+    loop->agreed = now;
+    return greatest(1, (int64_t)fmin(rate * seconds, (double)loop->pieces / PIECES_IN_STRIDE));
+}
+
 /* Between two pieces of work. Returns whether to go on. */
 static bool attend(Loop *loop)
 {
@@ -86,7 +107,11 @@ static bool attend(Loop *loop)
     int64_t request = due ? REQUEST_SAVE : REQUEST_NOTHING;
     if (stop)
         request = REQUEST_STOP;
-    request = team_reduce_one(context->team, REDUCE_MAX, error_ok(context->error) ? request : REQUEST_FAIL);
+    int64_t wishes[] = {error_ok(context->error) ? request : REQUEST_FAIL, -propose_stride(loop)};
+    team_reduce(context->team, REDUCE_MAX, wishes, COUNT_OF(wishes));
+    request = wishes[0];
+    loop->last_agreement = loop->pieces;
+    loop->next_agreement = loop->pieces + (request == REQUEST_NOTHING ? -wishes[1] : 1);
     if (request == REQUEST_NOTHING)
         return true;
     if (request == REQUEST_FAIL)
@@ -112,7 +137,8 @@ static void perform(Loop *loop, Task *task)
     else
         task_start_sweep(task);
     double start = task_share_done(task); /* past 0 if it is resumed */
-    for (bool more = true; more && attend(loop);) {
+    loop->pieces = loop->last_agreement = loop->next_agreement = 0;
+    for (bool more = true; more && (loop->pieces < loop->next_agreement || attend(loop)); loop->pieces++) {
         more = action->advance ? action->advance(task) : sweep_advance(&task->sweep, task->context);
         progress_update(&loop->progress, task->section->name, task->doing ? task->doing : "computing", task_work(task),
                         start, task_share_done(task));
@@ -129,6 +155,10 @@ static void perform(Loop *loop, Task *task)
 static void run_task(Loop *loop, Task *task)
 {
     Context *context = loop->context;
+    int rank = context->team->rank;
+    int64_t sizes[] = {band_pool_bytes(task->result, rank), band_pool_bytes(task->spare, rank), task->cost.buffer_bytes,
+                       task->scratch_bytes};
+    pool_make_room(&context->pool, sizes, COUNT_OF(sizes));
     if (task->result)
         band_open(task->result, context);
     if (task->spare)
@@ -160,6 +190,8 @@ static void run_or_restore_task(Loop *loop)
         return;
     step->outcome = checkpoint->outcomes[task->step];
     if (checkpoint_holds(checkpoint, task->step)) {
+        int64_t size = band_pool_bytes(step->result, loop->context->team->rank);
+        pool_make_room(&loop->context->pool, &size, 1);
         band_open(step->result, loop->context);
         checkpoint_restore_result(checkpoint, plan, task->step, loop->context);
     }
@@ -242,13 +274,14 @@ bool execute_run(Run *run)
     context->wants = arena_allocate(plan->arena, (size_t)context->team->size * MAX_INPUTS * sizeof *context->wants);
     context->tiles = arena_allocate(plan->arena, context->team->size * sizeof *context->tiles);
     ring_open(&context->ring, context->device, plan->slot_bytes);
-    bool good = agree(context) && loop.ending;
+    bool good = exchange_open(&context->exchange, plan->pieces) && loop.ending;
     for (; good && loop.task < plan->task_count; loop.task++)
         good = do_task(&loop);
     if (good && context->team->rank == 0)
         stamp_outcome(plan);
     if (good && outputs_publish(&plan->outputs, context->team))
         checkpoint_remove(&run->checkpoint, context);
+    exchange_rest(&context->exchange);
     for (int i = 0; i < plan->array_count; i++)
         band_close(&plan->arrays[i]->band, context);
     return error_ok(context->error);

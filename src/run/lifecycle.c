@@ -37,6 +37,7 @@ bool run_equip(const Run *run, const Machine *machine, const Settings *settings)
     context->scratch_folder = settings->scratch ? settings->scratch : by_default;
     context->scratch_is_named = settings->scratch != NULL;
     context->most_threads = context->team->size > 1 ? machine->most_threads : context->device->threads;
+    context->multiprocessors = machine->fewest_multiprocessors;
     context->tensor = machine->tensor;
     context->verify = settings->verify;
     for (int i = 0; i < run->plan.task_count && error_ok(context->error); i++)

@@ -126,6 +126,7 @@ bool machine_open(Machine *machine, const Settings *settings, const Team *team, 
         DEVICE_CALL(device, open, 0);
     }
     machine->most_threads = (int)team_reduce_one(team, REDUCE_MAX, device->threads);
+    machine->fewest_multiprocessors = (int)team_reduce_one(team, REDUCE_MIN, device->info.multiprocessors);
     machine->tensor = team_reduce_one(team, REDUCE_MIN, device->info.tensor);
     if (gather_rank_infos(machine, team, error))
         set_budget(machine, settings, team);

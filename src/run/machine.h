@@ -27,7 +27,7 @@ typedef struct Machine {
     RankInfo *rank_infos; /* of every rank; owned */
     Device device;
     Budget budget;
-    int most_threads;
+    int most_threads, fewest_multiprocessors;
     pthread_t starter;
     bool starting;
     bool tensor; /* on every rank */

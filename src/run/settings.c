@@ -8,6 +8,7 @@
 
 const Key JOB_KEYS[] = {
     {"backend", "auto cuda cpu", "auto", "where to compute; auto takes CUDA if every rank has a GPU", false},
+    {"transport", "auto peer nccl host", "auto", "how arrays travel between ranks; auto chooses for each pair", false},
     {"threads", "N", NULL, "host threads a rank; by default $OMP_NUM_THREADS or its share of the cores", false},
     {"device_memory", "SIZE", NULL, "GPU memory a rank may use; by default a share of what is free", false},
     {"host_memory", "SIZE", NULL, "host memory a rank may use; by default a share of what is free", false},
@@ -94,6 +95,7 @@ bool settings_read(Settings *settings, const Section *section, Variables variabl
 {
     settings->report = section_text(section, "report");
     settings->backend = CHOICE(BACKENDS, section_word(section, "backend"));
+    settings->transport = CHOICE(TRANSPORT_NAMES, section_word(section, "transport"));
     settings->threads = (int)section_integer(section, "threads", 1, MAX_THREADS);
     settings->device_bytes = section_bytes(section, "device_memory");
     settings->host_bytes = section_bytes(section, "host_memory");

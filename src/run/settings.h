@@ -2,6 +2,7 @@
 #ifndef RUN_SETTINGS_H
 #define RUN_SETTINGS_H
 
+#include "comm/transport/exchange.h"
 #include "job/value.h"
 
 typedef enum BackendChoice { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } BackendChoice;
@@ -9,6 +10,7 @@ typedef enum BackendChoice { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } BackendCh
 /* Zero or NULL where the job does not say. */
 typedef struct Settings {
     BackendChoice backend;
+    TransportKind transport;
     int threads;
     bool verify, fuse;
     int64_t device_bytes, host_bytes;

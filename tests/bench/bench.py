@@ -12,6 +12,7 @@ import chain_speed
 import filter_speed
 import job_speed
 import matmul_speed
+import rank_speed
 from harness import Bench
 
 
@@ -20,7 +21,7 @@ def main():
     parser.add_argument("patterns", nargs="*", help="run only the cases whose names match one of these")
     parser.add_argument("--folder", default="/dev/shm", help="for the input files (default: %(default)s)")
     arguments = parser.parse_args()
-    cases = [*matmul_speed.cases(), *filter_speed.cases(), *job_speed.cases(), *chain_speed.cases()]
+    cases = [case for kind in (matmul_speed, filter_speed, job_speed, chain_speed, rank_speed) for case in kind.cases()]
     cases = [case for case in cases if any(re.search(pattern, case.name) for pattern in arguments.patterns or [""])]
     with tempfile.TemporaryDirectory(dir=arguments.folder, prefix="gpubatch-bench-") as folder:
         return Bench(Path(folder)).run(cases)

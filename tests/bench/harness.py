@@ -2,13 +2,14 @@
 
 import functools
 import os
+import re
 import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-from driver import Driver
+from driver import ENVIRONMENT, Driver
 
 REPEATS = 7
 
@@ -53,7 +54,8 @@ class PlainDriver(Driver):
     """Without the test suite's settings, which trade speed for checks."""
 
     def environment(self, extra=None):
-        return {**os.environ, "OMPI_ALLOW_RUN_AS_ROOT": "1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM": "1", **(extra or {})}
+        kept = {name: value for name, value in ENVIRONMENT.items() if re.search("ROOT|rmaps|binding", name)}
+        return {**os.environ, **kept, **(extra or {})}
 
 
 class Bench:

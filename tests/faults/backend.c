@@ -1,5 +1,6 @@
 #include "faults.h"
 
+#include "comm/transport/connect.h"
 #include "core/array.h"
 #include "formats/chunk_codec.h"
 #include "run/machine.h"
@@ -113,6 +114,13 @@ bool __wrap_chunk_inflate(char *to, int64_t bytes, const char *from, int64_t sto
     return __real_chunk_inflate(to, bytes, from, stored_length);
 }
 
+__typeof__(exchange_wants_nccl) __real_exchange_wants_nccl, __wrap_exchange_wants_nccl;
+
+bool __wrap_exchange_wants_nccl(const Exchange *exchange, int64_t traffic)
+{
+    return __real_exchange_wants_nccl(exchange, getenv("FAULT_BUSY") ? INT64_MAX : traffic);
+}
+
 bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)
 {
     if (!__real_machine_open(machine, settings, team, log, error))
@@ -132,7 +140,13 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     if (real == &CPU_BACKEND && getenv("FAULT_TENSOR")) {
         machine->tensor = true;
         faulty.survey = imitate_survey;
+        faulty.pack = imitate_pack;
     }
+    if (real == &CPU_BACKEND && getenv("FAULT_LINKS"))
+        imitate_links(&faulty, getenv("FAULT_LINKS"));
+    const char *nodes = getenv("FAULT_NODES");
+    if (nodes)
+        snprintf(machine->node.host, sizeof machine->node.host, "%c", nodes[team->rank % strlen(nodes)]);
     const char *buses = getenv("FAULT_BUSES"), *slices = getenv("FAULT_SLICES");
     for (int rank = 0; buses && rank < team->size; rank++) {
         DeviceInfo *info = &machine->rank_infos[rank].device;

@@ -92,6 +92,7 @@ __typeof__(fcntl) __real_fcntl, __wrap_fcntl;
 __typeof__(gethostname) __real_gethostname, __wrap_gethostname;
 __typeof__(fsync) __real_fsync, __wrap_fsync;
 __typeof__(madvise) __real_madvise, __wrap_madvise;
+__typeof__(memfd_create) __real_memfd_create, __wrap_memfd_create;
 __typeof__(rename) __real_rename, __wrap_rename;
 
 /* The CUDA runtime is linked in, and allocates before the program starts and after it ends. */
@@ -152,6 +153,11 @@ int __wrap_fsync(int fd)
 int __wrap_madvise(void *start, size_t bytes, int advice)
 {
     return advice != MADV_HUGEPAGE && fault_strikes("map") ? -1 : __real_madvise(start, bytes, advice);
+}
+
+int __wrap_memfd_create(const char *name, unsigned flags)
+{
+    return strcmp(name, "gpubatch") == 0 && fault_strikes("window") ? -1 : __real_memfd_create(name, flags);
 }
 
 int __wrap_rename(const char *from, const char *to)

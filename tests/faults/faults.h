@@ -5,15 +5,18 @@
  *                 rank FAULT_RANK. Negative places count from the end.
  *   FAULT_TENSOR  the CPU claims to have tensor cores, and imitates them
  *   FAULT_LATE    the CPU's queues run as late as the waits allow
- *   FAULT_SKIP    with that, these waits do nothing: "join", "await" or "finish"
+ *   FAULT_SKIP    with that, these waits do nothing: "join", "await", "has_passed" or "finish"
+ *   FAULT_LINKS   the CPU imitates the ways between GPUs that are named: "peer", "nccl", or "peer nccl"
+ *   FAULT_NODES   a letter for each rank: the node that it claims to be on
+ *   FAULT_BUSY    the job claims enough traffic for NCCL
  *   FAULT_BUSES   a letter for each rank: the GPU that it claims to have
  *   FAULT_SLICES  with that, a digit for each rank: its MIG slice of the GPU
- *   FAULT_TRACE   each chunk that is inflated prints a line
+ *   FAULT_TRACE   each chunk that is inflated, and each tile that the CPU packs, prints a line
  *   FAULT_LOCKS   every lock fails with this errno value
  *   FAULT_ALONE   locks succeed and keep nobody out, as if each job had a host of its own: "flock", or "flock fcntl"
  *   FAULT_HOST    the name of the host
  *   FAULT_THREADS the level of thread support that MPI grants; a call to MPI from another thread then aborts
- *   FAULT_TRAFFIC each rank prints how many bytes it has handed to MPI
+ *   FAULT_TRAFFIC each rank prints how many bytes it has handed to MPI, and counts some of its calls
  *   FAULT_CALL    call number FAULT_AT (from 1) of this kind, on the rank FAULT_RANK, prints "planted" and suffers
  *                 FAULT_EFFECT. The kinds are the names given to fault_strikes; "load" is as the libraries start.
  *   FAULT_EFFECT  an errno value to fail with (a full disk stays full); the signal "kill", "usr1" or "term"; "wait",
@@ -30,6 +33,10 @@ bool fault_strikes(const char *call);
 /* The same back end, with its queues running late. It must do its own work at once. */
 const Backend *make_late(const Backend *backend);
 
+/* Gives the CPU's back end what FAULT_LINKS names. */
+void imitate_links(Backend *backend, const char *links);
+
+void imitate_pack(Device *device, const Packing *packing);
 void imitate_survey(Device *device, const Survey *survey);
 void imitate_tensor_product(const Product *product);
 

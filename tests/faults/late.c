@@ -12,8 +12,9 @@ enum { COMPUTE, TRANSFER, QUEUES };
 /* The kernels that take one description of their work. */
 // clang-format off
 #define EACH_KERNEL(DO) \
-    DO(compare, Comparison) DO(survey, Survey) DO(product, Product) DO(fold, Fold) DO(scale, Scaling) \
-    DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram) DO(paint, Painting)
+    DO(compare, Comparison) DO(survey, Survey) DO(pack, Packing) DO(product, Product) DO(fold, Fold) \
+    DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram) \
+    DO(paint, Painting)
 // clang-format on
 
 typedef struct Call {
@@ -42,7 +43,7 @@ typedef struct Late {
     const Device *device;
     Queue queues[QUEUES];
     int64_t marks[DEVICE_MARKS];
-    uint64_t drains;
+    uint64_t drains, queries;
     struct Late *next;
 } Late;
 
@@ -111,9 +112,16 @@ static void run_all(Device *device)
     run_until(device, 1 - first, late->queues[1 - first].queued);
 }
 
+static void run_nothing(Device *device, const Call *call)
+{
+    (void)device, (void)call;
+}
+
+/* Like any work of the queue, a mark follows the last join. */
 static void mark(Device *device, int index)
 {
     Late *late = late_of(device);
+    enqueue(device, TRANSFER, &(Call){.run = run_nothing});
     late->marks[index] = late->queues[TRANSFER].queued;
 }
 
@@ -121,6 +129,17 @@ static void await(Device *device, int index)
 {
     if (strcmp(skipped, "await") != 0)
         run_until(device, TRANSFER, late_of(device)->marks[index]);
+}
+
+/* A mark that is asked about is often not passed yet. */
+static bool has_passed(Device *device, int index)
+{
+    Late *late = late_of(device);
+    if (strcmp(skipped, "has_passed") == 0)
+        return true;
+    if (random_bits(1, late->queries++) % 4 == 0)
+        run_until(device, TRANSFER, late->marks[index]);
+    return late->queues[TRANSFER].done >= late->marks[index];
 }
 
 static void join(Device *device)
@@ -180,6 +199,14 @@ DEFER_VIEWS(transpose, COMPUTE)
 
 EACH_KERNEL(DEFER)
 
+/* The imitated network takes its bytes as it is called, so the queue must have come that far. */
+static void trade(Device *device, NetworkBuffer sent, NetworkBuffer received, Error *why)
+{
+    enqueue(device, TRANSFER, &(Call){.run = run_nothing});
+    run_until(device, TRANSFER, late_of(device)->queues[TRANSFER].queued);
+    prompt->network->trade(device, sent, received, why);
+}
+
 static void run_fill(Device *device, const Call *call)
 {
     prompt->fill(device, call->memory, call->byte, call->bytes);
@@ -217,9 +244,17 @@ const Backend *make_late(const Backend *backend)
     skipped = skip ? skip : "";
     prompt = backend;
     late = *backend;
+    late.immediate = false;
+    if (backend->network) {
+        static Network network;
+        network = *backend->network;
+        network.trade = trade;
+        late.network = &network;
+    }
     late.release = release;
     late.mark = mark;
     late.await = await;
+    late.has_passed = has_passed;
     late.join = join;
     late.finish = finish;
     late.timer_start = late.timer_stop = pass;

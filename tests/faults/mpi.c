@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 static pthread_t main_thread;
-static atomic_llong sent;
+static atomic_llong sent, messages, reductions;
 
 static void count_call(int count, MPI_Datatype type)
 {
@@ -27,13 +27,15 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 int MPI_Finalize(void)
 {
     if (getenv("FAULT_TRAFFIC"))
-        fprintf(stderr, "sent %lld bytes\n", sent);
+        fprintf(stderr, "sent %lld bytes, with %lld messages of transports and %lld reductions\n", sent, messages,
+                reductions);
     return PMPI_Finalize();
 }
 
 int MPI_Allreduce(const void *from, void *to, int count, MPI_Datatype type, MPI_Op op, MPI_Comm comm)
 {
     count_call(count, type);
+    reductions++;
     return PMPI_Allreduce(from, to, count, type, op, comm);
 }
 
@@ -47,6 +49,13 @@ int MPI_Send(const void *data, int count, MPI_Datatype type, int to, int tag, MP
 {
     count_call(count, type);
     return PMPI_Send(data, count, type, to, tag, comm);
+}
+
+int MPI_Isend(const void *data, int count, MPI_Datatype type, int to, int tag, MPI_Comm comm, MPI_Request *request)
+{
+    count_call(count, type);
+    messages++;
+    return PMPI_Isend(data, count, type, to, tag, comm, request);
 }
 
 int MPI_Sendrecv(const void *out, int out_count, MPI_Datatype out_type, int to, int out_tag, void *in, int in_count,

@@ -1,6 +1,7 @@
 /* The tensor kernels' arithmetic in plain C, so that the guard and the routes are tested where there is no GPU. */
 #include "faults.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 void imitate_survey(Device *device, const Survey *survey)
@@ -21,6 +22,38 @@ static double as_half(double value)
     return ldexp(rint(ldexp(value, -unit)), unit);
 }
 
+/* The imitated order keeps each line's values together, scaled but not split. */
+static float *packed_value(const Matrix *packed, int64_t line, int64_t k)
+{
+    char *row = packed->data + line / PACKED_LINES * packed->batch_stride + k / PACKED_DEPTH * packed->pitch;
+    return (float *)row + line % PACKED_LINES * PACKED_DEPTH + k % PACKED_DEPTH;
+}
+
+void imitate_pack(Device *device, const Packing *packing)
+{
+    (void)device;
+    const View *values = &packing->values;
+    Matrix packed = {packing->packed.data, packing->packed.pitch, packing->packed.frame_stride};
+    for (int64_t y = 0; y < values->rect.rows; y++)
+        for (int64_t x = 0; x < values->rect.columns; x++) {
+            int64_t line = (packing->by_column ? values->rect.column + x : values->rect.row + y);
+            float value = ((const float *)view_row(values, 0, y))[x];
+            *packed_value(&packed, packing->by_column ? x : y, packing->by_column ? y : x) =
+                ldexpf(value, -line_survey_shift(&packing->lines[line]));
+        }
+    if (getenv("FAULT_TRACE"))
+        fprintf(stderr, "packed %lld values\n", (long long)rect_pixels(values->rect));
+}
+
+static double scaled_value(const Product *p, const Matrix *matrix, int64_t batch, int64_t line, int64_t k,
+                           const LineSurvey *surveys)
+{
+    if (p->packed)
+        return *packed_value(matrix, line, k);
+    double value = matrix_at(matrix, p->type, batch, line, k);
+    return surveys ? (float)ldexp(value, -line_survey_shift(&surveys[line])) : value;
+}
+
 /* High and low halves of each value of each line. Without surveys, the value and zero. */
 static double *split_lines(const Product *p, Matrix matrix, int64_t batch, int64_t lines, const LineSurvey *surveys)
 {
@@ -29,8 +62,7 @@ static double *split_lines(const Product *p, Matrix matrix, int64_t batch, int64
         abort();
     for (int64_t line = 0; line < lines; line++)
         for (int64_t k = 0; k < product_depth(p, batch); k++, pair += 2) {
-            double value = matrix_at(&matrix, p->type, batch, line, k);
-            value = surveys ? ldexp(value, -line_survey_shift(&surveys[line])) : value;
+            double value = scaled_value(p, &matrix, batch, line, k, surveys);
             pair[0] = surveys ? as_half(value) : value;
             pair[1] = surveys ? as_half(value - pair[0]) : 0;
         }

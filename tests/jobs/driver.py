@@ -1,9 +1,10 @@
 """Runs the real program. The environment says which:
 
-GPUBATCH          the program (default: gpubatch on the PATH), with gpubatch-faulty beside it
-GPUBATCH_BACKEND  cpu (default), cuda, or late: the CPU in gpubatch-faulty, with queues that run late
-GPUBATCH_WRAPPER  a command to run each rank under, such as compute-sanitizer
-MPIRUN            the launcher (default: mpirun)
+GPUBATCH            the program (default: gpubatch on the PATH), with gpubatch-faulty beside it
+GPUBATCH_BACKEND    cpu (default), cuda, or late: the CPU in gpubatch-faulty, with queues that run late
+GPUBATCH_TRANSPORT  peer, nccl, host, or mixed: as on nodes of two ranks. On the CPU, gpubatch-faulty imitates them.
+GPUBATCH_WRAPPER    a command to run each rank under, such as compute-sanitizer
+MPIRUN              the launcher (default: mpirun)
 """
 
 import json
@@ -23,6 +24,8 @@ ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = os.path.abspath(shutil.which(os.environ.get("GPUBATCH", "gpubatch")) or "gpubatch")
 LATE = os.environ.get("GPUBATCH_BACKEND") == "late"
 BACKEND = "cpu" if LATE else os.environ.get("GPUBATCH_BACKEND", "cpu")
+TRANSPORT = os.environ.get("GPUBATCH_TRANSPORT")
+TRANSPORTS = ["host", "peer", "nccl", "mixed"]
 WRAPPER = shlex.split(os.environ.get("GPUBATCH_WRAPPER", ""))
 MPIRUN = shlex.split(os.environ.get("MPIRUN", "mpirun"))
 OPEN_MPI = "HYDRA" not in subprocess.getoutput(shlex.join([MPIRUN[0], "--version"]))
@@ -46,6 +49,17 @@ ENVIRONMENT = {
     "OMP_WAIT_POLICY": "passive",
     **({"FAULT_LATE": "1"} if LATE else {}),
 }
+
+# NCCL refuses two ranks on one GPU, unless each claims a host of its own. They then talk over loopback.
+AS_OWN_HOST = ["sh", "-c", 'NCCL_HOSTID=rank${OMPI_COMM_WORLD_RANK:-$PMI_RANK} exec "$0" "$@"']
+LOOPBACK = {"NCCL_SOCKET_IFNAME": "lo", "NCCL_IB_DISABLE": "1"}
+
+
+def transport_variables(transport):
+    variables = {"FAULT_NODES": "aabbccdd", "FAULT_BUSY": "1"} if transport == "mixed" else {}
+    if BACKEND == "cpu" and transport in ("peer", "nccl", "mixed"):
+        variables["FAULT_LINKS"] = "peer nccl" if transport == "mixed" else transport
+    return variables
 
 
 @dataclass
@@ -73,18 +87,25 @@ def fault(call, effect, rank=0, at=1):
 
 
 class Driver:
-    def __init__(self, folder, program=f"{PROGRAM}-faulty" if LATE else PROGRAM, variables=None):
-        self.folder, self.program, self.variables = folder, program, variables or {}
+    def __init__(self, folder, program=None, variables=None, transport=TRANSPORT):
+        self.folder, self.transport = folder, transport
+        self.variables = transport_variables(transport) | (variables or {})
+        self.program = program or (f"{PROGRAM}-faulty" if LATE or transport_variables(transport) else PROGRAM)
 
     def command(self, arguments, ranks):
         """With ranks=None there is no launcher."""
-        return [*([*MPIRUN, "-np", str(ranks)] if ranks else []), *WRAPPER, self.program, *map(str, arguments)]
+        launcher = [*MPIRUN, "-np", str(ranks)] if ranks else []
+        if self.transport in ("nccl", "mixed") and BACKEND == "cuda":
+            launcher += AS_OWN_HOST
+        if self.transport not in (None, "mixed") and f"--backend={BACKEND}" in arguments:
+            arguments = [f"--transport={self.transport}", *arguments]
+        return [*launcher, *WRAPPER, self.program, *map(str, arguments)]
 
     def environment(self, extra=None):
         # Launchers that share a session folder race to remove it.
         own = {"OMPI_MCA_orte_tmpdir_base": str(self.folder.parent)}
         inherited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
-        return {**inherited, **ENVIRONMENT, **own, **self.variables, **(extra or {})}
+        return {**inherited, **ENVIRONMENT, **LOOPBACK, **own, **self.variables, **(extra or {})}
 
     def call(self, *arguments, ranks=None, status=0, env=None, timeout=240, **options):
         done = subprocess.run(

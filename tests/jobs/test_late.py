@@ -10,18 +10,18 @@ JOB = {
 }
 
 
-def outcome(driver, **variables):
+def outcome(driver, ranks=None, **variables):
     flags = ["--device-memory=200K", "--report=report.json"]
-    run = driver.run(JOB, *flags, backend="cpu", env=variables, status=None)
+    run = driver.run(JOB, *flags, backend="cpu", ranks=ranks, env=variables, status=None)
     if run.status != 0:
         return None
     return driver.load() | {"clipped": np.array(driver.step_report("bytes")["clipped"])}
 
 
-@pytest.mark.parametrize("wait", ["join", "await", "finish"])
-def test_a_missing_wait_shows(faulty, wait):
+@pytest.mark.parametrize(("wait", "ranks"), [("join", None), ("await", None), ("finish", None), ("has_passed", 2)])
+def test_a_missing_wait_shows(faulty, wait, ranks):
     faulty.save(a=random_array(np.random.default_rng(0), (300, 400), "float32"))
     want = outcome(faulty)
-    assert_all_same(outcome(faulty, FAULT_LATE="1"), want)
-    got = outcome(faulty, FAULT_LATE="1", FAULT_SKIP=wait)
+    assert_all_same(outcome(faulty, ranks, FAULT_LATE="1"), want)
+    got = outcome(faulty, ranks, FAULT_LATE="1", FAULT_SKIP=wait)
     assert got is None or any(not np.array_equal(got[name], want[name]) for name in want)

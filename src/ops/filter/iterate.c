@@ -6,6 +6,7 @@
 #include "engine/chain_verify.h"
 #include "engine/differ.h"
 #include "engine/move.h"
+#include "ops/filter/ghosts.h"
 #include "ops/filter/pass.h"
 
 typedef struct Passes {
@@ -13,6 +14,8 @@ typedef struct Passes {
     int64_t limit;
     int most_steps;       /* iterations in one pass */
     int64_t done, passes; /* not counting the pass in progress */
+    int64_t deepest_halo; /* in rows; 0 if every pass exchanges its own */
+    int64_t ghost_rows;   /* that the pass in progress computes */
     Stage stage;          /* of that pass */
     Chain chain;
     int64_t changes_at; /* in the task's scratch */
@@ -61,10 +64,52 @@ static void set_up(Task *task, const TileOp *op, Band *from, Band *to)
     chain_fit(&run->chain, task, array_rect(&to->info), run->limit);
 }
 
-static void reserve(Task *task, const TileOp *op, Band *from, Band *to, int64_t times)
+static int64_t halo_of_pass(const FilterStep *step)
 {
-    set_up(task, op, from, to);
-    chain_reserve(&((Passes *)task->state)->chain, times);
+    return (int64_t)step->filter.radius_y * step->filter.steps;
+}
+
+/* The pass finds `held` ghost rows in its input, and makes `made`. */
+static void set_up_pass(Task *task, Band *from, Band *to, int64_t held, int64_t made)
+{
+    Passes *run = task->state;
+    from->filled_ghost_rows = held;
+    if (run->step->source_input)
+        task->inputs[run->step->source_input]->filled_ghost_rows = run->deepest_halo;
+    set_up(task, &FILTER_TILES, from, to);
+    run->ghost_rows = run->chain.tiling.ghost_rows = made;
+    run->chain.tiling.wraps = run->step->filter.boundary_y == BOUNDARY_WRAP;
+}
+
+/* Other sweeps know nothing of them. */
+static void forget_ghosts(const Task *task)
+{
+    for (int i = 0; i < task->input_count; i++)
+        task->inputs[i]->filled_ghost_rows = 0;
+    task->result->filled_ghost_rows = 0;
+    if (task->spare)
+        task->spare->filled_ghost_rows = 0;
+}
+
+/* Deep halos come to as many bytes as those of single passes, which are the ones that are counted. */
+static void reserve(Task *task, Band *from, Band *to, int64_t times)
+{
+    Passes *run = task->state;
+    set_up_pass(task, from, to, 0, 0);
+    chain_reserve(&run->chain, times);
+    int64_t made = run->deepest_halo - halo_of_pass(run->step);
+    for (int in_place = 0; in_place <= (from != task->inputs[0]) && made > 0; in_place++) {
+        set_up_pass(task, from, to, in_place ? run->deepest_halo : 0, made);
+        chain_reserve(&run->chain, 0);
+    }
+    forget_ghosts(task);
+}
+
+static bool shape_arrays(Task *task)
+{
+    const FilterStep *step = ((const Passes *)task->state)->step;
+    ghosts_ask(task, step, choose_most_steps(task, step, INT64_MAX));
+    return true;
 }
 
 static void fit(Task *task, int64_t limit)
@@ -73,22 +118,28 @@ static void fit(Task *task, int64_t limit)
     FilterStep *step = run->step;
     run->limit = limit;
     run->most_steps = choose_most_steps(task, step, limit);
+    run->deepest_halo = ghosts_depth(task, step, limit);
+    if (run->deepest_halo <= (int64_t)step->filter.radius_y * run->most_steps)
+        run->deepest_halo = 0;
     /* Shorter passes cut their tiles differently, so each length needs room. Only the longest counts as traffic. */
     for (step->filter.steps = 1; step->filter.steps <= run->most_steps; step->filter.steps++) {
         int64_t passes = passes_after(run, 0), counts = step->filter.steps == run->most_steps;
-        reserve(task, &FILTER_TILES, task->inputs[0], pass_target(task, 0), counts);
+        reserve(task, task->inputs[0], pass_target(task, 0), counts);
         bool either_way = task->resumed.done > 0;
         if (passes > 1 || either_way)
-            reserve(task, &FILTER_TILES, task->spare, task->result, counts * (passes / 2));
+            reserve(task, task->spare, task->result, counts * (passes / 2));
         if (passes > 2 || either_way)
-            reserve(task, &FILTER_TILES, task->result, task->spare, counts * ((passes - 1) / 2));
+            reserve(task, task->result, task->spare, counts * ((passes - 1) / 2));
     }
     /* Iterations that end early may end in the spare. */
-    if (step->check_every && task->spare)
-        reserve(task, &COPY_TILES, task->spare, task->result, 0);
+    if (step->check_every && task->spare) {
+        set_up(task, &COPY_TILES, task->spare, task->result);
+        chain_reserve(&run->chain, 0);
+    }
     run->changes_at = task->scratch_bytes;
     task->scratch_bytes += step->check_every ? DIFFER_BYTES : 0;
     step->filter.steps = run->most_steps;
+    run->ghost_rows = 0;
     set_up(task, &FILTER_TILES, task->inputs[0], pass_target(task, 0));
 }
 
@@ -108,10 +159,10 @@ static void start_pass(Task *task, Band *from)
 {
     Passes *run = task->state;
     FilterStep *step = run->step;
-    int64_t left = step->iterations - run->done;
+    int64_t until_check = step->iterations - run->done, left = until_check;
     step->changes = NULL;
     if (step->check_every) {
-        int64_t until_check = least(left, step->check_every - run->done % step->check_every);
+        until_check = least(left, step->check_every - run->done % step->check_every);
         left = greatest(until_check - 1, 1);
         if (until_check == 1) {
             step->changes = (Difference *)(task->scratch.data + run->changes_at);
@@ -119,7 +170,11 @@ static void start_pass(Task *task, Band *from)
         }
     }
     step->filter.steps = (int)least(left, run->most_steps);
-    set_up(task, &FILTER_TILES, from, pass_target(task, run->passes));
+    /* The ranks meet at a check anyway, so no ghost rows are computed for the passes after it. */
+    int64_t halo = halo_of_pass(step), held = run->ghost_rows >= halo ? run->ghost_rows : 0;
+    int64_t useful = least(until_check - step->filter.steps, run->deepest_halo) * step->filter.radius_y;
+    int64_t made = clamp((held ? held : run->deepest_halo) - halo, 0, useful);
+    set_up_pass(task, from, pass_target(task, run->passes), held, made);
     task_start_sweep(task);
 }
 
@@ -127,6 +182,7 @@ static void begin(Task *task)
 {
     Passes *run = task->state;
     chain_begin(&run->chain);
+    ghosts_fill_source(task, run->step, run->deepest_halo);
     start_pass(task, run->done > 0 ? pass_target(task, run->passes - 1) : task->inputs[0]);
 }
 
@@ -182,6 +238,7 @@ static bool advance(Task *task)
     }
     if (run->stage.result == task->result)
         return false;
+    forget_ghosts(task);
     set_up(task, &COPY_TILES, task->spare, task->result);
     task_start_sweep(task);
     return true;
@@ -189,6 +246,7 @@ static bool advance(Task *task)
 
 static void end(Task *task)
 {
+    forget_ghosts(task);
     chain_end(&((Passes *)task->state)->chain);
 }
 
@@ -200,7 +258,9 @@ bool filter_iterate(StepBuilder *builder, FilterStep *step)
                                   .end = end,
                                   .share_done = share_done,
                                   .pause = pause,
-                                  .resume = resume};
+                                  .resume = resume,
+                                  .shape_arrays = shape_arrays,
+                                  .steady = true};
     Passes *run = builder_set_action(builder, &ACTION, sizeof *run);
     if (run)
         run->step = step;

@@ -70,8 +70,7 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
     const Task *task = op;
     const Matmul *matmul = task->state;
     bool left = matmul->surveying == INPUT_A;
-    Survey survey = {inputs[0], matmul->transposed[matmul->surveying] == left,
-                     (LineSurvey *)task->scratch.data + (left ? 0 : matmul->m)};
+    Survey survey = {inputs[0], matmul->transposed[matmul->surveying] == left, matmul_surveys(task, matmul->surveying)};
     DEVICE_CALL(task->context->device, survey, &survey);
 }
 

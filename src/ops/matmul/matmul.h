@@ -18,18 +18,26 @@ typedef struct Route {
     Strips strips; /* of the result */
     int64_t depth; /* of a panel */
     int64_t panels;
-    bool has_total;                                    /* the sums gather in float64, apart from the result */
-    int64_t counter_at, total_at, parts_at, kernel_at; /* in the task's scratch */
+    bool has_total; /* the sums gather in float64, apart from the result */
+
+    /* On several ranks, a sweep before the panels may pack B or compute the parts. */
+    bool packs, by_parts;
+    Strips prepared; /* its tiles */
+
+    /* In the task's scratch. */
+    int64_t prepared_at, counter_at, total_at, parts_at, packed_a_at, kernel_at;
 } Route;
 
 /*
- * The values of k that one sweep takes. Without a spare that is all of them. With one, the sums so far wait there
+ * The values of k that one sweep takes. Usually that is all of them. Otherwise the sums so far wait in the spare
  * between rounds, where a checkpoint can take them.
  */
 typedef struct Round {
     int64_t first, end;
     bool reads_spare, writes_spare;
 } Round;
+
+typedef enum MatmulStage { MATMUL_PANELS, MATMUL_GUARDING, MATMUL_PREPARING } MatmulStage;
 
 typedef struct Matmul {
     /* The problem: frames of (m x k) (k x n). A vector on the left has been swapped to the right. */
@@ -39,10 +47,14 @@ typedef struct Matmul {
     MatmulMethod asked;
     ThreadBlock block;
 
+    bool in_rounds, has_parts; /* what the spare is for, if there is one */
     Route route;
     Route fallback; /* takes the place of a split product that the guard turns down */
     const Route *taken;
 
+    MatmulStage stage;
+    Band packed_b; /* in the task's scratch */
+    Rect packed_a; /* what the scratch holds of A */
     Round round;
     double round_start, first_round_seconds;
 
@@ -53,10 +65,18 @@ typedef struct Matmul {
 
 extern const Action MATMUL_ACTION;
 
+/* On the device, one for each line of the factor. */
+static inline LineSurvey *matmul_surveys(const Task *task, int input)
+{
+    return (LineSurvey *)task->scratch.data + (input == INPUT_A ? 0 : ((const Matmul *)task->state)->m);
+}
+
 /* Sets the routes' methods and segments, and says in the outcome what was chosen and why. */
 void matmul_choose_methods(const Task *task, Matmul *matmul);
 void matmul_choose_tiles(const Task *task, Route *route, int64_t limit);
 void matmul_tell(const Task *task, ProductMethod method, const char *reason);
+/* Sums of one scheme cannot be continued by another. The numbers are stored in checkpoints. */
+int64_t matmul_scheme(const Route *route);
 
 /* The depth of the first round, and so the most of a panel. */
 int64_t matmul_first_round_depth(const Task *task);
@@ -64,9 +84,28 @@ int64_t matmul_first_round_depth(const Task *task);
 void matmul_first_round(Task *task);
 void matmul_next_round(Task *task);
 /* Parts of the action. */
-bool matmul_needs_spare(const Task *task);
+bool matmul_needs_rounds(const Task *task);
 bool matmul_pause(const Task *task, PartialState *partial);
 Band *matmul_resume(Task *task);
+
+/*
+ * The sweeps of the route that is taken. Fitting reserves one, with its scratch from `at` and its exchanges counted
+ * `times` times. The functions that return one make it the task's.
+ */
+void matmul_panels_fit(Task *task, Route *route, int64_t at, int times);
+/* The product for so much of k, without its matrices. */
+Product matmul_describe(const Task *task, Rect out, int64_t depth);
+const Sweep *matmul_panels_sweep(Task *task);
+
+/* Returns the bytes of scratch that B keeps. */
+int64_t matmul_packing_fit(Task *task, Route *route, int64_t limit, int64_t at, int times);
+Band matmul_packed_band(const Task *task);
+const Sweep *matmul_packing_sweep(Task *task);
+
+/* Both return false if the product is to go by panels of the factors. The first gives the spare its shape. */
+bool matmul_parts_shape(Task *task);
+bool matmul_parts_fit(Task *task, Route *route, int64_t limit, int64_t at, int times);
+const Sweep *matmul_parts_sweep(Task *task);
 
 /* Reserves the guard's sweeps and host memory, and returns its bytes of scratch. */
 int64_t matmul_guard_fit(Task *task, int64_t limit);

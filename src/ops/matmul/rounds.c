@@ -21,7 +21,7 @@ static double depth_in_a_pause(const Task *task)
     return rect_is_empty(band) ? INFINITY : context->pause_seconds / seconds;
 }
 
-bool matmul_needs_spare(const Task *task)
+bool matmul_needs_rounds(const Task *task)
 {
     return task->resumed.done > 0 ||
            (task->context->pause_seconds > 0 && depth_in_a_pause(task) < (double)((const Matmul *)task->state)->k);
@@ -33,21 +33,13 @@ int64_t matmul_first_round_depth(const Task *task)
     return greatest((int64_t)fmin(depth_in_a_pause(task), (double)k), clamp(k / FEWEST_ROUNDS, 1, EFFICIENT_DEPTH));
 }
 
-/* Sums of one scheme cannot be continued by another. The numbers are stored in checkpoints. */
-static int64_t scheme_of(const Route *route)
-{
-    static const int64_t KERNELS[] = {
-        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 5, [PRODUCT_BLAS] = 4};
-    return 10 * route->segment + KERNELS[route->method];
-}
-
 /* A round ends with a segment, since the spare holds one sum for each element. */
 static void set_round(Task *task, int64_t first, int64_t depth)
 {
     Matmul *matmul = task->state;
     const Route *route = matmul->taken;
     int64_t end = greatest((first + depth) / route->depth, first / route->depth + 1) * route->depth;
-    end = task->spare ? least(round_up(end, greatest(route->segment, 1)), matmul->k) : matmul->k;
+    end = matmul->in_rounds ? least(round_up(end, greatest(route->segment, 1)), matmul->k) : matmul->k;
     matmul->round = (Round){.first = first, .end = end, .reads_spare = first > 0, .writes_spare = end < matmul->k};
     matmul->round_start = clock_now();
 }
@@ -55,12 +47,12 @@ static void set_round(Task *task, int64_t first, int64_t depth)
 void matmul_first_round(Task *task)
 {
     const Matmul *matmul = task->state;
-    bool continues = task->resumed.scheme == scheme_of(matmul->taken);
+    bool continues = task->resumed.scheme == matmul_scheme(matmul->taken);
     if (task->resumed.done > 0 && !continues)
         log_warning(task->context->log,
                     "[%s] starts again, since its checkpoint comes from another kind of device or version of gpubatch",
                     task->section->name);
-    set_round(task, continues ? task->resumed.done : 0, task->spare ? matmul_first_round_depth(task) : 0);
+    set_round(task, continues ? task->resumed.done : 0, matmul->in_rounds ? matmul_first_round_depth(task) : 0);
 }
 
 void matmul_next_round(Task *task)
@@ -83,7 +75,7 @@ bool matmul_pause(const Task *task, PartialState *partial)
     const Matmul *matmul = task->state;
     if (!matmul->taken || !matmul->round.reads_spare)
         return true;
-    *partial = (PartialState){matmul->round.first, scheme_of(matmul->taken), task->spare};
+    *partial = (PartialState){matmul->round.first, matmul_scheme(matmul->taken), task->spare};
     return task->sweep.cursor == 0 || !matmul->round.writes_spare;
 }
 

@@ -9,9 +9,22 @@ enum {
     SMALLEST_SIDE = 16,
     TENSOR_TILE_CELLS = 128 * 128,
     MOST_SURVEYED_LINES = 1 << 22,
+    SIDES_IN_LONG_K = 16,
+    NARROWEST_STRIP = 4 * PACKED_LINES,
+    FEWEST_STRIPS = 3,
+    MOST_STRIPS = 6,
 };
 #define TRAVELLING_PANEL_BYTES (64 * MIB)
+#define SMALLEST_STRIP_BYTES (4 * MIB)
+#define LARGEST_STRIP_BYTES (2048 * MIB)
 #define MOST_PARTS_BYTES (256 * MIB)
+
+int64_t matmul_scheme(const Route *route)
+{
+    static const int64_t KERNELS[] = {
+        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 5, [PRODUCT_BLAS] = 4};
+    return 10 * route->segment + KERNELS[route->method];
+}
 
 void matmul_tell(const Task *task, ProductMethod method, const char *reason)
 {
@@ -61,14 +74,26 @@ static const char *why_not_split(const Task *task, const Matmul *matmul)
                : NULL;
 }
 
-/* Float64 sums need no segments for accuracy, but a result of few tiles needs them to fill the GPU. */
-static Route tensor_route(const Matmul *matmul)
+/*
+ * Float64 sums need no segments for accuracy. But a result of few tiles needs them to fill the GPU, and one whose k is
+ * far longer than its sides to be computed where the rows lie.
+ */
+static Route tensor_route(const Task *task, const Matmul *matmul)
 {
     Route route = {.method = PRODUCT_TENSOR};
+    if (matmul->frames > 1)
+        return route;
     int64_t tiles = divide_up(matmul->m * matmul->n, TENSOR_TILE_CELLS);
-    if (matmul->frames == 1 && tiles <= 32 && matmul->k >= 2048)
+    if (tiles <= 32 && matmul->k >= 2048) {
         for (route.segment = 4096; route.segment > 256 && tiles * matmul->k < 512 * route.segment;)
             route.segment /= 2;
+        return route;
+    }
+    /* Release 0.1.0 summed these in one chain, and its checkpoints go on so. */
+    bool begun_whole = task->resumed.done > 0 && task->resumed.scheme == matmul_scheme(&route);
+    if (matmul->transposed[INPUT_A] && !matmul->transposed[INPUT_B] && matmul->k > LONGEST_CHAIN &&
+        matmul->k >= SIDES_IN_LONG_K * greatest(matmul->m, matmul->n) && !begun_whole)
+        route.segment = LONGEST_CHAIN;
     return route;
 }
 
@@ -83,7 +108,7 @@ void matmul_choose_methods(const Task *task, Matmul *matmul)
         reason = why_not_tensor(task, matmul);
     if (!reason) {
         reason = why_not_split(task, matmul);
-        matmul->fallback = tensor_route(matmul);
+        matmul->fallback = tensor_route(task, matmul);
         matmul->route = reason ? matmul->fallback : (Route){PRODUCT_SPLIT, long_k ? LONGEST_CHAIN : 0};
     }
     matmul_tell(task, matmul->route.method, reason ? reason : "unless the guard turns the values down");
@@ -115,7 +140,7 @@ static int64_t largest_buffer(const Task *task, const Route *route, const Grid *
         sums = area * fmax(2, (double)depth / (double)route->segment);
     else if (route->method == PRODUCT_TENSOR && depth < ((const Matmul *)task->state)->k)
         sums = wide_area;
-    if (task->spare)
+    if (((const Matmul *)task->state)->in_rounds)
         sums = fmax(sums, wide_area);
     return (int64_t)fmin(fmax(sums, side * (double)depth) * (double)type_size(task->result->info.type), 0x1p62);
 }
@@ -128,13 +153,46 @@ static int64_t panel_unit(const Route *route)
     return route->segment ? route->segment : PANEL_UNIT;
 }
 
-void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
+/* How many times the GPU is filled with the kernel's tiles, for strips of this width. The last time may be wasteful. */
+static int64_t count_waves(const Task *task, const Route *route, int64_t rows, int64_t width)
+{
+    int64_t n = ((const Matmul *)task->state)->n, across = route->method == PRODUCT_SPLIT ? 192 : 128;
+    int64_t down = divide_up(rows, 128), wave = greatest(task->context->multiprocessors, 1);
+    return n / width * divide_up(down * divide_up(width, across), wave) +
+           divide_up(down * divide_up(n % width, across), wave);
+}
+
+/*
+ * Where A stays on the device, B is best fetched in strips of whole columns: all owners serve each at once, and no sum
+ * is stored and taken up again. Returns their width, or 0.
+ */
+static int64_t choose_strip_width(const Task *task, const Route *route, Grid grid, int64_t limit)
 {
     const Matmul *matmul = task->state;
-    int64_t size = type_size(task->result->info.type);
-    int64_t unit = panel_unit(route);
+    int64_t column_bytes = matmul->k * type_size(task->result->info.type);
+    if (task->ranks == 1 || matmul->frames > 1 || matmul->in_rounds || batches_segments(route) ||
+        task->inputs[INPUT_A]->store != STORE_DEVICE || matmul->n < 2 * NARROWEST_STRIP ||
+        column_bytes < SMALLEST_STRIP_BYTES / NARROWEST_STRIP)
+        return 0;
+    int64_t widest = least(matmul->n / FEWEST_STRIPS, least(limit, LARGEST_STRIP_BYTES) / column_bytes);
+    widest = greatest(widest / PACKED_LINES * PACKED_LINES, NARROWEST_STRIP);
+    grid.columns = widest;
+    if (largest_buffer(task, route, &grid, matmul->k) > limit)
+        return 0;
+    int64_t best = widest, narrowest = greatest(widest * FEWEST_STRIPS / MOST_STRIPS, NARROWEST_STRIP);
+    for (int64_t width = widest; width >= narrowest; width -= PACKED_LINES)
+        if (count_waves(task, route, grid.rows, width) < count_waves(task, route, grid.rows, best))
+            best = width;
+    return best;
+}
+
+/* Returns the depth of a panel. The grid starts as the whole band. */
+static int64_t choose_panels(const Task *task, const Route *route, int64_t limit, Grid *chosen)
+{
+    const Matmul *matmul = task->state;
+    int64_t size = type_size(task->result->info.type), unit = panel_unit(route);
     Rect band = band_owned(task->result, 0);
-    Grid grid = {1, greatest(band.rows, 1), greatest(band.columns, 1)};
+    Grid grid = *chosen;
     int64_t depth = round_up(greatest(matmul->k, 1), unit);
 
     /* Each panel reads and writes the sums again, but only a panel that is not the last can hide the next one's travel.
@@ -144,7 +202,7 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
         int64_t worthwhile = TRAVELLING_PANEL_BYTES / size / greatest(grid.rows, grid.columns);
         depth = least(depth, round_up(greatest(worthwhile, TRAVELLING_DEPTH), greatest(unit, SEGMENT)));
     }
-    if (task->spare)
+    if (matmul->in_rounds)
         depth = least(depth, round_up(matmul_first_round_depth(task), unit));
     if (batches_segments(route))
         depth = least(depth, unit * greatest(1, MOST_PARTS_BYTES / size / grid.rows / grid.columns));
@@ -160,11 +218,37 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
     }
     if (!route->segment)
         grid.frames = clamp(limit / largest_buffer(task, route, &grid, depth), 1, greatest(band.frames, 1));
+    *chosen = grid;
+    return depth;
+}
+
+/* If the owners have room to keep B packed, narrows the tiles to whole blocks of its lines. */
+static bool choose_packing(const Task *task, const Route *route, int64_t limit, Grid *grid)
+{
+    const Matmul *matmul = task->state;
+    if (task->ranks == 1 || route->method != PRODUCT_SPLIT || grid->columns < least(matmul->n, PACKED_LINES))
+        return false;
+    Band packed = matmul_packed_band(task);
+    if (band_bytes(&packed) > limit || PACKED_LINES * least(route->depth, matmul->k) * (int64_t)sizeof(float) > limit)
+        return false;
+    if (grid->columns < matmul->n)
+        grid->columns -= grid->columns % PACKED_LINES;
+    return true;
+}
+
+void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
+{
+    const Matmul *matmul = task->state;
+    Rect band = band_owned(task->result, 0);
+    Grid grid = {1, greatest(band.rows, 1), greatest(band.columns, 1)};
+    int64_t width = choose_strip_width(task, route, grid, limit);
+    grid.columns = width ? width : grid.columns;
+    route->depth = width ? round_up(matmul->k, panel_unit(route)) : choose_panels(task, route, limit, &grid);
+    route->packs = choose_packing(task, route, limit, &grid);
     route->strips = (Strips){array_rect(&task->result->info), task->result->split, grid};
-    route->depth = depth;
-    route->panels = greatest(1, divide_up(matmul->k, depth));
+    route->panels = greatest(1, divide_up(matmul->k, route->depth));
 
     bool widened = route->method == PRODUCT_TENSOR && task->result->info.type == TYPE_FLOAT32;
-    route->has_total =
-        route->segment || (widened && (route->panels > 1 || task->spare || matmul->alpha != 1 || matmul->beta != 0));
+    route->has_total = route->segment ||
+                       (widened && (route->panels > 1 || matmul->in_rounds || matmul->alpha != 1 || matmul->beta != 0));
 }

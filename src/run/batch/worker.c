@@ -1,5 +1,6 @@
 #include "run/batch/worker.h"
 
+#include "comm/transport/connect.h"
 #include "run/lifecycle.h"
 #include "run/load.h"
 #include "run/stamp.h"
@@ -10,18 +11,26 @@ void worker_open(Worker *worker, const Team *group, int threads)
     Device *device = &worker->device;
     *device = (Device){.backend = model->backend, .error = model->error, .threads = threads};
     DEVICE_CALL(device, open, model->info.ordinal);
-    device->error = &worker->result.error;
     worker->context = (Context){.team = group,
-                                .error = device->error,
+                                .error = &worker->result.error,
                                 .device = device,
                                 .one_node = team_is_on_one_node(group),
-                                .pool = pool_create(device)};
+                                .pool = pool_create(device, &worker->context.exchange)};
+    /* A transport that cannot be had refuses the batch, and not each item. */
+    TransportKind transport = worker->batch->settings->transport;
+    if (team_agree(group, device->error) &&
+        exchange_set_up(&worker->context.exchange, group, device, worker->batch->log, transport,
+                        worker->batch->machine->node.host))
+        exchange_open(&worker->context.exchange,
+                      (PieceSizes){.host = KIB, .nccl = transport == TRANSPORT_NCCL ? KIB : 0});
+    device->error = &worker->result.error;
 }
 
 void worker_close(Worker *worker)
 {
     pool_drain(&worker->context.pool);
     ring_close(&worker->context.ring);
+    exchange_close(&worker->context.exchange);
     if (worker->device.backend)
         worker->device.backend->close(&worker->device);
 }

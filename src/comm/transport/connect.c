@@ -1,0 +1,286 @@
+#include "comm/transport/connect.h"
+
+#include "comm/node.h"
+#include "comm/transport/transport.h"
+
+#include <stdlib.h>
+
+/* In the time that NCCL takes to open, the host carries about this much. */
+#define NCCL_REPAYING_BYTES (1024 * MIB)
+#define NCCL_LIBRARY_BYTES (512 * MIB)
+enum { PATTERN_BYTES = 4096, PROBE_BYTES = 2 * PATTERN_BYTES };
+
+static bool device_offers(const Device *device, TransportKind kind)
+{
+    if (kind == TRANSPORT_PEER)
+        return device->backend->export_memory != NULL;
+    return kind != TRANSPORT_NCCL || device->backend->network != NULL;
+}
+
+static void find_nodes(Exchange *exchange, const char *host)
+{
+    const Team *team = exchange->team;
+    Error *error = exchange->device->error;
+    HostName ours = "", *all = host_allocate(team->size * (int64_t)sizeof ours, error);
+    text_append(ours, sizeof ours, "%s", host);
+    exchange->pairings = host_allocate(team->size * (int64_t)sizeof *exchange->pairings, error);
+    if (team_agree(team, error) && all && exchange->pairings) {
+        team_gather(team, ours, all, sizeof ours);
+        for (int rank = 0; rank < team->size; rank++) {
+            bool on_node = strcmp(all[rank], ours) == 0;
+            exchange->pairings[rank] = (Pairing){on_node, TRANSPORT_HOST, TRANSPORT_HOST};
+            exchange->spans_nodes |= !on_node;
+        }
+    }
+    free(all);
+}
+
+static bool refuse(const Exchange *exchange, const char *why)
+{
+    return error_set(exchange->device->error, STATUS_REFUSED, "transport = %s, but %s",
+                     TRANSPORT_NAMES[exchange->asked], why);
+}
+
+bool exchange_set_up(Exchange *exchange, const Team *team, Device *device, const Log *log, TransportKind asked,
+                     const char *host)
+{
+    *exchange = (Exchange){.team = team, .device = device, .log = log, .asked = asked};
+    find_nodes(exchange, host);
+    Error why = {0};
+    if (!device_offers(device, asked))
+        error_set(&why, STATUS_FAILED, "that joins GPUs, and the job runs on the CPU; use auto or host");
+    else if (asked == TRANSPORT_PEER && exchange->spans_nodes)
+        error_set(&why, STATUS_FAILED, "the ranks are on several nodes; auto uses peer within each");
+    else if (asked == TRANSPORT_NCCL && error_ok(device->error))
+        device->backend->network->load(device, &why);
+    return team_agree(team, &why) ? error_ok(device->error) : refuse(exchange, why.message);
+}
+
+static bool may_use(const Exchange *exchange, TransportKind kind)
+{
+    return exchange->asked == kind || (exchange->asked == TRANSPORT_AUTO && device_offers(exchange->device, kind) &&
+                                       (kind != TRANSPORT_NCCL || exchange->spans_nodes));
+}
+
+bool exchange_wants_nccl(const Exchange *exchange, int64_t traffic)
+{
+    return exchange->asked == TRANSPORT_NCCL || exchange->nccl ||
+           (exchange->spans_nodes && may_use(exchange, TRANSPORT_NCCL) && traffic >= NCCL_REPAYING_BYTES);
+}
+
+int64_t exchange_host_bytes(PieceSizes sizes)
+{
+    return sizes.host * 2 * HOST_SLOTS;
+}
+
+int64_t exchange_device_bytes(PieceSizes sizes)
+{
+    return 2 * sizes.nccl;
+}
+
+int64_t exchange_library_bytes(PieceSizes sizes)
+{
+    return sizes.nccl ? NCCL_LIBRARY_BYTES : 0;
+}
+
+/* The rank so many places on, if the pair might use the transport. */
+static int candidate(const Exchange *exchange, TransportKind kind, int distance)
+{
+    int rank = (int)modulo(exchange->team->rank + distance, exchange->team->size);
+    return exchange->asked == kind || exchange->pairings[rank].on_node == (kind == TRANSPORT_PEER) ? rank : NO_RANK;
+}
+
+static void make_pattern(int rank, unsigned char *pattern)
+{
+    for (int i = 0; i < PATTERN_BYTES; i++)
+        pattern[i] = (unsigned char)random_bits(rank, i);
+}
+
+static View pattern_view(void *memory, bool on_device)
+{
+    View view = view_dense(memory, TYPE_UINT8, 1, (Rect){.frames = 1, .rows = 1, .columns = PATTERN_BYTES});
+    view.on_device = on_device;
+    return view;
+}
+
+static void copy_and_wait(Device *device, View to, View from)
+{
+    DEVICE_CALL(device, copy, &to, &from);
+    DEVICE_CALL(device, finish);
+}
+
+/* `memory` has this rank's pattern, and room for another. Sets `fault` if that of `from` does not arrive. */
+static void trade_patterns(Exchange *exchange, int to, int from, char *memory, Error *fault)
+{
+    Device *device = exchange->device;
+    Error *error = device->error;
+    Trade trade = {.between_devices = true};
+    if (to != NO_RANK)
+        trade.sent = (Parcel){.rank = to, .view = pattern_view(memory, true)};
+    if (from != NO_RANK)
+        trade.received = (Parcel){.rank = from, .view = pattern_view(memory + PATTERN_BYTES, true)};
+    device->error = fault;
+    exchange_add(exchange, &trade);
+    exchange_finish(exchange);
+    if (from != NO_RANK) {
+        unsigned char got[PATTERN_BYTES] = {0}, want[PATTERN_BYTES];
+        make_pattern(from, want);
+        copy_and_wait(device, pattern_view(got, false), trade.received.view);
+        if (memcmp(got, want, sizeof want) != 0)
+            error_set(fault, STATUS_FAILED, "a test pattern did not arrive whole");
+    }
+    device->error = error;
+}
+
+/* Leaves the transport to the pairs that pass. */
+static void probe_pairs(Exchange *exchange, TransportKind kind, char *memory, Error *why)
+{
+    const Team *team = exchange->team;
+    for (int distance = 1; distance < team->size; distance++) {
+        int to = candidate(exchange, kind, distance), from = candidate(exchange, kind, -distance);
+        if (to != NO_RANK)
+            exchange->pairings[to].sends_by = kind;
+        if (from != NO_RANK)
+            exchange->pairings[from].receives_by = kind;
+        Error fault = {0};
+        trade_patterns(exchange, to, from, memory, &fault);
+        bool arrived = error_ok(&fault), delivered = true;
+        team_exchange(team, from, &arrived, sizeof arrived, to, &delivered, sizeof delivered);
+        if (!delivered)
+            exchange->pairings[to].sends_by = TRANSPORT_HOST;
+        if (!arrived && from != NO_RANK)
+            exchange->pairings[from].receives_by = TRANSPORT_HOST;
+        if (!arrived)
+            error_set(why, STATUS_FAILED, "between ranks %d and %d, %s", from == NO_RANK ? to : from, team->rank,
+                      fault.message);
+    }
+}
+
+static void probe(Exchange *exchange, TransportKind kind, Error *why)
+{
+    Device *device = exchange->device;
+    char *memory = device->backend->allocate(device, PROBE_BYTES, false);
+    unsigned char pattern[PATTERN_BYTES];
+    make_pattern(exchange->team->rank, pattern);
+    copy_and_wait(device, pattern_view(memory, true), pattern_view(pattern, false));
+    if (team_agree(exchange->team, device->error)) {
+        probe_pairs(exchange, kind, memory, why);
+        exchange->tried[kind] = true;
+    }
+    peer_recall(exchange);
+    if (memory)
+        device->backend->release(device, memory, PROBE_BYTES, false);
+}
+
+static void stop_using(const Exchange *exchange, TransportKind kind)
+{
+    for (Pairing *pairing = exchange->pairings; pairing < exchange->pairings + exchange->team->size; pairing++) {
+        pairing->sends_by = pairing->sends_by == kind ? TRANSPORT_HOST : pairing->sends_by;
+        pairing->receives_by = pairing->receives_by == kind ? TRANSPORT_HOST : pairing->receives_by;
+    }
+}
+
+static void tell_of_fallback(const Exchange *exchange, TransportKind kind, Error *why)
+{
+    if (team_agree(exchange->team, why))
+        return;
+    if (exchange->asked == kind)
+        refuse(exchange, why->message);
+    else
+        log_note(exchange->log, "using transport = host where %s does not work: %s", TRANSPORT_NAMES[kind],
+                 why->message);
+}
+
+static void open_peer(Exchange *exchange)
+{
+    Error why = {0};
+    if (exchange->peer || peer_open(exchange))
+        probe(exchange, TRANSPORT_PEER, &why);
+    tell_of_fallback(exchange, TRANSPORT_PEER, &why);
+}
+
+static void open_nccl(Exchange *exchange, int64_t piece_bytes)
+{
+    Error why = {0};
+    if (nccl_open(exchange, piece_bytes, &why) && !exchange->tried[TRANSPORT_NCCL]) {
+        probe(exchange, TRANSPORT_NCCL, &why);
+        if (nccl_settle(exchange))
+            nccl_trust(exchange);
+    }
+    if (!exchange->nccl) {
+        stop_using(exchange, TRANSPORT_NCCL);
+        exchange->tried[TRANSPORT_NCCL] = error_ok(exchange->device->error);
+    }
+    tell_of_fallback(exchange, TRANSPORT_NCCL, &why);
+}
+
+static void find_used(Exchange *exchange)
+{
+    int64_t used[TRANSPORT_COUNT] = {0};
+    for (int rank = 0; rank < exchange->team->size; rank++)
+        used[exchange->pairings[rank].sends_by] |= rank != exchange->team->rank;
+    team_reduce(exchange->team, REDUCE_MAX, used, TRANSPORT_COUNT);
+    for (int kind = 0; kind < TRANSPORT_COUNT; kind++)
+        exchange->used[kind] = used[kind];
+}
+
+bool exchange_open(Exchange *exchange, PieceSizes sizes)
+{
+    Error *error = exchange->device->error, why = {0};
+    if (!team_agree(exchange->team, error) || exchange->team->size == 1 || !host_open(exchange, sizes.host, &why))
+        return error_ok(error);
+    if (!team_agree(exchange->team, &why) && !exchange->tried[TRANSPORT_HOST])
+        log_note(exchange->log, "ranks of one node exchange through MPI, and not through shared memory: %s",
+                 why.message);
+    exchange->tried[TRANSPORT_HOST] = true;
+    if (!exchange->tried[TRANSPORT_PEER] && may_use(exchange, TRANSPORT_PEER))
+        open_peer(exchange);
+    if (sizes.nccl && (exchange->nccl || !exchange->tried[TRANSPORT_NCCL] || exchange->asked == TRANSPORT_NCCL) &&
+        team_agree(exchange->team, error))
+        open_nccl(exchange, sizes.nccl);
+    find_used(exchange);
+    return team_agree(exchange->team, error);
+}
+
+void exchange_rest(Exchange *exchange)
+{
+    peer_recall(exchange);
+    if (exchange->nccl && !nccl_settle(exchange)) {
+        stop_using(exchange, TRANSPORT_NCCL);
+        exchange->tried[TRANSPORT_NCCL] = false;
+    }
+}
+
+void exchange_close(Exchange *exchange)
+{
+    NCCL_TRANSPORT.close(exchange);
+    PEER_TRANSPORT.close(exchange);
+    HOST_TRANSPORT.close(exchange);
+    free(exchange->pairings);
+    exchange->pairings = NULL;
+}
+
+bool exchange_is_lent(const Exchange *exchange, const char *memory)
+{
+    return peer_is_lent(exchange, memory);
+}
+
+void exchange_recall(Exchange *exchange, bool wanted)
+{
+    if (exchange->peer && team_reduce_one(exchange->team, REDUCE_MAX, wanted || peer_has_lent_many(exchange)))
+        peer_recall(exchange);
+}
+
+Label exchange_label(const Exchange *exchange)
+{
+    static const TransportKind FASTEST_FIRST[] = {TRANSPORT_PEER, TRANSPORT_NCCL, TRANSPORT_HOST};
+    Label label = {""};
+    for (int i = 0; i < COUNT_OF(FASTEST_FIRST); i++)
+        if (exchange->used[FASTEST_FIRST[i]])
+            text_append(label.text, sizeof label.text, "%s%s", *label.text ? "+" : "",
+                        TRANSPORT_NAMES[FASTEST_FIRST[i]]);
+    bool nothing_to_choose = exchange->asked == TRANSPORT_AUTO && exchange->team->size == 1;
+    if (!*label.text)
+        text_append(label.text, sizeof label.text, "%s", nothing_to_choose ? "none" : TRANSPORT_NAMES[exchange->asked]);
+    return label;
+}
