@@ -48,7 +48,8 @@ dist_doc_DATA = README.md
 manualdir = $(docdir)/doc
 dist_manual_DATA = doc/accuracy.md doc/clusters.md doc/contributing.md doc/design.md doc/files.md doc/heat.png \
     doc/install.md doc/jobs.md doc/limits.md doc/performance.md
-slurm_scripts = jobs/array.sbatch jobs/cpu.sbatch jobs/gpus_mpirun.sbatch jobs/gpus_srun.sbatch jobs/long.sbatch
+slurm_scripts = jobs/array.sbatch jobs/cpu.sbatch jobs/gpus_mpirun.sbatch jobs/gpus_srun.sbatch jobs/long.sbatch \
+    jobs/scaling.sbatch
 nobase_dist_pkgdata_DATA = data/detector.h5 data/still_life.png $(slurm_scripts) \
     jobs/blur.ini jobs/coordinates.ini jobs/flat_field.ini jobs/folder.ini jobs/heat.ini jobs/photograph.ini \
     jobs/ramp_mean.ini jobs/rectangular_product.ini jobs/square_product.ini
@@ -93,12 +94,14 @@ check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
-# The tests of results and of the engine again, with queues that run as late as the waits allow.
+# The tests of results and of the engine again, with queues that run as late as the waits allow, on imitated
+# nodes of two GPUs.
 LATE_TESTS = alpha arrays chains checkpoints compression eval every_kernel filters frames fusion iterations matmul \
-    memory png render tensor verify
+    memory png render tensor traffic verify
 
 check-late: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
-	GPUBATCH_BACKEND=late GPUBATCH_SEEDS=6 $(python) -m pytest $(LATE_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
+	GPUBATCH_BACKEND=late GPUBATCH_TRANSPORT=mixed GPUBATCH_SEEDS=6 $(python) -m pytest \
+	    $(LATE_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
 	    -k 'not twenty and not million and not large_windows' $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
 
 check-nfs: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
@@ -115,7 +118,7 @@ bench: $(bin_PROGRAMS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
 SANITIZED_TESTS = absent_data batches checkpoints compression conventions faults fusion hdf5_input job_file limits \
-    list netcdf png stored virtual
+    list netcdf png stored transports virtual
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:

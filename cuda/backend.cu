@@ -124,6 +124,10 @@ void close(Device *device)
 
 void *allocate(Device *device, int64_t bytes, bool staging)
 {
+    // It takes whole pages anyway, and another process maps it ten times faster if it asks for them.
+    constexpr int64_t PAGE = 2 * MIB;
+    if (!staging && bytes > PAGE)
+        bytes = round_up(bytes, PAGE);
     void *memory = nullptr;
     cudaError_t result = staging ? cudaMallocHost(&memory, bytes) : cudaMalloc(&memory, bytes);
     if (result == cudaErrorMemoryAllocation)

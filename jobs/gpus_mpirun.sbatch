@@ -1,7 +1,8 @@
 #!/bin/bash
 # One job over the GPUs of several nodes, for a site whose srun cannot start MPI.
 #   sbatch jobs/gpus_mpirun.sbatch [FLAG]... [JOB.ini]
-# Under mpirun, --gpus-per-task would show all ranks of a node the same GPU. Given the whole set, each takes its own.
+# Under mpirun, --gpus-per-task would show all ranks of a node the same GPU. Given the whole set, each takes its own
+# and can reach the others'.
 #SBATCH --partition=main
 #SBATCH --job-name=gpubatch
 #SBATCH --nodes=2

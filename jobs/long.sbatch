@@ -6,7 +6,7 @@
 #SBATCH --job-name=gpubatch
 #SBATCH --nodes=2
 #SBATCH --ntasks-per-node=2
-#SBATCH --gpus-per-task=1
+#SBATCH --gpus-per-node=2
 #SBATCH --cpus-per-task=2
 #SBATCH --time=60
 #SBATCH --signal=USR1@300

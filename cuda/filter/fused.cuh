@@ -13,7 +13,7 @@ struct Area {
     int64_t top, bottom, left, right;
 };
 
-constexpr int FUSED_TILE_THREADS = 512, TALLEST_STRIP = 600;
+constexpr int FUSED_TILE_THREADS = 512, SMALLEST_TILE_PIXELS = 1024, TALLEST_STRIP = 600;
 
 // The tiles of up to four areas.
 struct PatchTiles {
@@ -231,16 +231,31 @@ template <class S> Area run_strips(Device *device, const Filter &filter, const t
     return {strips.top, strips.bottom, divide_up(S::HALO, S::CHANNELS), strips.end / S::CHANNELS};
 }
 
-template <class Rule> void run_tiles(Device *device, const Filter &filter, const Rule &rule, Area inner)
+// The tiles of what lies around `inner`.
+inline PatchTiles tiles_around(const Filter &filter, Area inner, int capacity)
 {
-    constexpr int CELL_BYTES = 3 * sizeof(typename Rule::Lane) + sizeof(CellRole);
     const Rect &rect = filter.output.rect;
     PatchTiles tiles;
-    tiles.capacity = 64 * 1024 / CELL_BYTES;
+    tiles.capacity = capacity;
     tiles.add(filter, {rect.row, inner.top, 0, rect.columns});
     tiles.add(filter, {inner.top, inner.bottom, 0, inner.left});
     tiles.add(filter, {inner.top, inner.bottom, inner.right, rect.columns});
     tiles.add(filter, {inner.bottom, rect.row + rect.rows, 0, rect.columns});
+    return tiles;
+}
+
+template <class Rule> void run_tiles(Device *device, const Filter &filter, const Rule &rule, Area inner)
+{
+    constexpr int CELL_BYTES = 3 * sizeof(typename Rule::Lane) + sizeof(CellRole);
+    const Rect &rect = filter.output.rect;
+    PatchTiles tiles = tiles_around(filter, inner, 64 * 1024 / CELL_BYTES);
+    // A few large tiles leave most of the GPU idle, and take as long as many.
+    while (tiles.capacity / 2 >= SMALLEST_TILE_PIXELS * filter.input.channels) {
+        PatchTiles smaller = tiles_around(filter, inner, tiles.capacity / 2);
+        if (smaller.in_frame * rect.frames > 2 * cuda_of(device).multiprocessors)
+            break;
+        tiles = smaller;
+    }
     launch(device, iterate_tiles<Rule>, tiles.in_frame * rect.frames, FUSED_TILE_THREADS, tiles.capacity * CELL_BYTES,
            filter, tiles, rule);
 }

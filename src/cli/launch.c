@@ -57,7 +57,7 @@ void launch_warn(const RankInfo *infos, int ranks, bool threads_set, const Log *
     if (crowded != NO_RANK)
         log_warning(log, "rank %d on %s shares the GPU %s while another GPU there is idle; %s", crowded,
                     infos[crowded].node.host, infos[crowded].device.bus_id,
-                    started_by_srun()        ? "give srun --gpus-per-task=1"
+                    started_by_srun()        ? "give srun --gpus-per-node, and no --gpu-bind"
                     : getenv("SLURM_JOB_ID") ? "with mpirun, give sbatch --gpus-per-node, and not --gpus-per-task"
                                              : "let every rank see all of them: unset CUDA_VISIBLE_DEVICES");
     if (pinned != NO_RANK)

@@ -1,5 +1,6 @@
 """The scripts in jobs/, through sbatch on a real Slurm with two emulated nodes, and the warnings about launches."""
 
+import itertools
 import json
 import os
 import shutil
@@ -54,7 +55,7 @@ def sbatch(_slurm, gpubatch):
 
 
 def test_every_script_has_a_test():
-    assert {path.stem for path in (ROOT / "jobs").glob("*.sbatch")} == {*PLAIN, "array", "long"}
+    assert {path.stem for path in (ROOT / "jobs").glob("*.sbatch")} == {*PLAIN, "array", "long", "scaling"}
 
 
 PLAIN = {"gpus_srun": 4, "gpus_mpirun": 4, "cpu": 2}
@@ -72,6 +73,31 @@ def test_one_job_over_two_nodes(gpubatch, sbatch, name):
     assert "warning" not in log
     got = gpubatch.load("out/rectangular_product.h5")
     assert_all_same(got, alone(gpubatch, "jobs/rectangular_product.ini", "out/rectangular_product.h5"))
+
+
+def test_each_rank_sees_the_gpus_of_its_node(gpubatch, sbatch):
+    (gpubatch.folder / "bin/gpubatch").unlink()
+    (gpubatch.folder / "bin/gpubatch").write_text('#!/bin/sh\necho "sees $CUDA_VISIBLE_DEVICES"\n')
+    (gpubatch.folder / "bin/gpubatch").chmod(0o755)
+    assert sbatch("jobs/gpus_srun.sbatch").splitlines() == 4 * ["sees 0,1"]
+
+
+def test_the_scaling_table(gpubatch, sbatch):
+    log = sbatch("--ntasks=3", "jobs/scaling.sbatch", "--backend=cpu", "--threads=1", env={"SIDE": "64"})
+    assert "warning" not in log
+    (table,) = gpubatch.folder.glob("out/scaling-*/table.txt")
+    rows = [line.split() for line in table.read_text().splitlines()[1:]]
+    steps = ["matmul", "iterations", "transpose", "gram"]
+    assert [tuple(row[:3]) for row in rows] == list(itertools.product(steps, ["strong", "weak"], "123"))
+
+    def seconds(name, kind, ranks):
+        report = json.loads((table.parent / f"{kind}-{ranks}.json").read_text())
+        return next(step["seconds"]["total"] for step in report["steps"] if step["name"] == name)
+
+    for name, kind, ranks, transport, ms, speedup, _ in rows:
+        gain = seconds(name, kind, 1) / seconds(name, kind, ranks) * (int(ranks) if kind == "weak" else 1)
+        assert (float(ms), float(speedup)) == pytest.approx((1e3 * seconds(name, kind, ranks), gain), abs=0.006)
+        assert transport == ("none" if ranks == "1" else "host")
 
 
 def save_photos(gpubatch, count):

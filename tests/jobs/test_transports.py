@@ -86,7 +86,7 @@ def test_nccl_is_opened_only_where_it_repays(tmp_path):
         job = {"a": {"op": "generate", "rows": side, "columns": side}, "t": TURN["t"] | {"input": "a"}}
         return json.loads(driver.run(job, "--plan", "--report=-", ranks=2).out)["plan"]["transport_bytes"]
 
-    assert planned(30_000)["device"] == 0 < planned(34_000)["device"]
+    assert planned(64_000)["device"] == 0 < planned(67_000)["device"]
 
 
 def test_the_plan_counts_the_buffers(tmp_path):

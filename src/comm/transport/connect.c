@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 /* In the time that NCCL takes to open, the host carries about this much. */
-#define NCCL_REPAYING_BYTES (1024 * MIB)
+#define NCCL_REPAYING_BYTES (4096 * MIB)
 #define NCCL_LIBRARY_BYTES (512 * MIB)
 enum { PATTERN_BYTES = 4096, PROBE_BYTES = 2 * PATTERN_BYTES };
 
@@ -196,6 +196,9 @@ static void open_peer(Exchange *exchange)
     Error why = {0};
     if (exchange->peer || peer_open(exchange))
         probe(exchange, TRANSPORT_PEER, &why);
+    if (!error_ok(&why) && getenv("SLURM_JOB_ID"))
+        text_append(why.message, sizeof why.message,
+                    "; ranks see each other's GPUs with --gpus-per-node, and not --gpus-per-task");
     tell_of_fallback(exchange, TRANSPORT_PEER, &why);
 }
 

@@ -3,7 +3,7 @@
 #include "engine/gather.h"
 
 /* What a pass of a 3 x 3 filter gets through in the time that an exchange takes, however small. */
-#define GPU_EXCHANGE_BYTES (128 * MIB)
+#define GPU_EXCHANGE_BYTES (256 * MIB)
 #define THREAD_EXCHANGE_BYTES (128 * KIB)
 /* So a band and its halos are shorter than the array, even where they wrap. */
 enum { HALOS_IN_BAND = 3 };

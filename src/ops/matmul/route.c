@@ -7,7 +7,9 @@ enum {
     PANEL_UNIT = 16,
     TRAVELLING_DEPTH = 2048,
     SMALLEST_SIDE = 16,
-    TENSOR_TILE_CELLS = 128 * 128,
+    TENSOR_TILE_SIDE = 128,
+    TENSOR_TILE_CELLS = TENSOR_TILE_SIDE * TENSOR_TILE_SIDE,
+    SPLIT_TILE_COLUMNS = 192,
     MOST_SURVEYED_LINES = 1 << 22,
     SIDES_IN_LONG_K = 16,
     NARROWEST_STRIP = 4 * PACKED_LINES,
@@ -156,8 +158,9 @@ static int64_t panel_unit(const Route *route)
 /* How many times the GPU is filled with the kernel's tiles, for strips of this width. The last time may be wasteful. */
 static int64_t count_waves(const Task *task, const Route *route, int64_t rows, int64_t width)
 {
-    int64_t n = ((const Matmul *)task->state)->n, across = route->method == PRODUCT_SPLIT ? 192 : 128;
-    int64_t down = divide_up(rows, 128), wave = greatest(task->context->multiprocessors, 1);
+    int64_t n = ((const Matmul *)task->state)->n,
+            across = route->method == PRODUCT_SPLIT ? SPLIT_TILE_COLUMNS : TENSOR_TILE_SIDE;
+    int64_t down = divide_up(rows, TENSOR_TILE_SIDE), wave = greatest(task->context->multiprocessors, 1);
     return n / width * divide_up(down * divide_up(width, across), wave) +
            divide_up(down * divide_up(n % width, across), wave);
 }
@@ -175,12 +178,13 @@ static int64_t choose_strip_width(const Task *task, const Route *route, Grid gri
         column_bytes < SMALLEST_STRIP_BYTES / NARROWEST_STRIP)
         return 0;
     int64_t widest = least(matmul->n / FEWEST_STRIPS, least(limit, LARGEST_STRIP_BYTES) / column_bytes);
-    widest = greatest(widest / PACKED_LINES * PACKED_LINES, NARROWEST_STRIP);
+    int64_t unit = route->method == PRODUCT_SPLIT ? PACKED_LINES : TENSOR_TILE_SIDE;
+    widest = greatest(widest / unit * unit, NARROWEST_STRIP);
     grid.columns = widest;
     if (largest_buffer(task, route, &grid, matmul->k) > limit)
         return 0;
     int64_t best = widest, narrowest = greatest(widest * FEWEST_STRIPS / MOST_STRIPS, NARROWEST_STRIP);
-    for (int64_t width = widest; width >= narrowest; width -= PACKED_LINES)
+    for (int64_t width = widest; width >= narrowest; width -= unit)
         if (count_waves(task, route, grid.rows, width) < count_waves(task, route, grid.rows, best))
             best = width;
     return best;
