@@ -201,19 +201,25 @@ void await(Device *device, int mark)
     cuda_check(device, cudaEventSynchronize(cuda_of(device).marks[mark]), "waiting for a copy");
 }
 
-bool has_passed(Device *device, int mark)
+bool has_happened(Device *device, cudaEvent_t event)
 {
-    cudaError_t result = cudaEventQuery(cuda_of(device).marks[mark]);
+    cudaError_t result = cudaEventQuery(event);
     if (result == cudaErrorNotReady)
         cudaGetLastError();
     else
-        cuda_check(device, result, "waiting for a copy");
+        cuda_check(device, result, "computing");
     return result != cudaErrorNotReady;
+}
+
+bool has_passed(Device *device, int mark)
+{
+    return has_happened(device, cuda_of(device).marks[mark]);
 }
 
 void join(Device *device)
 {
     Cuda &cuda = cuda_of(device);
+    cuda.only_timed &= !cuda.busy[QUEUE_TRANSFER];
     for (int queue = 0; queue < QUEUE_COUNT; queue++)
         if (cuda.busy[queue])
             cuda_check(device, cudaEventRecord(cuda.joins[queue], cuda.streams[queue]), "ordering work");
@@ -239,7 +245,8 @@ void add_up_timers(Device *device)
     for (int i = 0; i < cuda.timers_used; i++) {
         float milliseconds = 0;
         cuda_check(device, cudaEventSynchronize(cuda.stops[i]), "computing");
-        cuda_check(device, cudaEventElapsedTime(&milliseconds, cuda.starts[i], cuda.stops[i]), "timing");
+        cudaEvent_t start = cuda.follows_on[i] ? cuda.stops[i - 1] : cuda.starts[i];
+        cuda_check(device, cudaEventElapsedTime(&milliseconds, start, cuda.stops[i]), "timing");
         cuda.seconds += 1e-3 * milliseconds;
     }
     cuda.timers_used = 0;
@@ -250,13 +257,18 @@ void timer_start(Device *device)
     Cuda &cuda = cuda_of(device);
     if (cuda.timers_used == TIMERS)
         add_up_timers(device);
-    cuda_check(device, cudaEventRecord(cuda.starts[cuda.timers_used], cuda.streams[QUEUE_COMPUTE]), "timing");
+    // Each timed event idles the GPU for some microseconds, so work that follows other work at once shares one.
+    int timer = cuda.timers_used;
+    cuda.follows_on[timer] = timer > 0 && cuda.only_timed && !has_happened(device, cuda.stops[timer - 1]);
+    if (!cuda.follows_on[timer])
+        cuda_check(device, cudaEventRecord(cuda.starts[timer], cuda.streams[QUEUE_COMPUTE]), "timing");
 }
 
 void timer_stop(Device *device)
 {
     Cuda &cuda = cuda_of(device);
     cuda_check(device, cudaEventRecord(cuda.stops[cuda.timers_used++], cuda.streams[QUEUE_COMPUTE]), "timing");
+    cuda.only_timed = true;
 }
 
 void timer_take(Device *device, double *seconds)

@@ -18,6 +18,8 @@ struct Cuda {
     cudaEvent_t joins[QUEUE_COUNT], marks[DEVICE_MARKS], starts[TIMERS], stops[TIMERS];
     bool busy[QUEUE_COUNT]; // has had work since the last join
     int timers_used;
+    bool follows_on[TIMERS]; // it starts at the stop of the one before
+    bool only_timed;         // the compute queue has had no work and no wait since the last stop
     double seconds;
     struct Cublas *cublas;             // once it is loaded
     int multiprocessors, shared_bytes; // the most that one block can have
@@ -41,6 +43,7 @@ inline bool cuda_check(Device *device, cudaError_t result, const char *doing)
 inline cudaStream_t cuda_queue(Device *device, Queue queue)
 {
     cuda_of(device).busy[queue] = true;
+    cuda_of(device).only_timed &= queue != QUEUE_COMPUTE;
     return cuda_of(device).streams[queue];
 }
 

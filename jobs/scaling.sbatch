@@ -32,7 +32,7 @@ write_job() { # ROWS
     array a "$1" "$side"
     array b "$side" "$side"
     step matmul "op = matmul" "a = a" "b = b"
-    step iterations "op = stencil" "input = a" "weights = 1 2 1 | 2 4 2 | 1 2 1" "divisor = 16" "iterations = 960"
+    step iterations "op = stencil" "input = a" "weights = 0 1 0 | 1 0 1 | 0 1 0" "divisor = 4" "iterations = 960"
     step transpose "op = transpose" "input = a"
     array table $((64 * $1)) $(((side + 63) / 64))
     step gram "op = matmul" "a = table" "b = table" "transpose_a = yes"

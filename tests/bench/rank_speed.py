@@ -10,7 +10,7 @@ from harness import REPEATS, Case, Result
 SIDE = 16384
 EDGE = 16  # rows and columns of each array that are checked
 PRODUCT = {"op": "matmul", "a": "a", "b": "b"}
-ITERATIONS = {"op": "stencil", "input": "a", "weights": "1 2 1 | 2 4 2 | 1 2 1", "divisor": 16, "iterations": 960}
+ITERATIONS = {"op": "stencil", "input": "a", "weights": "0 1 0 | 1 0 1 | 0 1 0", "divisor": 4, "iterations": 960}
 TRANSPOSE = {"op": "transpose", "input": "a"}
 GRAM = {"op": "matmul", "a": "a", "b": "a", "transpose_a": "yes"}
 
