@@ -94,15 +94,17 @@ check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
-# The tests of results and of the engine again, with queues that run as late as the waits allow, on imitated
-# nodes of two GPUs.
-LATE_TESTS = alpha arrays chains checkpoints compression eval every_kernel filters frames fusion iterations matmul \
+# The tests of results and of the engine, for running again on another back end or transport.
+RESULT_TESTS = alpha arrays chains checkpoints compression eval every_kernel filters frames fusion iterations matmul \
     memory png render tensor traffic verify
 
-check-late: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
-	GPUBATCH_BACKEND=late GPUBATCH_TRANSPORT=mixed GPUBATCH_SEEDS=6 $(python) -m pytest \
-	    $(LATE_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
+check-results: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
+	$(python) -m pytest $(RESULT_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
 	    -k 'not twenty and not million and not large_windows' $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
+
+# With queues that run as late as the waits allow, on imitated nodes of two GPUs.
+check-late:
+	GPUBATCH_BACKEND=late GPUBATCH_TRANSPORT=mixed GPUBATCH_SEEDS=6 $(MAKE) check-results
 
 check-nfs: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(srcdir)/tests/nfs $(if $(PYTEST_PARALLEL),-n 2 --dist loadgroup) $(PYTEST_FLAGS)
@@ -169,4 +171,4 @@ lint: $(noinst_LIBRARIES) $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 .c.tidy:
 	$(AM_V_GEN)$(CLANG_TIDY) --quiet $< -- -std=c11 -fopenmp -I. $(AM_CPPFLAGS) -DINSTRUCTION_SET=portable
 
-.PHONY: check-install check-large check-late check-nfs check-sanitized bench fuzz lint
+.PHONY: check-install check-large check-late check-nfs check-results check-sanitized bench fuzz lint

@@ -47,6 +47,23 @@ def test_tensor_products(tensor, ranks):
     assert_all_same(multiply(tensor, turned, keys={"method": "tensor", "transpose_a": "yes"}, ranks=ranks), got)
 
 
+@pytest.mark.parametrize("ranks", RANKS[1:])
+def test_strips_parts_and_ghost_rows(tensor, ranks):
+    made = {"op": "generate", "pattern": "normal"}
+    job = {
+        "a": made | {"rows": 5, "columns": 700},
+        "b": made | {"rows": 700, "columns": 3100},
+        "c": {"op": "transpose", "input": "b"},
+        "table": made | {"rows": 17_001, "columns": 7},
+        "strips": {"op": "matmul", "a": "a", "b": "b", "method": "tensor"},
+        "turned": {"op": "matmul", "a": "a", "b": "c", "transpose_b": "yes", "method": "tensor"},
+        "tensor_parts": {"op": "matmul", "a": "table", "b": "table", "transpose_a": "yes", "method": "tensor"},
+        "tiled_parts": {"op": "matmul", "a": "table", "b": "table", "transpose_a": "yes"},
+        "ghosts": {"op": "mean", "input": "b", "boundary": "wrap", "iterations": 35},
+    }
+    assert_all_same(tensor.compute(job, ranks=ranks), tensor.compute(job))
+
+
 @pytest.mark.parametrize("ranks", RANKS)
 def test_elementwise(gpubatch, ranks):
     pixels = random_array(np.random.default_rng(0), (13, 9, 4), "uint8")
