@@ -72,7 +72,7 @@ gpubatch_faulty_SOURCES = src/cli/main.c tests/faults/backend.c tests/faults/cal
     tests/faults/late.c tests/faults/links.c tests/faults/mpi.c tests/faults/tensor.c
 gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate,--wrap=io_start,--wrap=exchange_wants_nccl \
     -Wl,--wrap=calloc,--wrap=fallocate,--wrap=fcntl,--wrap=fsync,--wrap=gethostname,--wrap=madvise,--wrap=rename \
-    -Wl,--wrap=memfd_create
+    -Wl,--wrap=glob,--wrap=memfd_create
 gpubatch_faulty_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
 
 if CMOCKA

@@ -5,6 +5,7 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdatomic.h>
@@ -91,6 +92,7 @@ __typeof__(fallocate) __real_fallocate, __wrap_fallocate;
 __typeof__(fcntl) __real_fcntl, __wrap_fcntl;
 __typeof__(gethostname) __real_gethostname, __wrap_gethostname;
 __typeof__(fsync) __real_fsync, __wrap_fsync;
+__typeof__(glob) __real_glob, __wrap_glob;
 __typeof__(madvise) __real_madvise, __wrap_madvise;
 __typeof__(memfd_create) __real_memfd_create, __wrap_memfd_create;
 __typeof__(rename) __real_rename, __wrap_rename;
@@ -143,6 +145,13 @@ int __wrap_gethostname(char *name, size_t capacity)
 {
     const char *host = getenv("FAULT_HOST");
     return host ? snprintf(name, capacity, "%s", host) < 0 : __real_gethostname(name, capacity);
+}
+
+int __wrap_glob(const char *pattern, int flags, int (*on_error)(const char *, int), glob_t *found)
+{
+    if (getenv("FAULT_FABRIC") && strstr(pattern, "infiniband"))
+        pattern = number("FAULT_FABRIC", 0) ? "/" : "";
+    return __real_glob(pattern, flags, on_error, found);
 }
 
 int __wrap_fsync(int fd)

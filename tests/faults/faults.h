@@ -8,6 +8,7 @@
  *   FAULT_SKIP    with that, these waits do nothing: "join", "await", "has_passed" or "finish"
  *   FAULT_LINKS   the CPU imitates the ways between GPUs that are named: "peer", "nccl", or "peer nccl"
  *   FAULT_NODES   a letter for each rank: the node that it claims to be on
+ *   FAULT_FABRIC  1 or 0: whether the node has a fast network. Each rank prints whether MPI was given a pml.
  *   FAULT_BUSY    the job claims enough traffic for NCCL
  *   FAULT_BUSES   a letter for each rank: the GPU that it claims to have
  *   FAULT_SLICES  with that, a digit for each rank: its MIG slice of the GPU

@@ -21,6 +21,8 @@ int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
     const char *level = getenv("FAULT_THREADS");
     main_thread = pthread_self();
+    if (getenv("FAULT_FABRIC"))
+        fprintf(stderr, "MPI starts with%s a pml\n", getenv("OMPI_MCA_pml") ? "" : "out");
     return PMPI_Init_thread(argc, argv, level ? (int)strtol(level, NULL, 10) : required, provided);
 }
 

@@ -6,7 +6,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from driver import BACKEND, fault
+from driver import BACKEND, OPEN_MPI, fault
 
 TINY = {"x": {"op": "generate", "rows": 2, "columns": 2, "output": "out.h5"}}
 CORES = sorted(os.sched_getaffinity(0))[:2]
@@ -37,6 +37,19 @@ def test_sigusr1_before_main(faulty, ranks):
     faulty.run(TINY, "--checkpoint=saved", ranks=ranks, status=75, env=fault("load", "usr1", (ranks or 1) - 1))
     faulty.run(TINY, "--checkpoint=saved", "--resume")
     assert faulty.load()["x"].shape == (2, 2)
+
+
+@pytest.mark.skipif(not OPEN_MPI, reason="only Open MPI is given settings")
+@pytest.mark.parametrize(
+    ("site", "given"),
+    [({"FAULT_FABRIC": "0"}, "with"), ({"FAULT_FABRIC": "1"}, "without"), ({"OMPI_MCA_mtl": "^ofi"}, "without")],
+)
+def test_a_sites_fast_network_is_not_hidden(faulty, site, given):
+    variables = faulty.environment({"FAULT_FABRIC": "0", **site})
+    del variables["OMPI_MCA_pml"], variables["OMPI_MCA_btl"]
+    variables["OMPI_MCA_btl_tcp_if_include"] = "lo"
+    done = subprocess.run(faulty.command(["--version"], 2), env=variables, capture_output=True, text=True, check=True)
+    assert done.stderr.count(f"MPI starts {given} a pml") == 2
 
 
 @pytest.mark.parametrize("level", [0, 1])
