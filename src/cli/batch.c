@@ -234,7 +234,7 @@ static bool run_items(Batch *batch)
         scheduler_open(&batch->scheduler, table, team, call->log, arena);
         work(batch);
         add_up_spent(batch, steps);
-        call->report.transport = exchange_label(&batch->pool.workers[0].context.exchange);
+        call->report.transport = exchange_label(&batch->pool.workers[0].context.exchange, team);
         call->report.items = &batch->scheduler.table;
         if (team->rank == 0)
             conclude(call->report.items, arena->error);

@@ -60,7 +60,7 @@ static void run_once(Invocation *call)
     pool_drain(&context.pool);
     ring_close(&context.ring);
     if (ready)
-        call->report.transport = exchange_label(&context.exchange);
+        call->report.transport = exchange_label(&context.exchange, call->team);
     exchange_close(&context.exchange);
     run_end(&run);
     call->report.plan = &run.plan;

@@ -89,7 +89,9 @@ Team team_split(const Team *team, int size)
 {
     MPI_Comm group;
     MPI_Comm_split(communicator(team), team->rank / size, team->rank, &group);
-    return team_of(group);
+    Team part = team_of(group);
+    part.first = team->first + team->rank - part.rank;
+    return part;
 }
 
 bool team_is_on_one_node(const Team *team)

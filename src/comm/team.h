@@ -12,6 +12,7 @@ enum { NO_RANK = -1 };
 
 typedef struct Team {
     int rank, size;
+    int first;  /* of a group, the rank of its first in the whole job, for messages */
     int handle; /* the communicator, as a Fortran handle */
 } Team;
 

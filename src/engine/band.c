@@ -51,7 +51,7 @@ bool band_is_viewable(const Band *band, int rank, Rect rect)
 
 void band_open(Band *band, Context *context)
 {
-    if (band->open || !error_ok(context->error))
+    if (band->open || band->store == STORE_NONE || !error_ok(context->error))
         return;
     assert(band->store != STORE_CHAIN);
     const ArrayInfo *info = &band->info;

@@ -15,6 +15,7 @@ typedef enum Store {
     STORE_INPUT,  /* still in the file that it is read from */
     STORE_OUTPUT, /* already in the file that it is written to */
     STORE_CHAIN,  /* nowhere: a chain makes it tile by tile, and uses it up */
+    STORE_NONE,   /* an optional spare for which there is no room */
     STORE_COUNT
 } Store;
 

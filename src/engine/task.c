@@ -61,7 +61,7 @@ Work task_work(const Task *task)
 
 static bool is_off_device(const Band *band)
 {
-    return band && band->store != STORE_DEVICE;
+    return band && band->store != STORE_DEVICE && band->store != STORE_NONE;
 }
 
 int64_t task_tile_pixels(const Task *task, int64_t limit, int64_t pixel_bytes)

@@ -76,10 +76,11 @@ struct Task {
 
     Band *inputs[MAX_INPUTS];
     int input_count;
-    Band *result;         /* may be NULL */
-    Band *spare;          /* another array, at first of the result's shape, for a task that asks for one */
-    PartialState resumed; /* without its band */
-    bool streams;         /* it passes over its arrays once, in order, so they may as well stay in their files */
+    Band *result;           /* may be NULL */
+    Band *spare;            /* another array, at first of the result's shape, for a task that asks for one */
+    bool spare_is_optional; /* it is not worth a scratch file */
+    PartialState resumed;   /* without its band */
+    bool streams;           /* it passes over its arrays once, in order, so they may as well stay in their files */
 
     const char *doing; /* for progress, if it is not computing */
     Work work;         /* if it is not the bytes of its result */

@@ -8,6 +8,7 @@ typedef struct Budget {
     int64_t device, host;
     bool unified;   /* the device's memory is the host's, so it counts against both */
     int64_t memory; /* of the host, whatever the job says: the most that a rank can take and live */
+    int64_t gpu;    /* a rank's share of it, whatever the job says; 0 if there is none */
 } Budget;
 
 #endif

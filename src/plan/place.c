@@ -25,7 +25,8 @@ typedef struct Placer {
     Budget budget;   /* without the buffers and the overhead */
     Budget overhead; /* kernels' code, threads' working memory, and what allocators round up */
     int64_t largest_cache;
-    bool with_nccl;
+    bool with_nccl, with_ghosts;
+    int crowded;  /* arrays that found no room on the device */
     double share; /* of the budget that arrays may take */
     bool minds_waste;
     bool insist; /* accept any tile size that fits */
@@ -73,18 +74,20 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
         return;
     }
     band->store = STORE_DEVICE;
-    band->ghost_rows = band->split.axis == AXIS_ROWS ? band->wanted_ghost_rows : 0;
-    if (!fits(placer, placer->share, band_bytes(band), 0))
-        band->ghost_rows = 0;
-    if ((to_file && maker->streams) || !fits(placer, placer->share, band_bytes(band), 0)) {
+    band->ghost_rows = placer->with_ghosts && band->split.axis == AXIS_ROWS ? band->wanted_ghost_rows : 0;
+    bool streamed = to_file && maker->streams;
+    if (streamed || !fits(placer, placer->share, band_bytes(band), 0)) {
+        placer->crowded += !streamed;
         band->store = STORE_HOST;
         if ((to_file && !maker->spare) || (from_file && !fits(placer, placer->share, 0, band_bytes(band)))) {
             keep_in_file(array);
             return;
         }
         if (!fits(placer, placer->share, 0, band_bytes(band)))
-            band->store = STORE_SCRATCH;
+            band->store = band == maker->spare && maker->spare_is_optional ? STORE_NONE : STORE_SCRATCH;
     }
+    if (band->store == STORE_NONE)
+        return;
     placer->live[band->store] += band_bytes(band);
     *expiring(placer, array->last, band->store) += band_bytes(band);
 }
@@ -176,6 +179,7 @@ static bool place_all(Placer *placer)
     Plan *plan = placer->plan;
     memset(placer->live, 0, sizeof placer->live);
     memset(plan->peak, 0, sizeof plan->peak);
+    placer->crowded = 0;
     memset(placer->expiring, 0, (size_t)plan->task_count * STORE_COUNT * sizeof *placer->expiring);
     for (int i = 0; i < plan->task_count; i++) {
         Task *task = plan->tasks[i];
@@ -260,6 +264,9 @@ static bool place_within(Placer *placer, Budget budget, int threads)
     /* A tiny budget is taken to mean arrays alone. */
     placer->budget.host -= buffers_host_bytes(plan) + least(placer->overhead.host, budget.host / 8);
     placer->budget.device -= buffers_device_bytes(plan) + least(placer->overhead.device, budget.device / 8);
+    if (plan->pieces.nccl && budget.gpu)
+        placer->budget.device =
+            least(placer->budget.device, budget.gpu - buffers_device_bytes(plan) - placer->overhead.device);
     frames_reset(plan);
     if (!place_with_cuts(placer))
         return false;
@@ -320,6 +327,25 @@ static bool refuse(Placer *placer, Budget budget, int threads)
     return false;
 }
 
+/* Ghost rows are not worth any array's place on the device. */
+static bool place_with_ghosts(Placer *placer, Budget budget, int threads)
+{
+    const Plan *plan = placer->plan;
+    placer->with_ghosts = false;
+    bool wanted = false;
+    for (int i = 0; i < plan->array_count; i++)
+        wanted |= plan->arrays[i]->band.wanted_ghost_rows > 0;
+    bool placed = place_within(placer, budget, threads);
+    if (!placed || !wanted)
+        return placed;
+    int crowded = placer->crowded;
+    placer->with_ghosts = true;
+    if (place_within(placer, budget, threads) && placer->crowded <= crowded)
+        return true;
+    placer->with_ghosts = false;
+    return place_within(placer, budget, threads);
+}
+
 static int64_t count_traffic(const Plan *plan)
 {
     double bytes = 0;
@@ -333,15 +359,15 @@ static int64_t count_traffic(const Plan *plan)
 static bool place_with_transports(Placer *placer, const Context *context, Budget budget)
 {
     placer->with_nccl = exchange_wants_nccl(&context->exchange, 0);
-    if (!place_within(placer, budget, context->most_threads))
+    if (!place_with_ghosts(placer, budget, context->most_threads))
         return false;
     if (placer->with_nccl || !exchange_wants_nccl(&context->exchange, count_traffic(placer->plan)))
         return true;
     placer->with_nccl = true;
-    if (place_within(placer, budget, context->most_threads))
+    if (place_with_ghosts(placer, budget, context->most_threads))
         return true;
     placer->with_nccl = false;
-    return place_within(placer, budget, context->most_threads);
+    return place_with_ghosts(placer, budget, context->most_threads);
 }
 
 bool plan_place(Plan *plan, Context *context, Budget budget)

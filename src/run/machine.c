@@ -98,6 +98,7 @@ static void set_budget(Machine *machine, const Settings *settings, const Team *t
         settings->host_bytes ? settings->host_bytes : (int64_t)(HOST_SHARE * (double)machine->node.free_bytes);
     int64_t device = budget->unified ? host : rank_device_bytes(machine->rank_infos, team->size, team->rank);
     budget->memory = team_reduce_one(team, REDUCE_MIN, (int64_t)(UTMOST_HOST_SHARE * (double)machine->node.free_bytes));
+    budget->gpu = budget->unified ? 0 : team_reduce_one(team, REDUCE_MIN, device);
     budget->host = team_reduce_one(team, REDUCE_MIN, host);
     budget->device =
         team_reduce_one(team, REDUCE_MIN, settings->device_bytes ? least(settings->device_bytes, device) : device);

@@ -97,5 +97,7 @@ def cases():
     ]:
         for ranks, slowness in zip((2, 4), most, strict=True):
             yield Case(f"gpu {name} {SIDE}, {ranks} ranks", 1 / slowness, speed(step, check, ranks))
-    yield Case(f"gpu matmul float32 {SIDE}, 2 ranks, host", 1 / 2.5, speed(PRODUCT, check_product, 2, "--transport=host"))
+    yield Case(
+        f"gpu matmul float32 {SIDE}, 2 ranks, host", 1 / 2.5, speed(PRODUCT, check_product, 2, "--transport=host")
+    )
     yield Case("gpu Gram 1000000 x 256, 8 ranks, traffic", 1 / 0.03, gram_traffic)

@@ -78,6 +78,15 @@ def test_the_gram_matrix_of_the_manual_receives_little(gpubatch):
     assert 0 < plan["steps"][1]["received_bytes"] < 0.03 * 4 * 256_000_000
 
 
+def test_parts_never_take_a_scratch_file(gpubatch):
+    gpubatch.save(a=random_array(np.random.default_rng(0), (40_000, 100), "float32"))
+    job = {"gram": {"op": "matmul", "a": "in.h5", "b": "in.h5", "transpose_a": 1, "method": "tiled"}}
+    want, flags = gpubatch.compute(job), ["--device-memory=600K", "--host-memory=700K"]
+    assert_all_same(gpubatch.compute(job, *flags, ranks=2), want)
+    plan = gpubatch.call(f"--backend={BACKEND}", *flags, "--plan", "--report=-", "--ranks=2", "job.ini")
+    assert json.loads(plan.out)["plan"]["peak_bytes"]["scratch"] == 0
+
+
 @pytest.mark.skipif(BACKEND == "cpu", reason="too large to imitate")
 def test_a_large_gram_matrix_by_parts(tensor):
     table = {"op": "generate", "rows": 70_000, "columns": 801, "pattern": "normal"}
@@ -119,6 +128,17 @@ def test_deep_halos_with_sources_and_checks(gpubatch, ranks):
     iterations = gpubatch.step_report("settled")["iterations"]
     assert_all_same(gpubatch.compute(job, "--verify", ranks=ranks), want)
     assert gpubatch.step_report("settled")["iterations"] == iterations < 999
+
+
+def test_ghost_rows_push_no_array_off_the_device(gpubatch):
+    """Three bands take 1500K, and with ghost rows 2460K. An array in host memory would make more tiles."""
+    job = {"a": {"op": "generate", "rows": 2000, "columns": 256}}
+    job["s"] = {"op": "stencil", "input": "a", "source": "a", "weights": "0 1 0|1 0 1|0 1 0", "iterations": 960}
+    job["corner"] = {"op": "copy", "input": "s", "rows": ":1", "output": "out.h5"}
+    for budget in (2000, 2300):
+        flags = ["--plan", "--ranks=4", "--threads=64", "--report=-", f"--device-memory={budget}K"]
+        step = json.loads(gpubatch.run(job, *flags, backend="cpu").out)["steps"][1]
+        assert (step["store"], step["tiles"]) == ("host", 4), budget
 
 
 def test_iterations_seldom_exchange_or_meet(faulty):

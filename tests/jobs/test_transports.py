@@ -123,11 +123,11 @@ def test_peer_is_refused_between_nodes(tmp_path):
 @pytest.mark.parametrize(
     ("transport", "call", "words", "left"),
     [
-        ("peer", "import", "between ranks 0 and 1, the device failed to map memory", "peer+nccl+host"),
-        ("peer", "garble", "between ranks 0 and 1, a test pattern did not arrive whole", "peer+nccl+host"),
+        ("peer", "import", "on rank 1, the device failed to map memory", "peer+nccl+host"),
+        ("peer", "garble", "a test pattern from rank 0 did not reach rank 1 whole", "peer+nccl+host"),
         ("nccl", "load network", "the network's library is missing", "peer+host"),
         ("nccl", "open network", "the network does not open", "peer+host"),
-        ("nccl", "trade", "", "peer+host"),
+        ("nccl", "trade", "on rank 1, the network failed", "peer+host"),
     ],
 )
 def test_auto_falls_back_and_a_named_one_refuses(tmp_path, transport, call, words, left):
@@ -141,6 +141,15 @@ def test_auto_falls_back_and_a_named_one_refuses(tmp_path, transport, call, word
     assert f"using transport = host where {transport} does not work: {words}" in run.err
     assert driver.report()["transport"] == left
     assert_all_same(driver.load(), {"t": ARRAY.T})
+
+
+@imitated
+def test_any_group_of_a_batch_tells_of_its_fallback(tmp_path):
+    driver = through(tmp_path, "mixed")
+    job = {"job": {"foreach": "in.h5", "ranks_per_item": 2}, "t": TURN["t"] | {"input": "${FILE}"}}
+    run = driver.run(job, "--report=report.json", ranks=4, env=fault("import", errno.EIO, 3))
+    assert run.err.count("where peer does not work: on rank 3,") == 1
+    assert driver.report()["transport"] == "peer+host"
 
 
 @pytest.mark.skipif(BACKEND != "cuda", reason="needs NCCL")

@@ -44,7 +44,8 @@ static bool refuse(const Exchange *exchange, const char *why)
 bool exchange_set_up(Exchange *exchange, const Team *team, Device *device, const Log *log, TransportKind asked,
                      const char *host)
 {
-    *exchange = (Exchange){.team = team, .device = device, .log = log, .asked = asked};
+    *exchange = (Exchange){.team = team, .device = device, .log = *log, .asked = asked};
+    exchange->log.speaks = team->rank == 0;
     find_nodes(exchange, host);
     Error why = {0};
     if (!device_offers(device, asked))
@@ -109,8 +110,8 @@ static void copy_and_wait(Device *device, View to, View from)
     DEVICE_CALL(device, finish);
 }
 
-/* `memory` has this rank's pattern, and room for another. Sets `fault` if that of `from` does not arrive. */
-static void trade_patterns(Exchange *exchange, int to, int from, char *memory, Error *fault)
+/* `memory` has this rank's pattern, and room for another. Returns whether that of `from` has come, if any. */
+static bool trade_patterns(Exchange *exchange, int to, int from, char *memory, Error *fault)
 {
     Device *device = exchange->device;
     Error *error = device->error;
@@ -122,20 +123,20 @@ static void trade_patterns(Exchange *exchange, int to, int from, char *memory, E
     device->error = fault;
     exchange_add(exchange, &trade);
     exchange_finish(exchange);
+    unsigned char got[PATTERN_BYTES] = {0}, want[PATTERN_BYTES] = {0};
     if (from != NO_RANK) {
-        unsigned char got[PATTERN_BYTES] = {0}, want[PATTERN_BYTES];
         make_pattern(from, want);
         copy_and_wait(device, pattern_view(got, false), trade.received.view);
-        if (memcmp(got, want, sizeof want) != 0)
-            error_set(fault, STATUS_FAILED, "a test pattern did not arrive whole");
     }
     device->error = error;
+    return memcmp(got, want, sizeof want) == 0;
 }
 
 /* Leaves the transport to the pairs that pass. */
 static void probe_pairs(Exchange *exchange, TransportKind kind, char *memory, Error *why)
 {
     const Team *team = exchange->team;
+    Error missing = {0};
     for (int distance = 1; distance < team->size; distance++) {
         int to = candidate(exchange, kind, distance), from = candidate(exchange, kind, -distance);
         if (to != NO_RANK)
@@ -143,17 +144,21 @@ static void probe_pairs(Exchange *exchange, TransportKind kind, char *memory, Er
         if (from != NO_RANK)
             exchange->pairings[from].receives_by = kind;
         Error fault = {0};
-        trade_patterns(exchange, to, from, memory, &fault);
-        bool arrived = error_ok(&fault), delivered = true;
+        bool arrived = trade_patterns(exchange, to, from, memory, &fault), delivered = true;
         team_exchange(team, from, &arrived, sizeof arrived, to, &delivered, sizeof delivered);
         if (!delivered)
             exchange->pairings[to].sends_by = TRANSPORT_HOST;
-        if (!arrived && from != NO_RANK)
+        if (!arrived) {
             exchange->pairings[from].receives_by = TRANSPORT_HOST;
-        if (!arrived)
-            error_set(why, STATUS_FAILED, "between ranks %d and %d, %s", from == NO_RANK ? to : from, team->rank,
-                      fault.message);
+            error_set(&missing, STATUS_FAILED, "a test pattern from rank %d did not reach rank %d whole",
+                      team->first + from, team->first + team->rank);
+        }
+        if (!error_ok(&fault))
+            error_set(why, STATUS_FAILED, "on rank %d, %s", team->first + team->rank, fault.message);
     }
+    /* A failure that some rank has seen itself is likely to be the cause of the others. */
+    if (team_agree(team, why))
+        *why = missing;
 }
 
 static void probe(Exchange *exchange, TransportKind kind, Error *why)
@@ -187,7 +192,7 @@ static void tell_of_fallback(const Exchange *exchange, TransportKind kind, Error
     if (exchange->asked == kind)
         refuse(exchange, why->message);
     else
-        log_note(exchange->log, "using transport = host where %s does not work: %s", TRANSPORT_NAMES[kind],
+        log_note(&exchange->log, "using transport = host where %s does not work: %s", TRANSPORT_NAMES[kind],
                  why->message);
 }
 
@@ -219,12 +224,8 @@ static void open_nccl(Exchange *exchange, int64_t piece_bytes)
 
 static void find_used(Exchange *exchange)
 {
-    int64_t used[TRANSPORT_COUNT] = {0};
     for (int rank = 0; rank < exchange->team->size; rank++)
-        used[exchange->pairings[rank].sends_by] |= rank != exchange->team->rank;
-    team_reduce(exchange->team, REDUCE_MAX, used, TRANSPORT_COUNT);
-    for (int kind = 0; kind < TRANSPORT_COUNT; kind++)
-        exchange->used[kind] = used[kind];
+        exchange->used[exchange->pairings[rank].sends_by] |= rank != exchange->team->rank;
 }
 
 bool exchange_open(Exchange *exchange, PieceSizes sizes)
@@ -233,7 +234,7 @@ bool exchange_open(Exchange *exchange, PieceSizes sizes)
     if (!team_agree(exchange->team, error) || exchange->team->size == 1 || !host_open(exchange, sizes.host, &why))
         return error_ok(error);
     if (!team_agree(exchange->team, &why) && !exchange->tried[TRANSPORT_HOST])
-        log_note(exchange->log, "ranks of one node exchange through MPI, and not through shared memory: %s",
+        log_note(&exchange->log, "ranks of one node exchange through MPI, and not through shared memory: %s",
                  why.message);
     exchange->tried[TRANSPORT_HOST] = true;
     if (!exchange->tried[TRANSPORT_PEER] && may_use(exchange, TRANSPORT_PEER))
@@ -274,10 +275,11 @@ void exchange_recall(Exchange *exchange, bool wanted)
         peer_recall(exchange);
 }
 
-Label exchange_label(const Exchange *exchange)
+Label exchange_label(Exchange *exchange, const Team *all)
 {
     static const TransportKind FASTEST_FIRST[] = {TRANSPORT_PEER, TRANSPORT_NCCL, TRANSPORT_HOST};
     Label label = {""};
+    team_reduce(all, REDUCE_MAX, exchange->used, TRANSPORT_COUNT);
     for (int i = 0; i < COUNT_OF(FASTEST_FIRST); i++)
         if (exchange->used[FASTEST_FIRST[i]])
             text_append(label.text, sizeof label.text, "%s%s", *label.text ? "+" : "",

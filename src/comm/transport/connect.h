@@ -31,7 +31,7 @@ bool exchange_is_lent(const Exchange *exchange, const char *memory);
 /* Between tasks: ends all loans, if any rank has that `wanted`. */
 void exchange_recall(Exchange *exchange, bool wanted);
 
-/* Such as "peer", or "peer+nccl" where pairs differ. Not collective. */
-Label exchange_label(const Exchange *exchange);
+/* Such as "peer", or "peer+nccl" where pairs differ. Collective in `all`, which may hold several teams. */
+Label exchange_label(Exchange *exchange, const Team *all);
 
 #endif

@@ -61,12 +61,12 @@ enum { MAX_TRADES = 64 };
 typedef struct Exchange {
     const Team *team;
     Device *device; /* its error is the exchange's */
-    const Log *log;
+    Log log;
     TransportKind asked;
     bool spans_nodes;
     Pairing *pairings; /* for each rank */
     bool tried[TRANSPORT_COUNT];
-    bool used[TRANSPORT_COUNT]; /* between the devices of some pair of the team */
+    int64_t used[TRANSPORT_COUNT]; /* 1 if this rank has sent by it from its device, or could have */
 
     /* Each transport's own. */
     struct HostTransport *host;

@@ -231,8 +231,8 @@ static bool share_windows(const Exchange *exchange, Error *why)
         Error refusal = {0};
         char *window = theirs.process ? window_map(exchange->device, box_bytes(host), &theirs, &refusal) : NULL;
         if (!error_ok(&refusal))
-            error_set(why, STATUS_FAILED, "rank %d cannot map the memory of rank %d: %s", team->rank, from,
-                      refusal.message);
+            error_set(why, STATUS_FAILED, "rank %d cannot map the memory of rank %d: %s", team->first + team->rank,
+                      team->first + from, refusal.message);
         bool mapped = window != NULL, maps_ours = false;
         team_exchange(team, from, &mapped, sizeof mapped, to, &maps_ours, sizeof maps_ours);
         if (mapped)

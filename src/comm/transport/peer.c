@@ -145,10 +145,12 @@ static void pull_and_reply(const Exchange *exchange)
 static bool advance(Exchange *exchange)
 {
     PeerTransport *peer = exchange->peer;
-    if (!peer->has_offered && mark_is_passed(exchange->device, MARK_PEER_READY))
+    if (!peer->has_offered && !mark_is_passed(exchange->device, MARK_PEER_READY))
+        return false;
+    if (!peer->has_offered)
         offer_all(exchange);
     pull_and_reply(exchange);
-    bool over = peer->has_offered && peer->replied == exchange->trade_count;
+    bool over = peer->replied == exchange->trade_count;
     for (int i = 0; i < exchange->trade_count && over; i++)
         over = message_is_done(&peer->sent[i].offered) && message_is_done(&peer->sent[i].taken) &&
                message_is_done(&peer->received[i].taken);

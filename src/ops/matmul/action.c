@@ -6,7 +6,7 @@ static bool shape_arrays(Task *task)
     Matmul *matmul = task->state;
     matmul_choose_methods(task, matmul);
     matmul->in_rounds = matmul_needs_rounds(task);
-    matmul->has_parts = !matmul->in_rounds && matmul_parts_shape(task);
+    task->spare_is_optional = matmul->has_parts = !matmul->in_rounds && matmul_parts_shape(task);
     return matmul->in_rounds || matmul->has_parts;
 }
 
@@ -15,7 +15,8 @@ static void fit_route(Task *task, Route *route, int64_t limit, int64_t at, int t
 {
     Matmul *matmul = task->state;
     matmul->taken = route;
-    route->by_parts = matmul->has_parts && matmul_parts_fit(task, route, limit, at, times);
+    route->by_parts =
+        matmul->has_parts && task->spare->store != STORE_NONE && matmul_parts_fit(task, route, limit, at, times);
     if (!route->by_parts)
         matmul_choose_tiles(task, route, limit);
     if (route->packs)

@@ -27,7 +27,7 @@ bool matmul_parts_shape(Task *task)
     double part = (double)matmul->m * (double)matmul->n * type_size(type);
     double factors = (double)segment * (double)(matmul->m + matmul->n) * type_size(task->result->info.type);
     /* With fewer segments, most ranks would be idle. */
-    if (part == 0 || part > factors || 2 * matmul->k < task->ranks * segment)
+    if (part == 0 || 2 * part > factors || 2 * matmul->k < task->ranks * segment)
         return false;
     task->spare->info = (ArrayInfo){.type = type,
                                     .layout = LAYOUT_STACK,
