@@ -1,6 +1,6 @@
 #include "cli/preview.h"
 
-#include "comm/transport/connect.h"
+#include "plan/buffers.h"
 #include "plan/fuse.h"
 
 #include <inttypes.h>
@@ -137,10 +137,10 @@ void preview_print(const Plan *plan, const Machine *machine, const Log *log)
                machine->device.info.name, machine->device.threads);
     log_result(log, "Budget of a rank: device %s, host %s", text_bytes(machine->budget.device).text,
                text_bytes(machine->budget.host).text);
+    Budget transports = buffers_of_transports(plan);
     if (plan->ranks > 1)
-        log_result(log, "Transports of a rank: device %s%s, host %s",
-                   text_bytes(exchange_device_bytes(plan->pieces) + exchange_library_bytes(plan->pieces)).text,
-                   plan->pieces.nccl ? " for NCCL" : "", text_bytes(exchange_host_bytes(plan->pieces)).text);
+        log_result(log, "Transports of a rank: device %s%s, host %s", text_bytes(transports.device).text,
+                   plan->pieces.nccl ? " for NCCL" : "", text_bytes(transports.host).text);
     for (int i = 0; i < plan->step_count; i++)
         print_step(plan, i, machine, log);
     print_peaks("\nPeak of a rank:", plan->peak, log);

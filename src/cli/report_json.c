@@ -1,8 +1,8 @@
 #include "cli/report_json.h"
 
 #include "cli/preview.h"
-#include "comm/transport/connect.h"
 #include "config.h"
+#include "plan/buffers.h"
 #include "plan/fuse.h"
 
 static json_t *printable(const char *text, Arena *arena)
@@ -131,7 +131,7 @@ static json_t *describe_plan(const Report *report)
 {
     const Plan *plan = report->plan;
     assert(report->machine);
-    Budget budget = report->machine->budget;
+    Budget budget = report->machine->budget, transports = buffers_of_transports(plan);
     json_t *chains = json_array();
     for (int i = 0; i < plan->task_count; i++) {
         int steps[MAX_STAGES], count = task_steps(plan->tasks[i], steps);
@@ -140,8 +140,7 @@ static json_t *describe_plan(const Report *report)
     }
     return json_pack("{so s{sI sI} so s{sI sI}}", "chains", chains, "budget_bytes", "device", (json_int_t)budget.device,
                      "host", (json_int_t)budget.host, "peak_bytes", describe_peaks(plan->peak), "transport_bytes",
-                     "device", (json_int_t)(exchange_device_bytes(plan->pieces) + exchange_library_bytes(plan->pieces)),
-                     "host", (json_int_t)exchange_host_bytes(plan->pieces));
+                     "device", (json_int_t)transports.device, "host", (json_int_t)transports.host);
 }
 
 json_t *report_describe(const Report *report, Arena *arena)

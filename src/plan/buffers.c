@@ -45,3 +45,9 @@ int64_t buffers_device_bytes(const Plan *plan)
 {
     return exchange_device_bytes(plan->pieces);
 }
+
+Budget buffers_of_transports(const Plan *plan)
+{
+    return (Budget){.device = exchange_device_bytes(plan->pieces) + exchange_library_bytes(plan->pieces),
+                    .host = exchange_host_bytes(plan->pieces)};
+}

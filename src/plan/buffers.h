@@ -10,5 +10,7 @@
 void buffers_choose(Plan *plan, Budget budget, int threads, bool with_nccl);
 int64_t buffers_host_bytes(const Plan *plan);
 int64_t buffers_device_bytes(const Plan *plan);
+/* What the transports take, with their libraries. */
+Budget buffers_of_transports(const Plan *plan);
 
 #endif

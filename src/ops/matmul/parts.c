@@ -24,8 +24,8 @@ bool matmul_parts_shape(Task *task)
         segment == 0 || (route->method == PRODUCT_SPLIT && matmul->fallback.segment != segment))
         return false;
     Type type = part_type(task, route);
-    double part = (double)matmul->m * (double)matmul->n * type_size(type);
-    double factors = (double)segment * (double)(matmul->m + matmul->n) * type_size(task->result->info.type);
+    double part = (double)matmul->m * (double)matmul->n * (double)type_size(type);
+    double factors = (double)segment * (double)(matmul->m + matmul->n) * (double)type_size(task->result->info.type);
     /* With fewer segments, most ranks would be idle. */
     if (part == 0 || 2 * part > factors || 2 * matmul->k < task->ranks * segment)
         return false;
