@@ -145,7 +145,7 @@ def test_iterations_seldom_exchange_or_meet(faulty):
     def counts(iterations):
         job = {"a": {"op": "generate", "rows": 300, "columns": 20}}
         job["s"] = {"op": "erode", "input": "a", "iterations": iterations, "output": "out.h5"}
-        err = faulty.run(job, ranks=2, env={"FAULT_TRAFFIC": "1"}).err
+        err = faulty.run(job, "--transport=host", ranks=2, env={"FAULT_TRAFFIC": "1"}).err
         return np.array([int(re.search(rf"(\d+) {word}", err)[1]) for word in ("messages", "reductions")])
 
     messages, reductions = counts(2002) - counts(2)
