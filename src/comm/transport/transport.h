@@ -56,6 +56,8 @@ static inline bool mark_is_passed(Device *device, int mark)
 bool host_open(Exchange *exchange, int64_t slot_bytes, Error *why);
 bool peer_open(Exchange *exchange);
 bool nccl_open(Exchange *exchange, int64_t piece_bytes, Error *why);
+/* Once it is open: gives the transport to the pairs that might use it, and takes it from those that fail. */
+void transport_probe(Exchange *exchange, TransportKind kind, Error *why);
 
 /* Whether another rank may have mapped this allocation, which must then not be freed. */
 bool peer_is_lent(const Exchange *exchange, const char *memory);

@@ -33,6 +33,13 @@ int64_t matmul_first_round_depth(const Task *task)
     return greatest((int64_t)fmin(depth_in_a_pause(task), (double)k), clamp(k / FEWEST_ROUNDS, 1, EFFICIENT_DEPTH));
 }
 
+int64_t matmul_scheme(const Route *route)
+{
+    static const int64_t KERNELS[] = {
+        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 5, [PRODUCT_BLAS] = 4};
+    return 10 * route->segment + KERNELS[route->method];
+}
+
 /* A round ends with a segment, since the spare holds one sum for each element. */
 static void set_round(Task *task, int64_t first, int64_t depth)
 {

@@ -21,13 +21,6 @@ enum {
 #define LARGEST_STRIP_BYTES (2048 * MIB)
 #define MOST_PARTS_BYTES (256 * MIB)
 
-int64_t matmul_scheme(const Route *route)
-{
-    static const int64_t KERNELS[] = {
-        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 5, [PRODUCT_BLAS] = 4};
-    return 10 * route->segment + KERNELS[route->method];
-}
-
 void matmul_tell(const Task *task, ProductMethod method, const char *reason)
 {
     static const char *const METHODS[] = {
