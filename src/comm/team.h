@@ -18,6 +18,12 @@ typedef struct Team {
 
 typedef enum Reduction { REDUCE_SUM, REDUCE_MIN, REDUCE_MAX } Reduction;
 
+/* The rank so many places on from this one, round the team; `distance` may be negative. Not collective. */
+static inline int team_rank_at(const Team *team, int distance)
+{
+    return (int)modulo(team->rank + distance, team->size);
+}
+
 /* Starts MPI and returns all ranks. */
 Team team_start(int *argc, char ***argv);
 void team_stop(const Team *team);

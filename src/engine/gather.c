@@ -33,8 +33,7 @@ static Gather gather_of(const Band *band, Context *context, const View *to)
 
 static int rank_at(const Gather *gather, int distance)
 {
-    const Team *team = gather->context->team;
-    return (int)modulo(team->rank + distance, team->size);
+    return team_rank_at(gather->context->team, distance);
 }
 
 /* In round d every rank serves the one d places on, so the rounds match without any agreement. */
@@ -42,10 +41,9 @@ static void add_round(const Gather *gather, int distance, Rect sent, Rect receiv
 {
     const Band *band = gather->band;
     Context *context = gather->context;
-    bool from_device = gather->from == &band->view ? band->store == STORE_DEVICE : gather->from != NULL;
     Trade trade = {.sent = {.rank = rank_at(gather, distance)},
                    .received = {.rank = rank_at(gather, -distance), .view = view_part(&gather->to, received)},
-                   .between_devices = from_device && gather->to_device};
+                   .between_devices = gather->from && gather->from->on_device && gather->to_device};
     if (gather->from) {
         trade.sent.view = view_part(gather->from, sent);
     } else {

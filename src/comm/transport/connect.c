@@ -62,6 +62,7 @@ static bool may_use(const Exchange *exchange, TransportKind kind)
                                        (kind != TRANSPORT_NCCL || exchange->spans_nodes));
 }
 
+/* A batch plans its sample with an exchange that has only `asked`, and no device. */
 bool exchange_wants_nccl(const Exchange *exchange, int64_t traffic)
 {
     return exchange->asked == TRANSPORT_NCCL || exchange->nccl ||
@@ -168,11 +169,6 @@ void exchange_close(Exchange *exchange)
     HOST_TRANSPORT.close(exchange);
     free(exchange->pairings);
     exchange->pairings = NULL;
-}
-
-bool exchange_is_lent(const Exchange *exchange, const char *memory)
-{
-    return peer_is_lent(exchange, memory);
 }
 
 void exchange_recall(Exchange *exchange, bool wanted)

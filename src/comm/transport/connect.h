@@ -26,8 +26,6 @@ void exchange_rest(Exchange *exchange);
 /* After that. Not collective, and safe in any state. */
 void exchange_close(Exchange *exchange);
 
-/* Whether another rank may have mapped this device memory, which must then not be freed. Not collective. */
-bool exchange_is_lent(const Exchange *exchange, const char *memory);
 /* Between tasks: ends all loans, if any rank has that `wanted`. */
 void exchange_recall(Exchange *exchange, bool wanted);
 

@@ -89,4 +89,7 @@ void exchange_start(Exchange *exchange);
 /* Waits for them, but not for the compute queue. Like any copy, they follow what came before the last `join`. */
 void exchange_finish(Exchange *exchange);
 
+/* Whether another rank may have mapped this device memory, which must then not be freed. */
+bool exchange_is_lent(const Exchange *exchange, const char *memory);
+
 #endif

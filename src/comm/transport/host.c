@@ -209,7 +209,7 @@ const Transport HOST_TRANSPORT = {.start = start, .advance = advance, .close = c
 /* The rank so many places on, if it is on this node. */
 static int neighbour_at(const Exchange *exchange, int distance)
 {
-    int rank = (int)modulo(exchange->team->rank + distance, exchange->team->size);
+    int rank = team_rank_at(exchange->team, distance);
     return exchange->pairings[rank].on_node ? rank : NO_RANK;
 }
 

@@ -177,7 +177,7 @@ bool peer_open(Exchange *exchange)
     return exchange->peer != NULL;
 }
 
-bool peer_is_lent(const Exchange *exchange, const char *memory)
+bool exchange_is_lent(const Exchange *exchange, const char *memory)
 {
     return exchange->peer && find_lent(exchange->peer, memory);
 }

@@ -6,7 +6,7 @@ enum { PATTERN_BYTES = 4096, PROBE_BYTES = 2 * PATTERN_BYTES };
 /* The rank so many places on, if the pair might use the transport. */
 static int candidate(const Exchange *exchange, TransportKind kind, int distance)
 {
-    int rank = (int)modulo(exchange->team->rank + distance, exchange->team->size);
+    int rank = team_rank_at(exchange->team, distance);
     return exchange->asked == kind || exchange->pairings[rank].on_node == (kind == TRANSPORT_PEER) ? rank : NO_RANK;
 }
 

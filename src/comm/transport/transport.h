@@ -59,8 +59,6 @@ bool nccl_open(Exchange *exchange, int64_t piece_bytes, Error *why);
 /* Once it is open: gives the transport to the pairs that might use it, and takes it from those that fail. */
 void transport_probe(Exchange *exchange, TransportKind kind, Error *why);
 
-/* Whether another rank may have mapped this allocation, which must then not be freed. */
-bool peer_is_lent(const Exchange *exchange, const char *memory);
 /* Whether so many are lent that they are to be recalled before the next task. */
 bool peer_has_lent_many(const Exchange *exchange);
 /* Collective, with no work queued: afterwards none is. */

@@ -15,7 +15,6 @@ typedef struct Passes {
     int most_steps;       /* iterations in one pass */
     int64_t done, passes; /* not counting the pass in progress */
     int64_t deepest_halo; /* in rows; 0 if every pass exchanges its own */
-    int64_t ghost_rows;   /* that the pass in progress computes */
     Stage stage;          /* of that pass */
     Chain chain;
     int64_t changes_at; /* in the task's scratch */
@@ -77,7 +76,7 @@ static void set_up_pass(Task *task, Band *from, Band *to, int64_t held, int64_t 
     if (run->step->source_input)
         task->inputs[run->step->source_input]->filled_ghost_rows = run->deepest_halo;
     set_up(task, &FILTER_TILES, from, to);
-    run->ghost_rows = run->chain.tiling.ghost_rows = made;
+    run->chain.tiling.ghost_rows = made;
     run->chain.tiling.wraps = run->step->filter.boundary_y == BOUNDARY_WRAP;
 }
 
@@ -139,7 +138,6 @@ static void fit(Task *task, int64_t limit)
     run->changes_at = task->scratch_bytes;
     task->scratch_bytes += step->check_every ? DIFFER_BYTES : 0;
     step->filter.steps = run->most_steps;
-    run->ghost_rows = 0;
     set_up(task, &FILTER_TILES, task->inputs[0], pass_target(task, 0));
 }
 
@@ -170,8 +168,9 @@ static void start_pass(Task *task, Band *from)
         }
     }
     step->filter.steps = (int)least(left, run->most_steps);
+    int64_t halo = halo_of_pass(step), last_made = run->chain.tiling.ghost_rows;
+    int64_t held = last_made >= halo ? last_made : 0;
     /* The ranks meet at a check anyway, so no ghost rows are computed for the passes after it. */
-    int64_t halo = halo_of_pass(step), held = run->ghost_rows >= halo ? run->ghost_rows : 0;
     int64_t useful = least(until_check - step->filter.steps, run->deepest_halo) * step->filter.radius_y;
     int64_t made = clamp((held ? held : run->deepest_halo) - halo, 0, useful);
     set_up_pass(task, from, pass_target(task, run->passes), held, made);
