@@ -78,7 +78,8 @@ gpubatch_faulty_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
 if CMOCKA
 check_PROGRAMS += tests/unit/unit
 tests_unit_unit_SOURCES = \
-    tests/unit/arithmetic.c tests/unit/job.c tests/unit/main.c tests/unit/splitting.c tests/unit/unit.h
+    tests/unit/arithmetic.c tests/unit/job.c tests/unit/main.c tests/unit/schemes.c tests/unit/splitting.c \
+    tests/unit/unit.h
 tests_unit_unit_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 tests_unit_unit_LDADD = $(LDADD) $(CMOCKA_LIBS)
 tests_unit_unit_DEPENDENCIES = $(gpubatch_DEPENDENCIES)

@@ -2,5 +2,5 @@
 
 int main(void)
 {
-    return test_arithmetic() + test_job() + test_splitting() != 0;
+    return test_arithmetic() + test_job() + test_schemes() + test_splitting() != 0;
 }

@@ -11,6 +11,7 @@
 
 int test_arithmetic(void);
 int test_job(void);
+int test_schemes(void);
 int test_splitting(void);
 
 #endif
