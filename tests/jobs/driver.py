@@ -17,6 +17,7 @@ import time
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import h5py
 
@@ -30,7 +31,8 @@ WRAPPER = shlex.split(os.environ.get("GPUBATCH_WRAPPER", ""))
 MPIRUN = shlex.split(os.environ.get("MPIRUN", "mpirun"))
 OPEN_MPI = "HYDRA" not in subprocess.getoutput(shlex.join([MPIRUN[0], "--version"]))
 RANKS = [1, 2, 3, 4, 7]
-SECONDS = 240 if WRAPPER else 10  # within which a failure must end a job
+LONGEST_RUN = 240  # in seconds
+SECONDS = LONGEST_RUN if WRAPPER else 10  # within which a failure must end a job
 
 ENVIRONMENT = {
     "GPUBATCH_POISON": "1",
@@ -107,7 +109,7 @@ class Driver:
         inherited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
         return {**inherited, **ENVIRONMENT, **LOOPBACK, **own, **self.variables, **(extra or {})}
 
-    def call(self, *arguments, ranks=None, status=0, env=None, timeout=240, **options):
+    def call(self, *arguments, ranks=None, status=0, env=None, timeout=LONGEST_RUN, **options):
         done = subprocess.run(
             self.command(arguments, ranks),
             cwd=self.folder,
@@ -131,7 +133,7 @@ class Driver:
         return self.call(f"--backend={backend}", *flags, "job.ini", **options)
 
     @contextmanager
-    def start(self, job, *flags, ranks=None, env=None):
+    def start(self, job, *flags, ranks=None, env=None, stderr=None):
         """The job in the background, until the block ends."""
         self.write_job(job)
         command = self.command([f"--backend={BACKEND}", "--quiet", *flags, "job.ini"], ranks)
@@ -140,12 +142,23 @@ class Driver:
             cwd=self.folder,
             env=self.environment(env),
             stdin=subprocess.DEVNULL,
+            stderr=stderr,
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         ) as process:
             try:
                 yield process
             finally:
                 process.terminate()
+
+    def run_into(self, planted, job, ranks):
+        """Runs a job that must end within SECONDS of its planted fault. On a busy GPU, starting can take longer."""
+        with NamedTemporaryFile() as file, self.start(job, ranks=ranks, env=planted, stderr=file) as process:
+            log, deadline = Path(file.name), time.monotonic() + LONGEST_RUN
+            while process.poll() is None and b"planted\n" not in log.read_bytes() and time.monotonic() < deadline:
+                time.sleep(0.01)
+            run = Run(process.wait(SECONDS), "", log.read_text())
+        assert "planted\n" in run.err, run.err
+        return run
 
     def refuse(self, job, *flags, **options):
         """Runs a job that must be refused without a trace, and returns its message."""

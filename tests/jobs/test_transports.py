@@ -167,10 +167,10 @@ ENDLESS = {"s": {"op": "median", "input": "in.h5", "iterations": 10**9, "output"
 @pytest.mark.parametrize("transport", TRANSPORTS)
 def test_a_failed_or_dead_rank_ends_the_job(tmp_path, transport):
     driver = through(tmp_path, transport)
-    run = driver.run(ENDLESS, ranks=3, status=1, timeout=SECONDS, env=fault("kernel", errno.EIO, 2, 400))
-    assert run.errors == ["gpubatch: [s]: the device failed in filter"]
+    run = driver.run_into(fault("kernel", errno.EIO, 2, 400), ENDLESS, ranks=3)
+    assert (run.status, run.errors) == (1, ["gpubatch: [s]: the device failed in filter"])
     assert sorted(driver.files()) == ["in.h5", "job.ini"]
-    run = driver.run(ENDLESS, ranks=3, status=None, timeout=SECONDS, env=fault("kernel", "kill", 2, 400))
+    run = driver.run_into(fault("kernel", "kill", 2, 400), ENDLESS, ranks=3)
     assert run.status != 0
     assert len(run.errors) <= 1
     assert not (tmp_path / "out.h5").exists()
@@ -182,10 +182,8 @@ def test_a_failed_or_dead_rank_ends_the_job(tmp_path, transport):
     [("peer", "import", 4, "the device failed to map memory"), ("nccl", "trade", 9, "the network failed")],
 )
 def test_a_transport_that_fails_midway(tmp_path, transport, call, at, words):
-    run = through(tmp_path, transport).run(
-        ENDLESS, ranks=3, status=1, timeout=SECONDS, env=fault(call, errno.EIO, 1, at)
-    )
-    assert run.errors == [f"gpubatch: [s]: {words}"]
+    run = through(tmp_path, transport).run_into(fault(call, errno.EIO, 1, at), ENDLESS, ranks=3)
+    assert (run.status, run.errors) == (1, [f"gpubatch: [s]: {words}"])
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
