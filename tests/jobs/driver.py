@@ -136,7 +136,7 @@ class Driver:
     def start(self, job, *flags, ranks=None, env=None, stderr=None):
         """The job in the background, until the block ends."""
         self.write_job(job)
-        command = self.command([f"--backend={BACKEND}", "--quiet", *flags, "job.ini"], ranks)
+        command = self.command([f"--backend={BACKEND}", *flags, "job.ini"], ranks)
         with subprocess.Popen(
             command,
             cwd=self.folder,

@@ -86,7 +86,8 @@ def test_items_go_to_whoever_is_free(tmp_path, faulty):
     site = Driver(tmp_path / "site", faulty.program)
     images = fill(site, 60)
     for ranks, threads in [(2, 1), (1, 2)]:
-        with site.start(blur(threads=threads), ranks=ranks, env=fault("kernel", "wait", ranks - 1)) as process:
+        planted = fault("kernel", "wait", ranks - 1)
+        with site.start(blur(threads=threads), "--quiet", ranks=ranks, env=planted) as process:
             deadline = time.monotonic() + 60
             while not (tmp_path / "waiting").exists() or len(list(site.folder.glob("out/p*"))) < len(images) - 1:
                 assert process.poll() is None

@@ -188,7 +188,7 @@ def test_the_interval_and_real_signals(gpubatch):
     path, seen = gpubatch.folder / "saved/checkpoint.h5", []
     for number, ranks, status in [(signal.SIGUSR1, 2, 75), (signal.SIGTERM, None, 1), (signal.SIGINT, None, -2)]:
         before = path.stat().st_mtime_ns if seen else None
-        with gpubatch.start(job, *SAVING, "--checkpoint-every=50ms", "--resume", ranks=ranks) as process:
+        with gpubatch.start(job, *SAVING, "--quiet", "--checkpoint-every=50ms", "--resume", ranks=ranks) as process:
             while not path.exists() or path.stat().st_mtime_ns == before:
                 assert process.poll() is None
                 time.sleep(0.01)

@@ -182,8 +182,10 @@ def test_a_failed_or_dead_rank_ends_the_job(tmp_path, transport):
     [("peer", "import", 4, "the device failed to map memory"), ("nccl", "trade", 9, "the network failed")],
 )
 def test_a_transport_that_fails_midway(tmp_path, transport, call, at, words):
-    run = through(tmp_path, transport).run_into(fault(call, errno.EIO, 1, at), ENDLESS, ranks=3)
-    assert (run.status, run.errors) == (1, [f"gpubatch: [s]: {words}"])
+    run = through(tmp_path, transport).run(
+        ENDLESS, ranks=3, status=1, timeout=SECONDS, env=fault(call, errno.EIO, 1, at)
+    )
+    assert run.errors == [f"gpubatch: [s]: {words}"]
 
 
 @pytest.mark.parametrize("transport", TRANSPORTS)
