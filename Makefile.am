@@ -35,6 +35,7 @@ endif
 
 if CUDA
 cuda_objects = $(patsubst %.cu,%.o,$(filter %.cu,$(cuda_files)))
+$(cuda_objects): config.h
 -include $(wildcard cuda/*.d cuda/*/*.d)
 endif
 SUFFIXES = .cu .tidy
@@ -96,8 +97,8 @@ check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
 # The tests of results and of the engine, for running again on another back end or transport.
-RESULT_TESTS = alpha arrays chains checkpoints compression eval every_kernel filters frames fusion iterations matmul \
-    memory png render tensor traffic verify
+RESULT_TESTS = alpha arrays chains checkpoints compression eval every_kernel filters frames fusion guard iterations \
+    matmul memory png render tensor traffic verify
 
 check-results: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(RESULT_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \

@@ -6,8 +6,8 @@
 // Copies `valid` bytes and fills the rest of BYTES with zeros. Both addresses are aligned to BYTES.
 template <int BYTES> __device__ inline void async_copy(void *to, const void *from, int valid = BYTES)
 {
-#if __CUDA_ARCH__ >= 800
-    unsigned address = unsigned(__cvta_generic_to_shared(to));
+#if AMPERE_CODE
+    unsigned address = shared_address(to);
     if constexpr (BYTES == 16)
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16, %2;" ::"r"(address), "l"(from), "r"(valid) : "memory");
     else
@@ -25,10 +25,25 @@ template <int BYTES> __device__ inline void async_copy(void *to, const void *fro
 #endif
 }
 
+// Makes a group of this thread's copies since the last.
+__device__ inline void async_commit()
+{
+#if AMPERE_CODE
+    asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+
+template <int GROUPS> __device__ inline void async_wait_for_all_but()
+{
+#if AMPERE_CODE
+    asm volatile("cp.async.wait_group %0;" ::"n"(GROUPS) : "memory");
+#endif
+}
+
 // Waits for this thread's copies. Other threads see them after a barrier.
 __device__ inline void async_wait()
 {
-#if __CUDA_ARCH__ >= 800
+#if AMPERE_CODE
     asm volatile("cp.async.wait_all;" ::: "memory");
 #endif
 }

@@ -37,13 +37,6 @@ int count(Error *why)
     return 0;
 }
 
-// Reading this shows whether the build has code for the GPU, and whether that code is Hopper's own.
-#ifdef __CUDA_ARCH_FEAT_SM90_ALL
-__device__ bool runs_hopper_code = true;
-#else
-__device__ bool runs_hopper_code = false;
-#endif
-
 void warm_up(int ordinal)
 {
     cudaSetDevice(ordinal);
@@ -80,12 +73,9 @@ void open(Device *device, int ordinal)
     text_append(info.name, sizeof info.name, "%s", properties.name);
     cuda_check(device, cudaDeviceGetPCIBusId(info.bus_id, sizeof info.bus_id, ordinal), "asking about the GPU");
     read_uuid(device, ordinal);
-    if (cudaMemcpyFromSymbol(&info.tensor, runs_hopper_code, sizeof info.tensor) != cudaSuccess) {
-        error_set(device->error, STATUS_FAILED,
-                  "this build has no code for the %s; configure it with --with-cuda-arch=%d%d", info.name,
-                  properties.major, properties.minor);
+    cuda_find_capabilities(device, 10 * properties.major + properties.minor);
+    if (!error_ok(device->error))
         return;
-    }
 
     Cuda &cuda = cuda_of(device);
     cuda.multiprocessors = properties.multiProcessorCount;
@@ -316,8 +306,6 @@ extern "C" const Backend CUDA_BACKEND = {
     .convert = cuda_convert,
     .transpose = cuda_transpose,
     .compare = cuda_compare,
-    .survey = cuda_survey,
-    .pack = cuda_pack,
     .product = cuda_product,
     .fold = cuda_fold,
     .scale = cuda_scale,
@@ -326,6 +314,12 @@ extern "C" const Backend CUDA_BACKEND = {
     .evaluate = cuda_evaluate,
     .histogram = cuda_histogram,
     .paint = cuda_paint,
+    .survey = cuda_survey,
+    .profile = cuda_profile,
+    .pack = cuda_pack,
+    .check = cuda_check_sums,
+    .pick = cuda_pick,
+    .mend = cuda_mend,
     .product_scratch = cuda_product_scratch,
     .filter_scratch = cuda_filter_scratch,
 };

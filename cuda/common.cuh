@@ -9,6 +9,18 @@ extern "C" {
 #include <pthread.h>
 #include <type_traits>
 
+// Which instructions the code that is being compiled may use. The host's pass sees it all.
+#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
+#define HOPPER_CODE 1
+#else
+#define HOPPER_CODE 0
+#endif
+#if !defined(__CUDA_ARCH__) || __CUDA_ARCH__ >= 800
+#define AMPERE_CODE 1
+#else
+#define AMPERE_CODE 0
+#endif
+
 enum Queue { QUEUE_COMPUTE, QUEUE_TRANSFER, QUEUE_COUNT };
 
 constexpr int TIMERS = 64;
@@ -116,8 +128,15 @@ template <class T> __device__ T *shared_memory()
     return reinterpret_cast<T *>(dynamic_shared);
 }
 
+__device__ inline unsigned shared_address(const void *pointer)
+{
+    return unsigned(__cvta_generic_to_shared(pointer));
+}
+
 extern const Network NCCL_NETWORK;
 
+// Sets the device's capabilities, or the error if the build has no code for it.
+void cuda_find_capabilities(Device *device, int capability);
 bool cuda_pin(void *memory, int64_t bytes, Error *why);
 void cuda_unpin(void *memory);
 void cuda_export_memory(Device *device, const char *inside, Allocation *allocation);
@@ -130,6 +149,10 @@ void cuda_convert(Device *device, const View *to, const View *from, uint64_t *cl
 void cuda_transpose(Device *device, const View *to, const View *from);
 void cuda_compare(Device *device, const Comparison *comparison);
 void cuda_survey(Device *device, const Survey *survey);
+void cuda_profile(Device *device, const Profiling *profiling);
+void cuda_check_sums(Device *device, const SumCheck *check);
+void cuda_pick(Device *device, const Picking *picking);
+void cuda_mend(Device *device, const Mending *mending);
 void cuda_pack(Device *device, const Packing *packing);
 void cuda_product(Device *device, const Product *product);
 void cuda_fold(Device *device, const Fold *fold);

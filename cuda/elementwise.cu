@@ -50,16 +50,6 @@ __global__ void __launch_bounds__(256) compare(Walk walk, const __grid_constant_
         difference_merge(&comparison.slots[blockIdx.x], &found[0]);
 }
 
-__global__ void fold(Walk walk, const __grid_constant__ Fold fold)
-{
-    walk.each([&](int64_t, int64_t row, int64_t column) { fold_point(&fold, row, column); });
-}
-
-__global__ void scale(Walk walk, const __grid_constant__ Scaling scaling)
-{
-    walk.each([&](int64_t frame, int64_t row, int64_t column) { scaling_point(&scaling, frame, row, column); });
-}
-
 __global__ void treat_alpha(Walk walk, const __grid_constant__ AlphaWork work)
 {
     walk.each([&](int64_t frame, int64_t row, int64_t column) { alpha_point(&work, frame, row, column); });
@@ -81,16 +71,6 @@ void cuda_compare(Device *device, const Comparison *comparison)
 {
     Walk walk(comparison->a);
     launch(device, compare, least(walk.blocks(), DIFFERENCE_SLOTS), walk.threads, 0, walk, *comparison);
-}
-
-void cuda_fold(Device *device, const Fold *parts)
-{
-    launch_walk(device, fold, Walk(parts->total, 1), *parts);
-}
-
-void cuda_scale(Device *device, const Scaling *scaling)
-{
-    launch_walk(device, scale, Walk(scaling->output), *scaling);
 }
 
 void cuda_alpha(Device *device, const AlphaWork *work)

@@ -3,8 +3,8 @@ AC_DEFUN([GPUBATCH_CUDA], [
   AC_ARG_WITH([cuda], [AS_HELP_STRING([--with-cuda@<:@=DIR@:>@], [build the CUDA back end, with the toolkit in DIR (default: if found)])],
               [], [with_cuda=auto])
   AC_ARG_WITH([cuda-arch],
-              [AS_HELP_STRING([--with-cuda-arch=LIST], [GPUs to compile for, such as 80,90a; the first also gets PTX for later ones (default: 75,80,90a)])],
-              [], [with_cuda_arch=75,80,90a])
+              [AS_HELP_STRING([--with-cuda-arch=LIST], [GPUs to compile for, such as 80,90a, or native for those of this machine (default: 75,80,90a, and 100,120 if nvcc can)])],
+              [], [with_cuda_arch=])
   AC_ARG_VAR([NVCC], [the CUDA compiler])
   AC_ARG_VAR([NVCCFLAGS], [more flags for it])
 
@@ -25,18 +25,43 @@ AC_DEFUN([GPUBATCH_CUDA], [
     ], [
       cuda_summary="$cuda_version ($NVCC), for $cuda_targets"
       AC_DEFINE([HAVE_CUDA], [1], [Define to build the CUDA back end.])
+      AC_DEFINE_UNQUOTED([CUDA_TARGETS], ["$cuda_targets"], [The GPUs that it is compiled for; a change compiles it again.])
     ])
   ])
   AM_CONDITIONAL([CUDA], [test -n "$NVCC"])
 ])
 
+# Sets $cuda_archs from --with-cuda-arch.
+AC_DEFUN([GPUBATCH_CUDA_ARCHS], [
+  nvcc_knows() { $NVCC --list-gpu-code 2>/dev/null | grep -qx "sm_${1%a}"; }
+  cuda_list=$with_cuda_arch
+  AS_IF([test "$with_cuda_arch" = native],
+        [cuda_list=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -x '@<:@0-9@:>@*\.@<:@0-9@:>@' | sort -un)])
+  cuda_archs=$(echo "$cuda_list" | sed 's/,/ /g; s/sm_//g; s/\.//g')
+  for arch in $cuda_archs; do
+    nvcc_knows $arch && continue
+    AS_CASE([$arch], [@<:@5-6@:>@? | 7@<:@0-2@:>@], [AC_MSG_WARN([sm_$arch, as of a V100 or older, needs CUDA 12, and $NVCC is version $cuda_version])])
+    AS_IF([test "$with_cuda_arch" = native], [cuda_archs=])
+  done
+  AS_IF([test -z "$cuda_archs"], [
+    cuda_archs="75 80 90"
+    for arch in 100 120; do
+      AS_IF([nvcc_knows $arch], [cuda_archs="$cuda_archs $arch"])
+    done
+  ])
+])
+
 # Sets CUDA_ARCH_FLAGS and CUDA_LIBS, or else $cuda_summary.
 AC_DEFUN([GPUBATCH_CUDA_FLAGS], [
+  GPUBATCH_CUDA_ARCHS
   cuda_targets=
-  for arch in $(echo "$with_cuda_arch" | sed 's/,/ /g; s/sm_//g; s/\.//g'); do
+  CUDA_ARCH_FLAGS=
+  for arch in $cuda_archs; do
     # The instructions that only Hopper has need the "a".
     AS_IF([test $arch = 90], [arch=90a])
-    AS_IF([test -z "$cuda_targets"], [CUDA_ARCH_FLAGS="-gencode=arch=compute_${arch%a},code=compute_${arch%a}"])
+    # Later GPUs compile PTX as they start. That for Ampere has the tensor kernels.
+    AS_IF([test -z "$cuda_targets" || test $arch = 80],
+          [CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode=arch=compute_${arch%a},code=compute_${arch%a}"])
     CUDA_ARCH_FLAGS="$CUDA_ARCH_FLAGS -gencode=arch=compute_$arch,code=sm_$arch"
     cuda_targets="${cuda_targets:+$cuda_targets }sm_$arch"
   done

@@ -1,6 +1,6 @@
-// Choosing a product's kernel, and the naive one.
+// The table of product kernels, the choice among the forms of `tiled`, and the naive kernel.
 #include "each.cuh"
-#include "matmul/product.cuh"
+#include "matmul/split.cuh"
 
 namespace
 {
@@ -41,39 +41,79 @@ Matrix turn(Device *device, const Product &product, const Matrix &matrix, Rect r
     return {to.data, to.pitch, matrix.batch_stride ? to.frame_stride : 0, false};
 }
 
-bool turns_a(const Product &product)
+bool is_thin(const Product &p)
 {
-    return product.a.transposed && product.method == PRODUCT_TILED;
+    return least(p.m, p.n) <= THIN_SIDE;
+}
+
+// Tiles would be mostly padding, and there are enough sums to hide the time that each waits for memory.
+bool is_small(const Product &p)
+{
+    return is_thin(p) && (p.k <= 8 || (greatest(p.m, p.n) <= 16 && p.batches * p.m * p.n >= 16384));
+}
+
+int64_t chain_scratch(const Product &p)
+{
+    if (is_thin(p))
+        return 0;
+    return (p.a.transposed ? view_padded_bytes(p.type, 1, turned_rect(p, p.m, p.k)) : 0) +
+           (p.b.transposed ? view_padded_bytes(p.type, 1, turned_rect(p, p.k, p.n)) : 0);
+}
+
+void run_chain(Device *device, const Product &product)
+{
+    if (is_thin(product))
+        return (is_small(product) ? product_small : product_thin)(device, product);
+    Product plain = product;
+    char *scratch = static_cast<char *>(product.scratch);
+    plain.a = turn(device, plain, plain.a, turned_rect(plain, plain.m, plain.k), true, &scratch);
+    plain.b = turn(device, plain, plain.b, turned_rect(plain, plain.k, plain.n), false, &scratch);
+    product_tiled(device, plain);
+}
+
+void run_naive(Device *device, const Product &p)
+{
+    launch_walk(device, multiply_naive, Walk(p.batches, p.m, p.n, dim3(p.block.columns, p.block.rows), 1), p);
+}
+
+void run_split(Device *device, const Product &product)
+{
+    (device->info.capabilities.warpgroups ? split_on_warpgroups : split_on_warps)(device, product);
+}
+
+struct Kernel {
+    ProductMethod method;
+    void (*run)(Device *device, const Product &product);
+    int64_t (*scratch)(const Product &product); // if it needs any
+};
+
+const Kernel KERNELS[] = {
+    {PRODUCT_NAIVE, run_naive},
+    {PRODUCT_TILED, run_chain, chain_scratch},
+    {PRODUCT_FLOAT64, product_tensor},
+    {PRODUCT_WIDENED, product_tensor},
+    {PRODUCT_SPLIT, run_split, product_split_scratch},
+    {PRODUCT_MODULAR, product_modular, product_modular_scratch},
+    {PRODUCT_BLAS, product_blas},
+};
+static_assert(COUNT_OF(KERNELS) == PRODUCT_METHODS);
+
+const Kernel &kernel_of(const Product *product)
+{
+    const Kernel *kernel = KERNELS;
+    while (kernel->method != product->method)
+        kernel++;
+    return *kernel;
 }
 
 } // namespace
 
 int64_t cuda_product_scratch(const Product *product)
 {
-    if (product->method == PRODUCT_SPLIT)
-        return product_split_scratch(*product);
-    if (product->method == PRODUCT_NAIVE || product->method == PRODUCT_BLAS)
-        return 0;
-    return (turns_a(*product) ? view_padded_bytes(product->type, 1, turned_rect(*product, product->m, product->k))
-                              : 0) +
-           (product->b.transposed ? view_padded_bytes(product->type, 1, turned_rect(*product, product->k, product->n))
-                                  : 0);
+    return kernel_of(product).scratch ? kernel_of(product).scratch(*product) : 0;
 }
 
 void cuda_product(Device *device, const Product *product)
 {
-    if (product->method == PRODUCT_NAIVE) {
-        dim3 block(product->block.columns, product->block.rows);
-        return launch_walk(device, multiply_naive, Walk(product->batches, product->m, product->n, block, 1), *product);
-    }
-    if (product->method == PRODUCT_SPLIT)
-        return product_split(device, *product);
-    if (product->method == PRODUCT_BLAS)
-        return product_blas(device, *product);
-    Product plain = *product;
-    char *scratch = static_cast<char *>(product->scratch);
-    if (turns_a(plain))
-        plain.a = turn(device, plain, plain.a, turned_rect(plain, plain.m, plain.k), true, &scratch);
-    plain.b = turn(device, plain, plain.b, turned_rect(plain, plain.k, plain.n), false, &scratch);
-    (plain.method == PRODUCT_TILED ? product_tiled : product_tensor)(device, plain);
+    kernel_of(product).run(device, *product);
 }

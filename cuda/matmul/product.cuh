@@ -3,17 +3,33 @@
 
 #include "async.cuh"
 
-// Takes no transposed factor.
+#pragma nv_diag_suppress declared_but_not_referenced // what only the code for later GPUs uses
+
+// The three forms of `tiled`, which have the same bits. The first takes no transposed factor.
 void product_tiled(Device *device, const Product &product);
-// Takes no transposed b.
+void product_thin(Device *device, const Product &product);
+void product_small(Device *device, const Product &product);
+// The most rows or columns of a thin product.
+constexpr int THIN_SIDE = 48;
+
 void product_tensor(Device *device, const Product &product);
-void product_split(Device *device, const Product &product);
 int64_t product_split_scratch(const Product &product);
+void product_modular(Device *device, const Product &product);
+int64_t product_modular_scratch(const Product &product);
 void product_blas(Device *device, const Product &product);
 
 __host__ __device__ inline bool matrix_is_aligned(const Matrix &matrix)
 {
     return (uintptr_t(matrix.data) | uint64_t(matrix.pitch) | uint64_t(matrix.batch_stride)) % 16 == 0;
+}
+
+// Whether the rows of a left factor, or the columns of a right one, can be read 16 bytes at a time.
+inline bool lines_are_vectors(Matrix factor, bool left, int64_t lines, int64_t element_size)
+{
+    if (factor.transposed == left && (lines > 1 || factor.pitch != element_size))
+        return false;
+    factor.pitch = lines > 1 ? factor.pitch : 0;
+    return matrix_is_aligned(factor);
 }
 
 struct TilePlace {

@@ -101,7 +101,8 @@ template <class P> void run(Device *device, const Product &product)
 // All tilings give the same bits, so the choice may depend on the band.
 template <class Large, class Small> void run_best(Device *device, const Product &product)
 {
-    bool fills = order_of<Large>(product).count >= 2 * cuda_of(device).multiprocessors && product.n > Large::WIDTH / 2;
+    bool fills = order_of<Large>(product).count >= 2 * cuda_of(device).multiprocessors &&
+                 product.n > Large::WIDTH / 2 && product.k > Large::DEPTH / 2;
     return fills ? run<Large>(device, product) : run<Small>(device, product);
 }
 

@@ -30,9 +30,9 @@ typedef struct Context {
     Error *error;
     Device *device;
 
-    int most_threads;    /* of any rank */
-    int multiprocessors; /* the fewest of any rank */
-    bool tensor;         /* every rank's device has the tensor kernels */
+    int most_threads;          /* of any rank */
+    int multiprocessors;       /* the fewest of any rank */
+    Capabilities capabilities; /* that every rank's device has */
     bool verify;
     bool one_node;        /* holds all the ranks */
     double pause_seconds; /* how long work may go on in a state that cannot be saved; 0 without checkpoints */

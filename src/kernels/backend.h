@@ -26,8 +26,8 @@ typedef struct DeviceInfo {
     unsigned char uuid[16]; /* tells apart the MIG slices of one card, which share a bus id */
     int ordinal;
     int multiprocessors; /* 0 on the CPU */
-    bool tensor;         /* it runs the tensor and split products, the survey and packing */
-    int64_t free_bytes;  /* when it was opened; 0 where the device's memory is the host's */
+    Capabilities capabilities;
+    int64_t free_bytes; /* when it was opened; 0 where the device's memory is the host's */
 } DeviceInfo;
 
 /* A whole allocation of device memory, as another process of the node can map it. */
@@ -95,8 +95,6 @@ typedef struct Backend {
     /* Swaps rows and columns in each frame. */
     void (*transpose)(Device *device, const View *to, const View *from);
     void (*compare)(Device *device, const Comparison *comparison);
-    void (*survey)(Device *device, const Survey *survey);
-    void (*pack)(Device *device, const Packing *packing);
     void (*product)(Device *device, const Product *product);
     void (*fold)(Device *device, const Fold *fold);
     void (*scale)(Device *device, const Scaling *scaling);
@@ -105,6 +103,14 @@ typedef struct Backend {
     void (*evaluate)(Device *device, const Evaluation *evaluation);
     void (*histogram)(Device *device, const Histogram *histogram);
     void (*paint)(Device *device, const Painting *painting);
+
+    /* The guard's kernels, in the same queue. NULL where there are no tensor kernels. */
+    void (*survey)(Device *device, const Survey *survey);
+    void (*profile)(Device *device, const Profiling *profiling);
+    void (*pack)(Device *device, const Packing *packing);
+    void (*check)(Device *device, const SumCheck *check);
+    void (*pick)(Device *device, const Picking *picking);
+    void (*mend)(Device *device, const Mending *mending);
 
     /* Device memory that a kernel needs for work of this size or less. Pure functions that read no data. */
     int64_t (*product_scratch)(const Product *product);

@@ -4,15 +4,27 @@
 
 #include "kernels/broadcast_view.h"
 #include "kernels/filter.h"
-#include "kernels/survey.h"
+#include "kernels/moduli.h"
+#include "kernels/profile.h"
 
 typedef enum ProductMethod {
     PRODUCT_NAIVE,
     PRODUCT_TILED,
-    PRODUCT_TENSOR, /* float64 tensor cores; float32 factors are widened, and the sums may be of either type */
-    PRODUCT_SPLIT,  /* float32 as pairs of float16; no batches */
+    PRODUCT_FLOAT64, /* on the float64 tensor cores */
+    PRODUCT_WIDENED, /* float32 on those; the sums may be of either type */
+    PRODUCT_SPLIT,   /* float32 as pairs of float16 */
+    PRODUCT_MODULAR, /* float64 as residues, on the int8 tensor cores */
     PRODUCT_BLAS,
+    PRODUCT_METHODS
 } ProductMethod;
+
+/* How a tensor kernel fares on a device, against the best plainer one. Devices share the least of their standings. */
+typedef enum Standing { STANDING_ABSENT = 0, STANDING_LOSES = 1, STANDING_WINS = 2, STANDING_WINS_BY_FAR = 3 } Standing;
+
+typedef struct Capabilities {
+    Standing standings[PRODUCT_METHODS];
+    bool warpgroups; /* it runs Hopper's own kernels, whose split product has other bits than the portable one */
+} Capabilities;
 
 /* A split product carries its rounding errors along through runs of this much k, so panels are made of whole runs. */
 enum { SPLIT_RUN = 2048 };
@@ -24,11 +36,11 @@ enum { SPLIT_RUN = 2048 };
  */
 enum { PACKED_LINES = 384, PACKED_DEPTH = 64 };
 
-/* `lines` is indexed by global row or column. The first line and value of k go to the start of `packed`. */
+/* `lines` starts with the view's first, which with the first value of k goes to the start of `packed`. */
 typedef struct Packing {
     View values;
     bool by_column;
-    const LineSurvey *lines;
+    const LineProfile *lines;
     View packed;
 } Packing;
 
@@ -44,6 +56,9 @@ typedef struct Matrix {
     char *data;
     int64_t pitch, batch_stride; /* in bytes */
     bool transposed;
+    /* Of a factor of a split or modular product: its first line, and how far on the next matrix has its own. */
+    const LineProfile *lines;
+    int64_t batch_lines;
 } Matrix;
 
 /*
@@ -61,10 +76,15 @@ typedef struct Product {
     int64_t last_k; /* k for the last of the batch */
     Matrix a, b, sum;
     bool resume;
-    /* A split product's sums stay in the scale of their lines until the panel that has `finish`. */
-    const LineSurvey *a_lines, *b_lines;
+    /*
+     * Split and modular sums stay in the scale of their lines until the panel that has `finish`. Modular ones wait in
+     * `limbs`, which has LIMBS matrices for each of the batch.
+     */
     bool finish;
+    int moduli;
+    Matrix limbs;
     bool packed;   /* a and b are, with the strides of their rows and frames */
+    bool same_a;   /* as in the last product with this scratch, which nothing else has used since */
     void *scratch; /* as much as the back end's product_scratch asks for */
 } Product;
 
@@ -95,6 +115,46 @@ SHARED void product_point(const Product *p, int64_t batch, int64_t row, int64_t 
     element_store(p->sum.data + batch * p->sum.batch_stride + row * p->sum.pitch, p->type, column, sum + 0.0);
 }
 
+SHARED const LineProfile *matrix_line(const Matrix *factor, int64_t batch, int64_t line)
+{
+    return factor->lines + batch * factor->batch_lines + line;
+}
+
+SHARED int64_t modular_whole(double value, const LineProfile *line)
+{
+    return line->kind == LINE_PLAIN ? llrint(ldexp(value, -line->shift)) : 0;
+}
+
+SHARED double modular_value(ExactSum sum, const LineProfile *a, const LineProfile *b)
+{
+    return a->kind == LINE_NAN || b->kind == LINE_NAN ? NAN : ldexp((double)sum, a->shift + b->shift);
+}
+
+/* Takes one element's exact sum over a panel. */
+SHARED void modular_store(const Product *p, int64_t batch, int64_t row, int64_t column, ExactSum sum)
+{
+    for (int limb = 0; limb < LIMBS && p->resume; limb++)
+        sum += exact_from_limb(matrix_at(&p->limbs, TYPE_FLOAT64, LIMBS * batch + limb, row, column), limb);
+    for (int limb = 0; limb < LIMBS && !p->finish; limb++)
+        element_store(p->limbs.data + (LIMBS * batch + limb) * p->limbs.batch_stride + row * p->limbs.pitch,
+                      TYPE_FLOAT64, column, exact_limb(sum, limb));
+    if (!p->finish)
+        return;
+    double value = modular_value(sum, matrix_line(&p->a, batch, row), matrix_line(&p->b, batch, column));
+    element_store(p->sum.data + batch * p->sum.batch_stride + row * p->sum.pitch, TYPE_FLOAT64, column, value + 0.0);
+}
+
+/* What the residues come to. */
+SHARED void modular_point(const Product *p, int64_t batch, int64_t row, int64_t column)
+{
+    const LineProfile *a = matrix_line(&p->a, batch, row), *b = matrix_line(&p->b, batch, column);
+    ExactSum sum = 0;
+    for (int64_t k = 0; k < p->k; k++)
+        sum += (ExactSum)modular_whole(matrix_at(&p->a, TYPE_FLOAT64, batch, row, k), a) *
+               modular_whole(matrix_at(&p->b, TYPE_FLOAT64, batch, k, column), b);
+    modular_store(p, batch, row, column, sum);
+}
+
 /* Adds the frames of `parts`, in order, to the one float64 frame of `total`. */
 typedef struct Fold {
     View parts, total;
@@ -117,12 +177,59 @@ typedef struct Scaling {
     BroadcastView c; /* not read if beta is 0 */
 } Scaling;
 
-SHARED void scaling_point(const Scaling *s, int64_t frame, int64_t row, int64_t column)
+SHARED void scaling_store(const Scaling *s, int64_t frame, int64_t row, int64_t column, double sum)
 {
-    double value = s->alpha * element_load(view_row(&s->sum, frame, row), s->sum.type, column);
+    double value = s->alpha * sum;
     if (s->beta != 0)
         value = fma(s->beta, broadcast_at(&s->c, frame, row, column, 0), value);
     element_store(view_row(&s->output, frame, row), s->output.type, column, real_round(s->output.type, value) + 0.0);
+}
+
+SHARED void scaling_point(const Scaling *s, int64_t frame, int64_t row, int64_t column)
+{
+    scaling_store(s, frame, row, column, element_load(view_row(&s->sum, frame, row), s->sum.type, column));
+}
+
+/* Some rows or columns of a view, by their global numbers, which are on the device. */
+typedef struct LineList {
+    const int32_t *numbers;
+    bool of_columns;
+} LineList;
+
+/* Turns a place among the listed lines into that in the view. */
+SHARED void line_list_place(LineList list, const View *view, int64_t *row, int64_t *column)
+{
+    if (list.of_columns)
+        *column = list.numbers[*column] - view->rect.column;
+    else
+        *row = list.numbers[*row] - view->rect.row;
+}
+
+/* Copies the listed lines of `from` side by side into `to`. */
+typedef struct Picking {
+    View from, to;
+    LineList list;
+} Picking;
+
+SHARED void picking_point(const Picking *p, int64_t frame, int64_t row, int64_t column)
+{
+    int64_t y = row, x = column;
+    line_list_place(p->list, &p->from, &y, &x);
+    element_store(view_row(&p->to, frame, row), p->to.type, column,
+                  element_load(view_row(&p->from, frame, y), p->from.type, x));
+}
+
+/* A scaling whose sums are only the listed lines of its output. */
+typedef struct Mending {
+    Scaling scaling;
+    LineList list;
+} Mending;
+
+SHARED void mending_point(const Mending *m, int64_t frame, int64_t row, int64_t column)
+{
+    double sum = element_load(view_row(&m->scaling.sum, frame, row), m->scaling.sum.type, column);
+    line_list_place(m->list, &m->scaling.output, &row, &column);
+    scaling_store(&m->scaling, frame, row, column, sum);
 }
 
 #endif

@@ -58,11 +58,6 @@ static bool find_position(const Loop *loop, Position *position)
     return loop->task <= plan->tasks[step->own_task]->runs_in;
 }
 
-static bool is_past(Position position, Position start)
-{
-    return position.step > start.step || (position.step == start.step && position.partial.done > start.partial.done);
-}
-
 static void save_or_stop(const Loop *loop, bool stop)
 {
     Checkpoint *checkpoint = &loop->run->checkpoint;
@@ -72,13 +67,14 @@ static void save_or_stop(const Loop *loop, bool stop)
         return;
     /* A save that is merely due counts too, since the run may end without warning. */
     if (step->span_first < step->span_last && step->span_first == checkpoint->start.step &&
-        !is_past(position, checkpoint->start))
+        !position_is_past(position, checkpoint->start))
         position.stalls++;
     if (checkpoint_is_behind(checkpoint, position) || (stop && !checkpoint->ours))
         checkpoint_save(checkpoint, &loop->run->plan, position, loop->context);
     if (stop)
         error_set(loop->context->error, STATUS_STOPPED, "stopped on request, %s %s; run again with --resume",
-                  is_past(checkpoint->saved, checkpoint->start) ? "and saved to" : "too soon to add any work to",
+                  position_is_past(checkpoint->saved, checkpoint->start) ? "and saved to"
+                                                                         : "too soon to add any work to",
                   checkpoint->path);
 }
 

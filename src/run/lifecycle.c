@@ -38,7 +38,7 @@ bool run_equip(const Run *run, const Machine *machine, const Settings *settings)
     context->scratch_is_named = settings->scratch != NULL;
     context->most_threads = context->team->size > 1 ? machine->most_threads : context->device->threads;
     context->multiprocessors = machine->fewest_multiprocessors;
-    context->tensor = machine->tensor;
+    context->capabilities = machine->capabilities;
     context->verify = settings->verify;
     for (int i = 0; i < run->plan.task_count && error_ok(context->error); i++)
         if (run->plan.tasks[i]->uses_blas) {

@@ -112,6 +112,18 @@ int machine_threads(const Machine *machine, const Settings *settings)
     return node->asked_threads ? node->asked_threads : node->threads;
 }
 
+static Capabilities shared_capabilities(const Capabilities *own, const Team *team)
+{
+    int64_t least_of_all[PRODUCT_METHODS + 1] = {[PRODUCT_METHODS] = own->warpgroups};
+    for (int method = 0; method < PRODUCT_METHODS; method++)
+        least_of_all[method] = own->standings[method];
+    team_reduce(team, REDUCE_MIN, least_of_all, COUNT_OF(least_of_all));
+    Capabilities shared = {.warpgroups = least_of_all[PRODUCT_METHODS]};
+    for (int method = 0; method < PRODUCT_METHODS; method++)
+        shared.standings[method] = (Standing)least_of_all[method];
+    return shared;
+}
+
 bool machine_open(Machine *machine, const Settings *settings, const Team *team, const Log *log, Error *error)
 {
     await_start(machine);
@@ -128,7 +140,9 @@ bool machine_open(Machine *machine, const Settings *settings, const Team *team, 
     }
     machine->most_threads = (int)team_reduce_one(team, REDUCE_MAX, device->threads);
     machine->fewest_multiprocessors = (int)team_reduce_one(team, REDUCE_MIN, device->info.multiprocessors);
-    machine->tensor = team_reduce_one(team, REDUCE_MIN, device->info.tensor);
+    machine->capabilities = shared_capabilities(&device->info.capabilities, team);
+    /* All ranks must sum alike. */
+    device->info.capabilities = machine->capabilities;
     if (gather_rank_infos(machine, team, error))
         set_budget(machine, settings, team);
     return error_ok(error);

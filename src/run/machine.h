@@ -30,7 +30,7 @@ typedef struct Machine {
     int most_threads, fewest_multiprocessors;
     pthread_t starter;
     bool starting;
-    bool tensor; /* on every rank */
+    Capabilities capabilities; /* that every rank has */
 } Machine;
 
 /* Surveys the node, and has the GPU start in the background. Opening waits for that. */

@@ -45,11 +45,13 @@ class GpuPeers:
         there = cupy.asarray(array)
         return self.native_seconds("time_copy", cupy.empty_like(there), there, there.nbytes)
 
-    def cublas(self, a, b, transpose_a):
-        """Returns the time and the product."""
-        (k, n), m = b.shape, a.shape[transpose_a]
-        c, factors = cupy.empty((m, n), a.dtype), (cupy.asarray(a), cupy.asarray(b))
-        return self.native_seconds("time_cublas", c, *factors, m, n, k, a.itemsize, transpose_a), c
+    def cublas(self, a, b, transpose_a=False, transpose_b=False):
+        """Returns the time and the product, of two matrices or two stacks."""
+        m, k = a.shape[-2:][:: -1 if transpose_a else 1]
+        n, frames = b.shape[-2 if transpose_b else -1], a.shape[:-2]
+        c, factors = cupy.empty((*frames, m, n), a.dtype), (cupy.asarray(a), cupy.asarray(b))
+        sizes = (*(frames or [1]), m, n, k, a.itemsize)
+        return self.native_seconds("time_cublas", c, *factors, *sizes, transpose_a, transpose_b), c
 
     def npp_seconds(self, op, side, there):
 

@@ -83,7 +83,7 @@ class Bench:
             array = rng.integers(0, 2**32, shape, dtype="int64").astype(dtype)
         return array.get() if self.backend == "cuda" else array
 
-    def time_step(self, arrays, step, parts, threads=None):
+    def time_step(self, arrays, step, parts, threads=None, env=None):
         """Returns the step's median `compute` time with its inputs on the device, and these parts of its result."""
         self.driver.save(**arrays)
         job = {name: {"op": "copy", "input": f"in.h5:/{name}"} for name in arrays}
@@ -93,7 +93,7 @@ class Bench:
             job[f"part{i}"] = {"op": "copy", "input": f"run{REPEATS}", **spans, "output": "out.h5"}
         (self.folder / "out.h5").unlink(missing_ok=True)
         flags = ["--fuse=no", "--report=report.json", f"--threads={threads or self.threads}"]
-        self.driver.run(job, *flags, backend=self.backend)
+        self.driver.run(job, *flags, backend=self.backend, env=env)
         (self.folder / "in.h5").unlink()
         times = [self.driver.step_report(f"run{i + 1}")["seconds"]["compute"] for i in range(REPEATS)]
         results = self.driver.load()

@@ -27,25 +27,46 @@ extern "C" double time_copy(void *to, const void *from, long bytes)
     return timed([&] { return cudaMemcpyAsync(to, from, bytes, cudaMemcpyDeviceToDevice) == cudaSuccess; });
 }
 
-template <class T, class Gemm>
-static double time_gemm(Gemm gemm, void *c, const void *a, const void *b, int m, int n, int k, bool transpose_a)
-{
-    static cublasHandle_t handle;
-    if (!handle && cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS)
-        return -1;
-    T one = 1, zero = 0;
-    return timed([&] {
-        return gemm(handle, CUBLAS_OP_N, transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, n, m, k, &one,
-                    static_cast<const T *>(b), n, static_cast<const T *>(a), transpose_a ? m : k, &zero,
-                    static_cast<T *>(c), n) == CUBLAS_STATUS_SUCCESS;
-    });
-}
+// Row-major products of `frames` pairs of matrices.
+struct Products {
+    void *c;
+    const void *a, *b;
+    long frames, m, n, k;
+    bool transpose_a, transpose_b;
 
-extern "C" double time_cublas(void *c, const void *a, const void *b, long m, long n, long k, long size,
-                              long transpose_a)
+    // The fastest of the routines that can do it.
+    template <class T, class Gemm, class Batched, class Gemv> double time(Gemm gemm, Batched batched, Gemv gemv) const
+    {
+        static cublasHandle_t handle;
+        if (!handle && cublasCreate(&handle) != CUBLAS_STATUS_SUCCESS)
+            return -1;
+        const T one = 1, zero = 0, *left = static_cast<const T *>(a), *right = static_cast<const T *>(b);
+        T *out = static_cast<T *>(c);
+        auto op = [](bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; };
+        int a_pitch = transpose_a ? m : k, b_pitch = transpose_b ? k : n;
+        double seconds = timed([&] {
+            return (frames > 1 ? batched(handle, op(transpose_b), op(transpose_a), n, m, k, &one, right, b_pitch, k * n,
+                                         left, a_pitch, m * k, &zero, out, n, m * n, frames)
+                               : gemm(handle, op(transpose_b), op(transpose_a), n, m, k, &one, right, b_pitch, left,
+                                      a_pitch, &zero, out, n)) == CUBLAS_STATUS_SUCCESS;
+        });
+        if (frames > 1 || std::min(m, n) > 1)
+            return seconds;
+        bool k_across = n == 1 ? !transpose_a : transpose_b;
+        int lines = m * n, pitch = k_across ? k : lines;
+        return std::min(seconds, timed([&] {
+                            return gemv(handle, op(k_across), pitch, k_across ? lines : k, &one, n == 1 ? left : right,
+                                        pitch, n == 1 ? right : left, 1, &zero, out, 1) == CUBLAS_STATUS_SUCCESS;
+                        }));
+    }
+};
+
+extern "C" double time_cublas(void *c, const void *a, const void *b, long frames, long m, long n, long k, long size,
+                              long transpose_a, long transpose_b)
 {
-    return size == 4 ? time_gemm<float>(cublasSgemm, c, a, b, m, n, k, transpose_a)
-                     : time_gemm<double>(cublasDgemm, c, a, b, m, n, k, transpose_a);
+    Products products = {c, a, b, frames, m, n, k, transpose_a != 0, transpose_b != 0};
+    return size == 4 ? products.time<float>(cublasSgemm, cublasSgemmStridedBatched, cublasSgemv)
+                     : products.time<double>(cublasDgemm, cublasDgemmStridedBatched, cublasDgemv);
 }
 
 // A grey image for NPP, whole and without the border that a window leaves.

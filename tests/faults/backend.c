@@ -3,6 +3,7 @@
 #include "comm/transport/connect.h"
 #include "core/array.h"
 #include "formats/chunk_codec.h"
+#include "ops/matmul/matmul.h"
 #include "run/machine.h"
 
 #include <stdio.h>
@@ -58,12 +59,13 @@ static void copy(Device *device, const View *to, const View *from)
 
 static void product(Device *device, const Product *p)
 {
-    if (real == &CPU_BACKEND && (p->method == PRODUCT_TENSOR || p->method == PRODUCT_SPLIT))
+    if (real == &CPU_BACKEND && PRODUCT_KERNELS[p->method].name)
         imitate_tensor_product(p);
     else
         real->product(device, p);
     Rect rect = {.frames = p->batches, .rows = p->m, .columns = p->n};
-    spoil(device, "product", &(View){p->sum.data, p->sum_type, 1, rect, p->sum.pitch, p->sum.batch_stride, true});
+    const Matrix *sums = p->method == PRODUCT_MODULAR && !p->finish ? &p->limbs : &p->sum;
+    spoil(device, "product", &(View){sums->data, p->sum_type, 1, rect, sums->pitch, sums->batch_stride, true});
 }
 
 static void filter(Device *device, const Filter *work)
@@ -137,11 +139,8 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     faulty.transpose = transpose;
     faulty.convert = convert;
     faulty.generate = generate;
-    if (real == &CPU_BACKEND && getenv("FAULT_TENSOR")) {
-        machine->tensor = true;
-        faulty.survey = imitate_survey;
-        faulty.pack = imitate_pack;
-    }
+    if (real == &CPU_BACKEND && getenv("FAULT_TENSOR"))
+        machine->capabilities = imitate_tensor_cores(&faulty, getenv("FAULT_TENSOR"));
     if (real == &CPU_BACKEND && getenv("FAULT_LINKS"))
         imitate_links(&faulty, getenv("FAULT_LINKS"));
     const char *nodes = getenv("FAULT_NODES");

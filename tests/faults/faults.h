@@ -3,7 +3,7 @@
  *
  *   FAULT_KERNEL  this kernel adds FAULT_BY to the element at FAULT_ROW and FAULT_COLUMN of what it writes, on the
  *                 rank FAULT_RANK. Negative places count from the end.
- *   FAULT_TENSOR  the CPU claims to have tensor cores, and imitates them
+ *   FAULT_TENSOR  the CPU imitates tensor cores. 1 stands for Hopper's, and 86 for those of compute capability 8.6.
  *   FAULT_LATE    the CPU's queues run as late as the waits allow
  *   FAULT_SKIP    with that, these waits do nothing: "join", "await", "has_passed" or "finish"
  *   FAULT_LINKS   the CPU imitates the ways between GPUs that are named: "peer", "nccl", or "peer nccl"
@@ -37,8 +37,8 @@ const Backend *make_late(const Backend *backend);
 /* Gives the CPU's back end what FAULT_LINKS names. */
 void imitate_links(Backend *backend, const char *links);
 
-void imitate_pack(Device *device, const Packing *packing);
-void imitate_survey(Device *device, const Survey *survey);
+/* Gives the CPU's back end the guard's kernels, and returns the capabilities that FAULT_TENSOR names. */
+Capabilities imitate_tensor_cores(Backend *backend, const char *card);
 void imitate_tensor_product(const Product *product);
 
 #endif

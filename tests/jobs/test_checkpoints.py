@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from checks import assert_all_same, assert_same_bits, random_array
 from driver import BACKEND, LATE, ROOT, Driver, fault
+from products import FAST, awkward_factors, disjoint_factors
 
 SAVING = ["--checkpoint=saved", "--report=report.json"]
 ALWAYS = [*SAVING, "--checkpoint-every=0s", "--resume"]
@@ -111,13 +112,17 @@ PRODUCTS = {
     "stack": ((5, 20, 300), (300, 50), "float32", {}),
     "split": ((40, 7000), (7000, 50), "float32", {"method": "tensor"}),
     "split in segments": ((600, 40_000), (40_000, 900), "float32", {"method": "tensor"}),
-    "widened": ((5, 20, 300), (300, 50), "float32", {"method": "tensor"}),
+    "split stack": ((3, 20, 7000), (7000, 50), "float32", {"method": "tensor"}),
+    "modular": ((70, 1500), (1500, 80), "float64", {"method": "tensor", "c": "in.h5:/c", "alpha": 3}),
+    "modular stack": ((2, 20, 1500), (1500, 3), "float64", {"method": "tensor"}),
+    "modular in segments": ((600, 40_000), (40_000, 900), "float64", {"method": "tensor"}),
+    "widened": ((2, 20, 17_000), (17_000, 9), "float32", {"method": "tensor"}),
     "widened in segments": ((9, 20_000), (20_000, 50), "float32", {"method": "tensor"}),
 }
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.large] * (name == "split in segments")) for name in PRODUCTS]
+    "name", [pytest.param(name, marks=[pytest.mark.large] * (a[0] == 600)) for name, (a, *_) in PRODUCTS.items()]
 )
 def test_within_a_product(faulty, tensor, name):
     a, b, dtype, keys = PRODUCTS[name]
@@ -125,20 +130,55 @@ def test_within_a_product(faulty, tensor, name):
     rng = np.random.default_rng(0)
     driver.save(a=random_array(rng, a, dtype), b=random_array(rng, b, dtype), c=random_array(rng, b[-1], dtype))
     job = {"p": {"op": "matmul", "a": "in.h5:/a", "b": "in.h5:/b", "output": "out.h5", **keys}}
-    budget = "--device-memory=" + {"split in segments": "40M", "split": "4M"}.get(name, "2M")
-    seen = stop_again_and_again(driver, job, [(1, []), (3, [budget]), (2, [])], 2 if "split" in name else 4)
+    kernel, large = name.split()[0], a[0] == 600
+    budget = "--device-memory=" + ("40M" if large else "4M" if kernel in FAST.values() else "2M")
+    seen = stop_again_and_again(driver, job, [(1, []), (3, [budget]), (2, [])], 2 if large or kernel == "split" else 4)
     assert len({done for _, done in seen if done}) >= 2
-    assert driver.step_report("p").get("kernel", "") in (name.split()[0] if "method" in keys else "widened float64")
+    assert driver.step_report("p").get("kernel", "") in (kernel if "method" in keys else "widened float64")
+
+
+@pytest.mark.parametrize("dtype", FAST)
+@pytest.mark.parametrize("name", ["outlier", "inf", "outliers"])
+def test_within_a_product_whose_guard_objects(faulty, tensor, name, dtype):
+    a, b, _ = awkward_factors(66, 4500, 9, dtype)[name]
+    driver = Driver(faulty.folder, faulty.program, tensor.variables)
+    driver.save(a=a, b=b)
+    job = {"p": {"op": "matmul", "a": "in.h5:/a", "b": "in.h5:/b", "method": "tensor", "output": "out.h5"}}
+    seen = stop_again_and_again(driver, job, [(1, []), (3, ["--device-memory=4M"])], 2)
+    assert any(done for _, done in seen)
+
+
+@pytest.mark.parametrize("dtype", FAST)
+def test_a_product_that_starts_again_on_its_fallback_is_still_saved(faulty, tensor, dtype):
+    a, b = disjoint_factors(dtype)
+    driver = Driver(faulty.folder, faulty.program, tensor.variables)
+    driver.save(a=a, b=b)
+    job = {"p": {"op": "matmul", "a": "in.h5:/a", "b": "in.h5:/b", "method": "tensor", "output": "out.h5"}}
+    want, _, _ = unbroken(driver, job)
+    seen = []
+    while len(seen) < 50 and (run := driver.run(job, *ALWAYS, status=None, env=fault("kernel", "usr1", at=3))).status:
+        assert run.status == 75, run.err
+        seen.append(position(driver))
+    assert seen != sorted(seen) or dtype == "float32"  # whose first sweep is over within one run
+    assert len(seen) >= 2
+    assert_all_same(take_results(driver), want)
 
 
 @pytest.mark.skipif(BACKEND != "cpu", reason="imitates a change of device")
-def test_sums_of_another_kind_of_device_are_not_continued(faulty):
-    faulty.save(a=random_array(np.random.default_rng(0), (20, 7000), "float32"))
+@pytest.mark.parametrize("dtype", FAST)
+def test_sums_of_another_kind_of_device_are_not_continued(faulty, dtype):
+    faulty.save(a=random_array(np.random.default_rng(0), (20, 7000), dtype))
     job = {"p": {"op": "matmul", "a": "in.h5", "b": "in.h5", "transpose_b": "yes", "method": "tensor"}}
     job["p"]["output"] = "out.h5"
     want, _, _ = unbroken(faulty, job)
     faulty.run(job, *ALWAYS, status=75, env=fault("kernel", "usr1") | {"FAULT_TENSOR": "1"})
     assert "starts again" in faulty.run(job, *ALWAYS).err
+    assert_all_same(take_results(faulty), want)
+
+    imitation = Driver(faulty.folder, faulty.program, {"FAULT_TENSOR": "1"})
+    want, _, _ = unbroken(imitation, job)
+    faulty.run(job, *ALWAYS, status=75, env=fault("kernel", "usr1"))
+    assert "starts again" in imitation.run(job, *ALWAYS).err
     assert_all_same(take_results(faulty), want)
 
 

@@ -10,7 +10,7 @@ from checks import TYPES, assert_all_same, assert_same_bits, assert_within, rand
 from driver import BACKEND
 from filter_cases import check_cases, random_case
 from PIL import Image
-from products import check_products, check_tiled, factors, multiply
+from products import PORTABLE, TENSOR, check_products, check_tiled, factors, multiply
 
 RANKS = [1, 3, 4]
 
@@ -34,17 +34,25 @@ def test_filters(gpubatch, ranks):
 
 @pytest.mark.parametrize("ranks", RANKS)
 def test_products(gpubatch, ranks):
-    check_tiled(gpubatch, factors([(3, 5, 7), (131, 37, 67), (5, 16_391, 3)]), ranks=ranks)
+    shapes = [(3, 5, 7), (231, 37, 67), (5, 16_391, 3), (131, 301, 1), (3, 77, 131), (7, 99, 70), (70, 99, 13)]
+    check_tiled(gpubatch, factors([*shapes, (70, 67, 29), (67, 20, 30), (1, 270_000, 1)]), ranks=ranks)
 
 
+@pytest.mark.parametrize("env", [{}, PORTABLE], ids=["own", "portable"])
 @pytest.mark.parametrize("ranks", RANKS)
-def test_tensor_products(tensor, ranks):
+def test_tensor_products(tensor, ranks, env):
     pairs = factors([(3, 5, 7), (131, 523, 197), (5, 4200, 3)])
     pairs["widened"] = (pairs["p1_float32"][0] * np.float32(1e-38), pairs["p1_float32"][1] * np.float32(1e30))
-    turned = {name: (a.T, b) for name, (a, b) in pairs.items()}
-    got = multiply(tensor, pairs, keys={"method": "tensor"}, ranks=ranks)
+    for dtype in ("float32", "float64"):
+        a, b = (factor.copy() for factor in pairs[f"p1_{dtype}"])
+        a[:, 0], b[1], a[-1, 1], b[0, -1] = 0, 0, 1e12, 1e12
+        pairs[f"marked_{dtype}"] = (a, b)
+        pairs[f"stack_{dtype}"] = (np.stack([a[:, :70], -a[:, :70]]), np.stack([b[:70], b[:70]]))
+    turned = {name: (a.swapaxes(-1, -2), b.swapaxes(-1, -2)) for name, (a, b) in pairs.items()}
+    got = multiply(tensor, pairs, keys=TENSOR, ranks=ranks, env=env)
     check_products(got, pairs)
-    assert_all_same(multiply(tensor, turned, keys={"method": "tensor", "transpose_a": "yes"}, ranks=ranks), got)
+    keys = TENSOR | {"transpose_a": "yes", "transpose_b": "yes"}
+    assert_all_same(multiply(tensor, turned, "--device-memory=4M", keys=keys, ranks=ranks, env=env), got)
 
 
 @pytest.mark.parametrize("ranks", RANKS[1:])

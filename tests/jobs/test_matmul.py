@@ -100,6 +100,25 @@ def test_transposed_factors_give_the_same_bits(gpubatch, ranks, flags):
         assert_all_same(multiply(gpubatch, turned, *flags, keys=keys, ranks=ranks), want)
 
 
+@pytest.mark.parametrize(("left", "right"), [(0, 0), (0, 1), (1, 0), (1, 1)])
+def test_thin_and_small_shapes_are_one_chain_too(gpubatch, left, right):
+    widths = [1, 2, 4, 5, 8, 9, 16, 17, 32, 33, 48, 49]
+    shapes = [(300, k, width) for width in widths for k in (517, 7 if width % 2 else 32)]
+    pairs = factors([*shapes, *(shape[::-1] for shape in shapes), (130, 17_001, 1), (3, 17_001, 70), (1, 300_001, 1)])
+    rng = np.random.default_rng(0)
+    for dtype in ("float32", "float64"):
+        for frames, m, k, n in [(2000, 5, 5, 5), (300, 8, 14, 8), (70, 16, 16, 16), (9, 32, 32, 32)]:
+            pairs[f"s{m}_{dtype}"] = [random_array(rng, (frames, *shape), dtype) for shape in [(m, k), (k, n)]]
+    turned = {
+        name: (a.swapaxes(-1, -2) if left else a, b.swapaxes(-1, -2) if right else b) for name, (a, b) in pairs.items()
+    }
+    got = multiply(
+        gpubatch, turned, keys={"method": "tiled", "transpose_a": left, "transpose_b": right}, ranks=1 + left
+    )
+    check_products(got, pairs)
+    assert_all_same(got, multiply(gpubatch, pairs, keys={"method": "naive"}, backend="cpu"))
+
+
 @pytest.mark.parametrize(("ranks", "flags"), [(1, []), (4, []), (3, ["--device-memory=40K"])])
 def test_alpha_beta_and_broadcast_c(gpubatch, ranks, flags):
     rng = np.random.default_rng(3)

@@ -10,9 +10,7 @@ import reference
 from checks import assert_all_same, random_array
 from driver import BACKEND
 from filter_cases import random_case, run_cases
-from products import check_products, factors, multiply
-
-TENSOR = {"method": "tensor"}
+from products import TENSOR, check_products, factors, multiply
 
 
 @pytest.mark.parametrize(("left", "right", "ranks"), [(0, 0, 3), (0, 1, 4), (1, 0, 2)])

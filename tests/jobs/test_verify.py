@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from checks import random_array
+from driver import Driver
 from products import awkward_factors, multiply
 
 
@@ -34,8 +35,20 @@ def test_one_wrong_element_of_a_product(faulty, dtype, keys, by):
     assert "at [277, 413]" in caught(faulty, step, plant("product", by, 77, 413))
 
 
+def test_a_modular_product_is_held_to_its_own_bound(faulty, tensor):
+    """The error is twice that bound, and an eighth of a chain's."""
+    rng = np.random.default_rng(0)
+    a, b = rng.standard_normal((12, 4096)), rng.standard_normal((4096, 70))
+    driver = Driver(faulty.folder, faulty.program, tensor.variables)
+    driver.save(a=a, b=b)
+    step = {"op": "matmul", "a": "in.h5:/a", "b": "in.h5:/b"}
+    planted = plant("product", 2**-44 * np.abs(a[6]) @ np.abs(b[:, 5]), 2)
+    assert "at [6, 5]" in caught(driver, step | {"method": "tensor"}, planted)
+    driver.compute({"s": step | {"method": "tiled"}}, "--verify", ranks=3, env=planted)
+
+
 def test_a_wrong_element_among_much_larger_ones(faulty):
-    a, b, _ = awkward_factors(90, 300, 80)["scaled_lines"]
+    a, b, _ = awkward_factors(90, 300, 80, "float32")["scaled_lines"]
     row, column = np.abs(a[:30]).max(axis=1).argmin(), np.abs(b).max(axis=0).argmin()
     faulty.save(a=a, b=b)
     by = 0.01 * float(np.abs(a[row]) @ np.abs(b[:, column]))
@@ -45,7 +58,7 @@ def test_a_wrong_element_among_much_larger_ones(faulty):
 
 @pytest.mark.parametrize("method", ["tiled", "blas"])
 def test_awkward_products_pass(gpubatch, method):
-    pairs = {name: (a, b) for name, (a, b, _) in awkward_factors(37, 2000, 29).items()}
+    pairs = {name: (a, b) for name, (a, b, _) in awkward_factors(37, 2000, 29, "float32").items()}
     pairs |= {
         f"{name}_64": (a * np.float64(1e140) * np.ones(1), b * np.full(1, 1e150)) for name, (a, b) in pairs.items()
     }

@@ -1,67 +1,77 @@
 /*
- * The guard of the split product: one pass over each factor, and a decision that all ranks share.
- *
- * Two float16 values hold a scaled float32 to 2^-23 of itself, or to 2^-25 if that is more. So values below 2^-2 may
- * add up to 2^-9 k to a scaled sum's error. That is harmless if there are none, or if the sum of magnitudes is at least
- * 2^14 k. The means of the exponents bound that sum from below, since no mean is below the geometric one.
+ * The guard of the split and modular products: one or two passes over each factor, and a decision that all ranks share.
+ * kernels/profile.h has the reasoning.
  */
-#include "ops/matmul/matmul.h"
+#include "ops/matmul/verdict.h"
 
 #include <stdlib.h>
 
-/* The worst of one factor's lines, leaving out those that are all zero. Exponents are the fields of float32. */
-typedef struct Worst {
-    int top_exponent, lowest_top_exponent;
-    int span;        /* from a line's largest exponent down to its smallest */
-    int64_t count;   /* of normal numbers */
-    int64_t deficit; /* the sum, over those, of how far the exponent is below the line's largest */
-} Worst;
+enum { ALIGNMENT = 256 };
 
-static Worst worst_of(const LineSurvey *lines, int64_t count, int64_t k)
+static int64_t count_lines(const Task *task, int input)
 {
-    Worst worst = {.lowest_top_exponent = UINT8_MAX, .count = k};
-    for (const LineSurvey *line = lines; line < lines + count; line++) {
-        if (line->largest == 0)
-            continue;
-        int top = (int)(line->largest >> 23);
-        int64_t normal = (int64_t)(line->tally >> TALLY_SHIFT), sum = (int64_t)line->tally - (normal << TALLY_SHIFT);
-        worst.top_exponent = (int)greatest(worst.top_exponent, top);
-        worst.lowest_top_exponent = (int)least(worst.lowest_top_exponent, top);
-        worst.span = (int)greatest(worst.span, top - (int)(-line->smallest_negated >> 23));
-        worst.count = least(worst.count, normal);
-        worst.deficit = greatest(worst.deficit, normal * top - sum);
-    }
-    return worst;
+    return task->inputs[input]->info.frames * matmul_side(task->state, input);
 }
 
-const char *matmul_guard_objection(const LineSurvey *a, int64_t m, const LineSurvey *b, int64_t n, int64_t k)
+static int64_t all_lines(const Task *task)
 {
-    Worst rows = worst_of(a, m, k), columns = worst_of(b, n, k);
-    if (greatest(rows.top_exponent, columns.top_exponent) == UINT8_MAX)
-        return "a factor holds NaN or Inf";
-    if (rows.top_exponent + columns.top_exponent - 2 * FLOAT_BIAS + 2 + log2((double)k) >= FLOAT_BIAS)
-        return "a sum could overflow";
-    /* Each line's scale, and the product of two, must be a normal float32. */
-    if (least(rows.lowest_top_exponent, columns.lowest_top_exponent) < 2 * SPLIT_TOP ||
-        rows.lowest_top_exponent + columns.lowest_top_exponent <= FLOAT_BIAS + 2 * SPLIT_TOP)
-        return "a whole row or column is close to underflow";
-    if (greatest(rows.span, columns.span) <= SPLIT_TOP + 2)
-        return NULL;
-    double terms = (double)(rows.count + columns.count - k), deficit = (double)(rows.deficit + columns.deficit);
-    return terms > 0 && log2(terms / (double)k) + SPLIT_TOP >= deficit / terms
-               ? NULL
-               : "the values within a row or column range too widely to be split";
+    return count_lines(task, INPUT_A) + count_lines(task, INPUT_B);
 }
 
-static int64_t survey_bytes(const Matmul *matmul)
+/* The factor's part of an array in the scratch that has `size` bytes for each line. */
+static void *lines_at(const Task *task, int64_t at, int input, size_t size)
 {
-    return (matmul->m + matmul->n) * (int64_t)sizeof(LineSurvey);
+    return task->scratch.data + at + (input == INPUT_A ? 0 : count_lines(task, INPUT_A) * (int64_t)size);
+}
+
+static uint8_t *marks_of(const Task *task, int input)
+{
+    const Matmul *matmul = task->state;
+    return (uint8_t *)task->scratch.data + matmul->guard.marks_at + (input == INPUT_A ? 0 : matmul->m);
+}
+
+/* From a frame's lines to the next one's. A single matrix serves all frames. */
+static int64_t frame_lines(const Task *task, int input)
+{
+    return task->inputs[input]->info.frames > 1 ? matmul_side(task->state, input) : 0;
+}
+
+const LineProfile *matmul_profile(const Task *task, int input, int64_t frame, int64_t line)
+{
+    const Matmul *matmul = task->state;
+    const LineProfile *lines = lines_at(task, matmul->guard.profiles_at, input, sizeof *lines);
+    return lines + frame * frame_lines(task, input) + line;
+}
+
+void matmul_guard_lend_lines(const Task *task, Rect out, Product *product)
+{
+    product->a.lines = matmul_profile(task, INPUT_A, out.frame, out.row);
+    product->b.lines = matmul_profile(task, INPUT_B, out.frame, out.column);
+    product->a.batch_lines = frame_lines(task, INPUT_A);
+    product->b.batch_lines = frame_lines(task, INPUT_B);
+}
+
+void matmul_guard_check(const Task *task, const View *sums)
+{
+    const Matmul *matmul = task->state;
+    if (!matmul->guard.checks)
+        return;
+    Rect out = sums->rect;
+    SumCheck check = {.sum = *sums,
+                      .allowance = verdict_allowance(matmul),
+                      .rows = matmul_profile(task, INPUT_A, out.frame, out.row),
+                      .columns = matmul_profile(task, INPUT_B, out.frame, out.column),
+                      .row_frame_lines = frame_lines(task, INPUT_A),
+                      .column_frame_lines = frame_lines(task, INPUT_B),
+                      .row_marks = marks_of(task, INPUT_A) + out.row,
+                      .column_marks = marks_of(task, INPUT_B) + out.column};
+    DEVICE_CALL(task->context->device, check, &check);
 }
 
 static void locate(const void *op, int rank, Tile *tile)
 {
-    const Matmul *matmul = ((const Task *)op)->state;
-    tile->inputs[0] = tile->output = strips_at(&matmul->survey_strips[matmul->surveying], rank, tile->index);
+    const Guard *guard = &((const Matmul *)((const Task *)op)->state)->guard;
+    tile->inputs[0] = tile->output = strips_at(&guard->strips[guard->surveying], rank, tile->index);
 }
 
 static void compute(void *op, const Tile *tile, const View *inputs, const View *output)
@@ -69,52 +79,77 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
     (void)tile, (void)output;
     const Task *task = op;
     const Matmul *matmul = task->state;
-    bool left = matmul->surveying == INPUT_A;
-    Survey survey = {inputs[0], matmul->transposed[matmul->surveying] == left, matmul_surveys(task, matmul->surveying)};
+    const Guard *guard = &matmul->guard;
+    int input = guard->surveying;
+    Survey survey = {.values = inputs[0],
+                     .by_column = matmul->transposed[input] == (input == INPUT_A),
+                     .frame_lines = frame_lines(task, input),
+                     .lines = lines_at(task, guard->surveys_at, input, sizeof(LineSurvey)),
+                     .sums = guard->second_pass ? lines_at(task, guard->sums_at, input, sizeof(LineSums)) : NULL};
     DEVICE_CALL(task->context->device, survey, &survey);
 }
 
 static const Sweep *set_up_survey(Task *task, int input)
 {
-    Matmul *matmul = task->state;
-    matmul->surveying = input;
-    Sweep *sweep = task_sweep(task, strips_count(&matmul->survey_strips[input]), locate, compute);
+    Guard *guard = &((Matmul *)task->state)->guard;
+    guard->surveying = input;
+    Sweep *sweep = task_sweep(task, strips_count(&guard->strips[input]), locate, compute);
     sweep->inputs[0] = task->inputs[input];
     sweep->input_count = 1;
     sweep->output = NULL;
     return sweep;
 }
 
+static void start_survey(Task *task, int input)
+{
+    set_up_survey(task, input);
+    task_start_sweep(task);
+}
+
+static int64_t take(int64_t *at, int64_t count, size_t size)
+{
+    int64_t start = *at;
+    *at += round_up(count * (int64_t)size, ALIGNMENT);
+    return start;
+}
+
 int64_t matmul_guard_fit(Task *task, int64_t limit)
 {
     Matmul *matmul = task->state;
+    Guard *guard = &matmul->guard;
     for (int input = INPUT_A; input <= INPUT_B; input++) {
-        Rect whole = array_rect(&task->inputs[input]->info);
-        matmul->survey_strips[input] =
-            strips_fit(whole, task->inputs[input]->split, task_tile_pixels(task, limit, sizeof(float)));
+        const Band *factor = task->inputs[input];
+        guard->strips[input] = strips_fit(array_rect(&factor->info), factor->split,
+                                          task_tile_pixels(task, limit, type_size(factor->info.type)));
         task_reserve(task, set_up_survey(task, input), 1);
     }
-    task->host_bytes = survey_bytes(matmul);
-    return round_up(survey_bytes(matmul), 256);
+    int64_t at = 0, lines = all_lines(task);
+    guard->surveys_at = take(&at, lines, sizeof(LineSurvey));
+    guard->sums_at = take(&at, lines, sizeof(LineSums));
+    guard->factors_at = take(&at, 2, sizeof(FactorProfile));
+    guard->marks_at = take(&at, matmul->m + matmul->n, sizeof(uint8_t));
+    guard->profiles_at = take(&at, lines, sizeof(LineProfile));
+    guard->numbers_at = take(&at, matmul->m + matmul->n, sizeof(int32_t));
+    task->host_bytes = lines * (int64_t)sizeof(LineSums);
+    return at;
 }
 
 void matmul_guard_begin(Task *task)
 {
     Matmul *matmul = task->state;
     matmul->taken = NULL;
-    DEVICE_CALL(task->context->device, fill, task->scratch.data, 0, survey_bytes(matmul));
-    set_up_survey(task, INPUT_A);
-    task_start_sweep(task);
+    DEVICE_CALL(task->context->device, fill, task->scratch.data, 0, matmul->guard.profiles_at);
+    start_survey(task, INPUT_A);
 }
 
-static void merge_ranks(const Team *team, LineSurvey *lines, int64_t count)
+static void merge_surveys(const Team *team, LineSurvey *lines, int64_t count)
 {
     enum { BATCH = 2048 };
     for (LineSurvey *line = lines; line < lines + count; line += BATCH) {
         int64_t maxima[BATCH][2], tallies[BATCH], length = least(BATCH, lines + count - line);
         for (int64_t i = 0; i < length; i++) {
             maxima[i][0] = line[i].largest;
-            maxima[i][1] = line[i].smallest_negated;
+            maxima[i][1] = line[i].finest_negated;
             tallies[i] = (int64_t)line[i].tally;
         }
         team_reduce(team, REDUCE_MAX, maxima[0], 2 * length);
@@ -124,38 +159,135 @@ static void merge_ranks(const Team *team, LineSurvey *lines, int64_t count)
     }
 }
 
-static void decide(Task *task)
+/* Gives every rank all that the last pass has found. */
+static void merge_ranks(const Task *task)
+{
+    const Guard *guard = &((const Matmul *)task->state)->guard;
+    Context *context = task->context;
+    char *there = task->scratch.data + (guard->second_pass ? guard->sums_at : guard->surveys_at);
+    int64_t bytes = all_lines(task) * (int64_t)(guard->second_pass ? sizeof(LineSums) : sizeof(LineSurvey));
+    void *here = host_allocate(bytes, context->error);
+    task_download(task, here, there, bytes);
+    if (team_agree(context->team, context->error)) {
+        if (guard->second_pass)
+            team_reduce(context->team, REDUCE_SUM, here, bytes / (int64_t)sizeof(int64_t));
+        else
+            merge_surveys(context->team, here, all_lines(task));
+        task_upload(task, there, here, bytes);
+    }
+    free(here);
+}
+
+/* Collective. Returns false on an error. */
+static bool profile_factors(const Task *task, int moduli, FactorProfile factors[2])
+{
+    const Matmul *matmul = task->state;
+    const Guard *guard = &matmul->guard;
+    Context *context = task->context;
+    FactorProfile *there = (FactorProfile *)(task->scratch.data + guard->factors_at);
+    DEVICE_CALL(context->device, fill, there, 0, 2 * sizeof *there);
+    for (int input = INPUT_A; input <= INPUT_B; input++) {
+        Profiling work = {.type = task->result->info.type,
+                          .k = matmul->k,
+                          .count = count_lines(task, input),
+                          .frame_lines = matmul_side(matmul, input),
+                          .capacity = moduli_capacity(moduli),
+                          .surveys = lines_at(task, guard->surveys_at, input, sizeof(LineSurvey)),
+                          .sums = guard->second_pass ? lines_at(task, guard->sums_at, input, sizeof(LineSums)) : NULL,
+                          .lines = lines_at(task, guard->profiles_at, input, sizeof(LineProfile)),
+                          .marks = marks_of(task, input),
+                          .factor = there + input};
+        DEVICE_CALL(context->device, profile, &work);
+    }
+    task_download(task, factors, there, 2 * sizeof *there);
+    /* Other models of GPU may round logarithms otherwise, and all ranks must decide alike. */
+    team_broadcast(context->team, 0, factors, 2 * sizeof *there);
+    return team_agree(context->team, context->error);
+}
+
+static void take_fallback(const Task *task, const char *reason)
 {
     Matmul *matmul = task->state;
-    Context *context = task->context;
-    DEVICE_CALL(context->device, finish);
-    double start = clock_now();
-    LineSurvey *lines = host_allocate(survey_bytes(matmul), context->error);
-    task_download(task, lines, task->scratch.data, survey_bytes(matmul));
-    const char *objection = NULL;
-    if (team_agree(context->team, context->error)) {
-        if (task->ranks > 1) {
-            merge_ranks(context->team, lines, matmul->m + matmul->n);
-            task_upload(task, task->scratch.data, lines, survey_bytes(matmul));
-        }
-        objection = matmul_guard_objection(lines, matmul->m, lines + matmul->m, matmul->n, matmul->k);
+    matmul->taken = &matmul->fallback;
+    matmul_tell(task, matmul->fallback.method, reason);
+}
+
+static void take_route(const Task *task, const FactorProfile factors[2])
+{
+    Matmul *matmul = task->state;
+    Guard *guard = &matmul->guard;
+    if (task->resumed.done > 0 && task->resumed.scheme == matmul_scheme(task, &matmul->fallback)) {
+        take_fallback(task, "its checkpoint holds this kernel's sums");
+        return;
     }
-    free(lines);
-    matmul->taken = objection ? &matmul->fallback : &matmul->route;
-    matmul_tell(task, matmul->taken->method, objection ? objection : "the values are safe to split");
-    context_charge(context, PHASE_COMPUTE, start);
+    matmul->taken = &matmul->route;
+    guard->checks = !verdict_is_sure(matmul, factors);
+    guard->repairs = guard->checks || factors[INPUT_A].extreme_lines > 0 || factors[INPUT_B].extreme_lines > 0;
+    if (matmul->route.method == PRODUCT_MODULAR)
+        text_append(guard->reason.text, sizeof guard->reason.text, "the values need %d moduli", matmul->route.moduli);
+    else
+        text_append(guard->reason.text, sizeof guard->reason.text, "the values are safe to split");
+    if (factors[INPUT_A].nan_lines > 0 || factors[INPUT_B].nan_lines > 0)
+        text_append(guard->reason.text, sizeof guard->reason.text, "; NaN or Inf stays in its lines");
+    matmul_tell(task, matmul->route.method, guard->reason.text);
+}
+
+/* Collective. Sets `taken`, unless it needs the second pass. */
+static void decide(const Task *task)
+{
+    Matmul *matmul = task->state;
+    Route *route = &matmul->route;
+    FactorProfile factors[2];
+    const char *objection =
+        profile_factors(task, USUAL_MODULI, factors) ? verdict_objection(matmul, factors) : "the guard failed";
+    if (objection) {
+        take_fallback(task, objection);
+        return;
+    }
+    bool accepted = false;
+    if (route->method == PRODUCT_MODULAR) {
+        route->moduli = verdict_moduli(matmul, factors);
+        accepted =
+            route->moduli == USUAL_MODULI || (route->moduli > 0 && profile_factors(task, route->moduli, factors));
+    } else {
+        accepted =
+            verdict_is_sure(matmul, factors) || (matmul->guard.second_pass && verdict_is_hopeful(matmul, factors));
+    }
+    if (accepted)
+        take_route(task, factors);
+    else if (matmul->guard.second_pass)
+        take_fallback(task, "the values within rows or columns range too widely to be scaled together");
+}
+
+static void end_pass(const Task *task)
+{
+    const Matmul *matmul = task->state;
+    /* The modular product needs the norms of its lines in any case. */
+    bool decides = matmul->guard.second_pass || matmul->route.method != PRODUCT_MODULAR;
+    if (task->ranks == 1 && !decides)
+        return;
+    DEVICE_CALL(task->context->device, finish);
+    double start = clock_now();
+    if (task->ranks > 1)
+        merge_ranks(task);
+    if (decides)
+        decide(task);
+    context_charge(task->context, PHASE_COMPUTE, start);
 }
 
 bool matmul_guard_advance(Task *task)
 {
-    const Matmul *matmul = task->state;
+    Matmul *matmul = task->state;
     if (sweep_advance(&task->sweep, task->context))
         return true;
-    if (matmul->surveying == INPUT_B) {
-        decide(task);
-        return false;
+    if (matmul->guard.surveying == INPUT_A) {
+        start_survey(task, INPUT_B);
+        return true;
     }
-    set_up_survey(task, INPUT_B);
-    task_start_sweep(task);
+    end_pass(task);
+    if (matmul->taken)
+        return false;
+    matmul->guard.second_pass = true;
+    start_survey(task, INPUT_A);
     return true;
 }

@@ -18,6 +18,18 @@ static void add_run(HostMatrix matrix, const Vectors *vectors, const View *piece
         const double *x = vectors->x + v * host_matrix_columns(matrix);
         double *sums = vectors->sums + v * host_matrix_rows(matrix);
         double *sizes = vectors->sizes + v * host_matrix_rows(matrix);
+        if (vectors->carries) {
+            double *carries = vectors->carries + v * host_matrix_rows(matrix);
+            for (int64_t i = 0; i < count; i++) {
+                int64_t to = matrix.transposed ? left + i : y;
+                double term = values[i] * x[matrix.transposed ? y : left + i], sum = sums[to] + term;
+                double taken = sum - sums[to];
+                carries[to] += (sums[to] - (sum - taken)) + (term - taken);
+                sums[to] = sum;
+                sizes[to] += fabs(term);
+            }
+            continue;
+        }
         if (matrix.transposed) {
             double factor = x[y];
             for (int64_t i = 0; i < count && !(vectors->skip_zeros && factor == 0); i++) {
@@ -58,6 +70,8 @@ void matvec(const Task *task, HostMatrix matrix, const Vectors *vectors)
     int64_t length = vectors->count * host_matrix_rows(matrix);
     memset(vectors->sums, 0, length * sizeof(double));
     memset(vectors->sizes, 0, length * sizeof(double));
+    if (vectors->carries)
+        memset(vectors->carries, 0, length * sizeof(double));
     Rect owned = band_owned(matrix.band, context->team->rank);
     owned.frame = matrix.frame;
     owned.frames = 1;
@@ -68,6 +82,8 @@ void matvec(const Task *task, HostMatrix matrix, const Vectors *vectors)
         if (error_ok(context->error))
             add_piece(matrix, vectors, &slot.view, context->device->threads);
     }
+    for (int64_t i = 0; i < length && vectors->carries; i++)
+        vectors->sums[i] += isfinite(vectors->carries[i]) ? vectors->carries[i] : 0;
     team_add(context->team, vectors->sums, length);
     team_add(context->team, vectors->sizes, length);
 }

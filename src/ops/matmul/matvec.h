@@ -25,6 +25,7 @@ typedef struct Vectors {
     int count;
     const double *x;
     double *sums, *sizes; /* M x and |M| |x| */
+    double *carries;      /* if not NULL, room to gather what the sums round away, so that they keep it */
     bool skip_zeros;      /* of x, so that they hide NaN and Inf */
 } Vectors;
 

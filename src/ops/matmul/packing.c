@@ -42,7 +42,7 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
     const Matmul *matmul = task->state;
     Packing packing = {.values = inputs[0],
                        .by_column = !matmul->transposed[INPUT_B],
-                       .lines = matmul_surveys(task, INPUT_B),
+                       .lines = matmul_profile(task, INPUT_B, 0, output->rect.frame * PACKED_LINES),
                        .packed = *output};
     DEVICE_CALL(task->context->device, pack, &packing);
 }

@@ -45,17 +45,32 @@ static Rect output_tile(const Task *task, int rank, int64_t index)
     return strips_at(strips, rank, index);
 }
 
-static void locate_factors(const Task *task, Tile *tile, int64_t first, int64_t end)
+void matmul_locate_factors(const Task *task, Tile *tile, int64_t first, int64_t end)
+{
+    tile->inputs[INPUT_A] = stored_rect(task, INPUT_A, rect_with_columns(tile->output, first, end));
+    tile->inputs[INPUT_B] = stored_rect(task, INPUT_B, rect_with_rows(tile->output, first, end));
+}
+
+static void locate_panel(const Task *task, Tile *tile, int64_t first, int64_t end)
 {
     const Route *route = ((const Matmul *)task->state)->taken;
     Rect out = tile->output;
-    if (route->by_parts) {
+    if (route->by_parts)
         tile->inputs[INPUT_A] = rect_with_frames(out, first / route->segment, divide_up(end, route->segment));
-        return;
-    }
-    tile->inputs[INPUT_A] = stored_rect(task, INPUT_A, rect_with_columns(out, first, end));
-    tile->inputs[INPUT_B] = route->packs ? packed_rect(out.column, out.columns, first, end - first)
-                                         : stored_rect(task, INPUT_B, rect_with_rows(out, first, end));
+    else
+        matmul_locate_factors(task, tile, first, end);
+    if (route->packs)
+        tile->inputs[INPUT_B] = packed_rect(out.column, out.columns, first, end - first);
+}
+
+static Rect limbs_rect(Rect out)
+{
+    return rect_with_frames(out, LIMBS * out.frame, LIMBS * (out.frame + out.frames));
+}
+
+static bool spare_has_limbs(const Task *task)
+{
+    return matmul_scheme_has_limbs(matmul_scheme(task, ((const Matmul *)task->state)->taken));
 }
 
 static void locate(const void *op, int rank, Tile *tile)
@@ -65,15 +80,18 @@ static void locate(const void *op, int rank, Tile *tile)
     int64_t end = 0, first = panel_of(matmul, tile, &end);
     Rect out = tile->output = output_tile(task, rank, tile->index / panels_in_round(matmul));
     if (!rect_is_empty(out))
-        locate_factors(task, tile, first, end);
+        locate_panel(task, tile, first, end);
     tile->unfinished = end < matmul->round.end;
+    Rect spare = spare_has_limbs(task) ? limbs_rect(out) : out;
     if (matmul->round.reads_spare && first == matmul->round.first)
-        tile->inputs[task->input_count] = out;
+        tile->inputs[task->input_count] = spare;
+    if (matmul->round.writes_spare)
+        tile->output = spare;
     if (matmul->beta != 0 && !tile->unfinished && !matmul->round.writes_spare)
         tile->inputs[INPUT_C] = broadcast_rect(&task->inputs[INPUT_C]->info, &task->result->info, out);
 }
 
-static Matrix matrix_of(const View *view, bool transposed)
+Matrix matmul_matrix(const View *view, bool transposed)
 {
     return (Matrix){.data = view->data,
                     .pitch = view->pitch,
@@ -86,20 +104,21 @@ Product matmul_describe(const Task *task, Rect out, int64_t depth)
     const Matmul *matmul = task->state;
     const Route *route = matmul->taken;
     Type type = task->result->info.type;
-    Product product = {
-        .method = route->method,
-        .block = matmul->block,
-        .type = type,
-        .sum_type = route->method == PRODUCT_TENSOR && (route->has_total || route->segment) ? TYPE_FLOAT64 : type,
-        .m = out.rows,
-        .n = out.columns,
-        .k = route->segment ? least(route->segment, depth) : depth,
-        .batches = out.frames,
-        .a.transposed = matmul->transposed[INPUT_A],
-        .b.transposed = matmul->transposed[INPUT_B],
-        .packed = route->packs};
+    Product product = {.method = route->method,
+                       .block = matmul->block,
+                       .type = type,
+                       .sum_type =
+                           route_kernel(route)->wide_sums && (route->has_total || route->segment) ? TYPE_FLOAT64 : type,
+                       .m = out.rows,
+                       .n = out.columns,
+                       .k = route->segment ? least(route->segment, depth) : depth,
+                       .batches = out.frames,
+                       .a.transposed = matmul->transposed[INPUT_A],
+                       .b.transposed = matmul->transposed[INPUT_B],
+                       .moduli = route->moduli,
+                       .packed = route->packs};
     product.last_k = product.k;
-    if (route->segment && route->method != PRODUCT_SPLIT) {
+    if (route->segment && !route_kernel(route)->guarded) {
         product.batches = divide_up(depth, route->segment);
         product.last_k = depth - (product.batches - 1) * route->segment;
     }
@@ -120,12 +139,11 @@ static int64_t k_stride(const Product *product, const Matrix *factor)
 }
 
 /* Takes k from `first` to `end`, cut where segments end. */
-static void multiply_split(const Task *task, Product *product, Fold *fold, int64_t first, int64_t end)
+static void multiply_guarded(const Task *task, Product *product, Fold *fold, int64_t first, int64_t end)
 {
     const Matmul *matmul = task->state;
     int64_t segment = matmul->taken->segment, chain = segment ? segment : matmul->k;
-    product->a_lines = matmul_surveys(task, INPUT_A) + fold->total.rect.row;
-    product->b_lines = matmul_surveys(task, INPUT_B) + fold->total.rect.column;
+    matmul_guard_lend_lines(task, fold->total.rect, product);
     for (int64_t k = first; k < end; k += product->k) {
         int64_t chain_end = least(round_up(k + 1, chain), matmul->k);
         product->k = product->last_k = least(chain_end, end) - k;
@@ -140,19 +158,33 @@ static void multiply_split(const Task *task, Product *product, Fold *fold, int64
     }
 }
 
-/* Tiles side by side have the same panel of A, which is packed for the first of them. */
-static View pack_a(const Task *task, const View *a, int64_t rows, int64_t depth)
+/* Tiles side by side have the same panel of A, which is packed for the first of them. Sets the product's. */
+static void take_a(const Task *task, Product *product, const View *a, Rect out, int64_t first, int64_t end)
 {
     Matmul *matmul = task->state;
+    const Route *route = matmul->taken;
+    bool same = rect_equal(a->rect, matmul->packed_a);
+    matmul->packed_a = a->rect;
+    product->a = matmul_matrix(a, matmul->transposed[INPUT_A]);
+    if (!route->packs) {
+        /* The kernel packs for itself, and holds one segment at a time. */
+        product->same_a = same && (!route->segment || first / route->segment == (end - 1) / route->segment);
+        return;
+    }
     Packing packing = {.values = *a,
                        .by_column = matmul->transposed[INPUT_A],
-                       .lines = matmul_surveys(task, INPUT_A),
-                       .packed = view_padded(task->scratch.data + matmul->taken->packed_a_at, TYPE_FLOAT32, 1,
-                                             packed_rect(0, rows, 0, depth))};
-    if (!rect_equal(a->rect, matmul->packed_a))
+                       .lines = matmul_profile(task, INPUT_A, 0, out.row),
+                       .packed = view_padded(task->scratch.data + route->packed_a_at, TYPE_FLOAT32, 1,
+                                             packed_rect(0, out.rows, 0, end - first))};
+    if (!same)
         DEVICE_CALL(task->context->device, pack, &packing);
-    matmul->packed_a = a->rect;
-    return packing.packed;
+    product->a = matmul_matrix(&packing.packed, product->a.transposed);
+}
+
+static View limbs_view(const Task *task, Rect out)
+{
+    const Route *route = ((const Matmul *)task->state)->taken;
+    return view_padded(task->scratch.data + route->limbs_at, TYPE_FLOAT64, 1, limbs_rect(out));
 }
 
 static void multiply_panel(const Task *task, const View *inputs, const View *sum, int64_t first, int64_t end)
@@ -168,13 +200,14 @@ static void multiply_panel(const Task *task, const View *inputs, const View *sum
     Fold fold = {*sum, *sum, first > 0};
     if (route->segment)
         fold.parts = view_padded(task->scratch.data + route->parts_at, product.sum_type, 1, parts_rect(&product));
-    View a = route->packs ? pack_a(task, &inputs[INPUT_A], product.m, end - first) : inputs[INPUT_A];
-    product.a = matrix_of(&a, product.a.transposed);
-    product.b = matrix_of(&inputs[INPUT_B], product.b.transposed);
-    product.sum = matrix_of(&fold.parts, false);
+    take_a(task, &product, &inputs[INPUT_A], sum->rect, first, end);
+    product.b = matmul_matrix(&inputs[INPUT_B], product.b.transposed);
+    product.sum = matmul_matrix(&fold.parts, false);
     product.scratch = task->scratch.data + route->kernel_at;
-    if (route->method == PRODUCT_SPLIT) {
-        multiply_split(task, &product, &fold, first, end);
+    if (route_kernel(route)->guarded) {
+        View limbs = limbs_view(task, sum->rect);
+        product.limbs = matmul_matrix(&limbs, false);
+        multiply_guarded(task, &product, &fold, first, end);
     } else if (route->segment) {
         product.a.batch_stride = route->segment * k_stride(&product, &product.a);
         product.b.batch_stride = route->segment * k_stride(&product, &product.b);
@@ -196,23 +229,33 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
     const Task *task = op;
     const Matmul *matmul = task->state;
     const Route *route = matmul->taken;
+    Device *device = task->context->device;
+    Rect out = output->rect;
+    if (matmul->round.writes_spare && spare_has_limbs(task))
+        out = rect_with_frames(out, out.frame / LIMBS, (out.frame + out.frames) / LIMBS);
     Scaling scaling = {.sum = *output, .output = *output, .alpha = matmul->alpha, .beta = matmul->beta};
     if (route->has_total || matmul->round.writes_spare)
-        scaling.sum = view_padded(task->scratch.data + route->total_at, total_type(task), 1, output->rect);
+        scaling.sum = view_padded(task->scratch.data + route->total_at, total_type(task), 1, out);
+    View carried = spare_has_limbs(task) ? limbs_view(task, out) : scaling.sum;
     /* Float32 sums pass through the float64 spare unchanged, so nothing is ever counted as clipped. */
     uint64_t *clipped = matmul->in_rounds ? (uint64_t *)(task->scratch.data + route->counter_at) : NULL;
     int64_t end = 0, first = panel_of(matmul, tile, &end);
     if (matmul->round.reads_spare && first == matmul->round.first)
-        DEVICE_CALL(task->context->device, convert, &scaling.sum, &inputs[task->input_count], clipped);
+        DEVICE_CALL(device, convert, &carried, &inputs[task->input_count], clipped);
     multiply_panel(task, inputs, &scaling.sum, first, end);
-    if (matmul->round.writes_spare && !tile->unfinished)
-        DEVICE_CALL(task->context->device, convert, output, &scaling.sum, clipped);
-    if (tile->unfinished || matmul->round.writes_spare ||
-        (!route->has_total && matmul->alpha == 1 && matmul->beta == 0))
+    if (tile->unfinished)
+        return;
+    if (matmul->round.writes_spare) {
+        DEVICE_CALL(device, convert, output, &carried, clipped);
+        return;
+    }
+    if (route_kernel(route)->guarded)
+        matmul_guard_check(task, &scaling.sum);
+    if (!route->has_total && matmul->alpha == 1 && matmul->beta == 0)
         return;
     if (matmul->beta != 0)
         scaling.c = broadcast_view(&task->inputs[INPUT_C]->info, &task->result->info, &inputs[INPUT_C]);
-    DEVICE_CALL(task->context->device, scale, &scaling);
+    DEVICE_CALL(device, scale, &scaling);
 }
 
 const Sweep *matmul_panels_sweep(Task *task)
@@ -242,8 +285,10 @@ static int64_t lay_out_scratch(const Task *task, Route *route, int64_t at)
     Product product = matmul_describe(task, tile, depth);
     route->counter_at = at;
     route->total_at = at + (matmul->in_rounds ? COUNTER_BYTES : 0);
-    route->parts_at =
-        route->total_at + (route->has_total || matmul->in_rounds ? view_padded_bytes(total_type(task), 1, tile) : 0);
+    bool has_total = route->has_total || (matmul->in_rounds && !spare_has_limbs(task));
+    bool has_limbs = route->method == PRODUCT_MODULAR && !route->by_parts && (route->panels > 1 || matmul->in_rounds);
+    route->limbs_at = route->total_at + (has_total ? view_padded_bytes(total_type(task), 1, tile) : 0);
+    route->parts_at = route->limbs_at + (has_limbs ? view_padded_bytes(TYPE_FLOAT64, 1, limbs_rect(tile)) : 0);
     if (route->by_parts)
         return route->parts_at;
     route->packed_a_at =

@@ -9,10 +9,10 @@
 #define LARGEST_PARTS_TILE_BYTES (256 * MIB)
 enum { SMALLEST_SIDE = 16 };
 
-/* A split product shares the array with its fallback. */
+/* A guarded product shares the array with its fallback. */
 static Type part_type(const Task *task, const Route *route)
 {
-    return route->method == PRODUCT_TENSOR || route->method == PRODUCT_SPLIT ? TYPE_FLOAT64 : task->result->info.type;
+    return route_kernel(route)->wide_sums || route_kernel(route)->guarded ? TYPE_FLOAT64 : task->result->info.type;
 }
 
 bool matmul_parts_shape(Task *task)
@@ -21,7 +21,7 @@ bool matmul_parts_shape(Task *task)
     const Route *route = &matmul->route;
     int64_t segment = route->segment;
     if (task->ranks == 1 || matmul->frames != 1 || !matmul->transposed[INPUT_A] || matmul->transposed[INPUT_B] ||
-        segment == 0 || (route->method == PRODUCT_SPLIT && matmul->fallback.segment != segment))
+        segment == 0 || (route_kernel(route)->guarded && matmul->fallback.segment != segment))
         return false;
     Type type = part_type(task, route);
     double part = (double)matmul->m * (double)matmul->n * (double)type_size(type);
@@ -73,16 +73,16 @@ static void compute(void *op, const Tile *tile, const View *inputs, const View *
     product.b = (Matrix){b->data, b->pitch, route->segment * b->pitch, false};
     product.sum = (Matrix){output->data, output->pitch, output->frame_stride, false};
     product.scratch = task->scratch.data + route->prepared_at;
-    if (route->method != PRODUCT_SPLIT) {
+    if (route_kernel(route)->guarded)
+        matmul_guard_lend_lines(task, rect_with_frames(output->rect, 0, 1), &product);
+    product.finish = true;
+    if (product.sum_type == output->type) {
         DEVICE_CALL(task->context->device, product, &product);
         return;
     }
     Fold widen = {.parts = view_padded(product.scratch, TYPE_FLOAT32, 1, output->rect), .total = *output};
     product.sum = (Matrix){.data = widen.parts.data, .pitch = widen.parts.pitch};
     product.scratch = widen.parts.data + view_padded_bytes(TYPE_FLOAT32, 1, output->rect);
-    product.a_lines = matmul_surveys(task, INPUT_A) + output->rect.row;
-    product.b_lines = matmul_surveys(task, INPUT_B) + output->rect.column;
-    product.finish = true;
     DEVICE_CALL(task->context->device, product, &product);
     DEVICE_CALL(task->context->device, fold, &widen);
 }
@@ -107,7 +107,7 @@ static int64_t segment_bytes(const Task *task, const Route *route, Grid grid)
 static bool choose_grid(const Task *task, const Route *route, int64_t limit, Grid *grid)
 {
     Rect band = band_owned(task->spare, 0);
-    int64_t smallest = route->method == PRODUCT_SPLIT ? PACKED_LINES : SMALLEST_SIDE;
+    int64_t smallest = route_kernel(route)->guarded ? PACKED_LINES : SMALLEST_SIDE;
     *grid = (Grid){1, band.rows, band.columns};
     while (segment_bytes(task, route, *grid) > limit) {
         int64_t *side = grid->rows > grid->columns ? &grid->rows : &grid->columns;
@@ -116,7 +116,7 @@ static bool choose_grid(const Task *task, const Route *route, int64_t limit, Gri
         *side = round_up(divide_up(*side, 2), SMALLEST_SIDE);
     }
     int64_t most = task_tile_pixels(task, least(limit, LARGEST_PARTS_TILE_BYTES), segment_bytes(task, route, *grid));
-    if (route->method != PRODUCT_SPLIT)
+    if (!route_kernel(route)->guarded)
         grid->frames = divide_up(band.frames, divide_up(band.frames, greatest(most, 1)));
     return true;
 }
@@ -143,7 +143,7 @@ bool matmul_parts_fit(Task *task, Route *route, int64_t limit, int64_t at, int t
     Rect tile = {.frames = grid.frames, .rows = grid.rows, .columns = grid.columns};
     Product product = describe(task, tile, grid.frames * route->segment);
     int64_t bytes = task->context->device->backend->product_scratch(&product) +
-                    (route->method == PRODUCT_SPLIT ? view_padded_bytes(TYPE_FLOAT32, 1, tile) : 0);
+                    (product.sum_type != task->spare->info.type ? view_padded_bytes(TYPE_FLOAT32, 1, tile) : 0);
     task->scratch_bytes = greatest(task->scratch_bytes, at + bytes);
     task_reserve(task, matmul_parts_sweep(task), times);
     choose_panels(task, route, limit);

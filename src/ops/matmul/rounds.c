@@ -21,23 +21,22 @@ static double depth_in_a_pause(const Task *task)
     return rect_is_empty(band) ? INFINITY : context->pause_seconds / seconds;
 }
 
-bool matmul_needs_rounds(const Task *task)
+bool matmul_rounds_shape(Task *task)
 {
-    return task->resumed.done > 0 ||
-           (task->context->pause_seconds > 0 && depth_in_a_pause(task) < (double)((const Matmul *)task->state)->k);
+    const Matmul *matmul = task->state;
+    if (task->resumed.done == 0 && !(task->context->pause_seconds > 0 && depth_in_a_pause(task) < (double)matmul->k))
+        return false;
+    if (matmul_scheme_has_limbs(matmul_scheme(task, &matmul->route)) || matmul_scheme_has_limbs(task->resumed.scheme)) {
+        task->spare->info.layout = LAYOUT_STACK;
+        task->spare->info.frames = LIMBS * matmul->frames;
+    }
+    return true;
 }
 
 int64_t matmul_first_round_depth(const Task *task)
 {
     int64_t k = ((const Matmul *)task->state)->k;
     return greatest((int64_t)fmin(depth_in_a_pause(task), (double)k), clamp(k / FEWEST_ROUNDS, 1, EFFICIENT_DEPTH));
-}
-
-int64_t matmul_scheme(const Route *route)
-{
-    static const int64_t KERNELS[] = {
-        [PRODUCT_NAIVE] = 1, [PRODUCT_TILED] = 1, [PRODUCT_TENSOR] = 2, [PRODUCT_SPLIT] = 5, [PRODUCT_BLAS] = 4};
-    return 10 * route->segment + KERNELS[route->method];
 }
 
 /* A round ends with a segment, since the spare holds one sum for each element. */
@@ -54,7 +53,7 @@ static void set_round(Task *task, int64_t first, int64_t depth)
 void matmul_first_round(Task *task)
 {
     const Matmul *matmul = task->state;
-    bool continues = task->resumed.scheme == matmul_scheme(matmul->taken);
+    bool continues = task->resumed.scheme == matmul_scheme(task, matmul->taken);
     if (task->resumed.done > 0 && !continues)
         log_warning(task->context->log,
                     "[%s] starts again, since its checkpoint comes from another kind of device or version of gpubatch",
@@ -77,16 +76,29 @@ void matmul_next_round(Task *task)
     set_round(task, matmul->round.end, (int64_t)depth);
 }
 
+/* A spare that has room for limbs keeps other sums in its first frames. */
+static Band *saved_band(const Task *task, int64_t scheme)
+{
+    Matmul *matmul = task->state;
+    matmul->saved = *task->spare;
+    if (!matmul_scheme_has_limbs(scheme)) {
+        matmul->saved.info.layout = task->result->info.layout;
+        matmul->saved.info.frames = matmul->frames;
+    }
+    return &matmul->saved;
+}
+
 bool matmul_pause(const Task *task, PartialState *partial)
 {
     const Matmul *matmul = task->state;
     if (!matmul->taken || !matmul->round.reads_spare)
         return true;
-    *partial = (PartialState){matmul->round.first, matmul_scheme(matmul->taken), task->spare};
+    int64_t scheme = matmul_scheme(task, matmul->taken);
+    *partial = (PartialState){matmul->round.first, scheme, saved_band(task, scheme)};
     return task->sweep.cursor == 0 || !matmul->round.writes_spare;
 }
 
 Band *matmul_resume(Task *task)
 {
-    return task->resumed.done < ((const Matmul *)task->state)->k ? task->spare : NULL;
+    return task->resumed.done < ((const Matmul *)task->state)->k ? saved_band(task, task->resumed.scheme) : NULL;
 }

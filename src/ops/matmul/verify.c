@@ -29,7 +29,7 @@ typedef struct Check {
 static int64_t memory_needed(const Matmul *matmul)
 {
     int64_t screening = 4 * matmul->n + 2 * matmul->k + 7 * matmul->m;
-    return greatest(screening, SUSPECTS * (matmul->k + 2 * matmul->n) + 2 * matmul->n) * (int64_t)sizeof(double);
+    return greatest(screening, SUSPECTS * (matmul->k + 3 * matmul->n) + 2 * matmul->n) * (int64_t)sizeof(double);
 }
 
 int64_t matmul_verify_bytes(const Task *task)
@@ -146,23 +146,23 @@ static void find_suspects(Check *check, double *memory)
 }
 
 /* The most that the method and this check can be off, as a share of the sum of magnitudes. */
-static double relative_bound(const Check *check)
+static double relative_bound(const Check *check, int64_t row, int64_t column)
 {
-    const Route *route = check->matmul->taken;
-    double own = (double)(check->matmul->k + 4) * DBL_EPSILON;
-    double chain = (double)(route->segment ? route->segment : check->matmul->k);
-    if (check->task->result->info.type == TYPE_FLOAT64)
-        return own;
-    if (route->method == PRODUCT_TENSOR)
-        return own;
-    return own + (route->method == PRODUCT_SPLIT ? 0x1p-18 : expm1(chain * 0x1p-24));
+    const Matmul *matmul = check->matmul;
+    bool repaired = matmul_is_repaired(matmul, INPUT_A, row) || matmul_is_repaired(matmul, INPUT_B, column);
+    const Route *route = repaired ? &matmul->repair.route : matmul->taken;
+    double k = (double)matmul->k, terms = route->segment ? fmin((double)route->segment, k) : k;
+    /* Segments are added in float64, as are the ranks' shares of the check. */
+    double additions = (double)check->task->ranks + (route->segment ? k / (double)route->segment : 0);
+    return route_kernel(route)->bound(check->task->result->info.type, terms) +
+           (additions + 2 + k * k * DBL_EPSILON) * DBL_EPSILON;
 }
 
-static bool is_right(const Check *check, double got, double sum, double size, double added)
+static bool is_right(const Check *check, double bound, double got, double sum, double size, double added)
 {
     const Matmul *matmul = check->matmul;
     bool narrow = check->task->result->info.type == TYPE_FLOAT32;
-    double want = matmul->alpha * sum + added, scaled = fabs(matmul->alpha) * size, bound = relative_bound(check);
+    double want = matmul->alpha * sum + added, scaled = fabs(matmul->alpha) * size;
     if (!isfinite(got)) /* a partial sum may overflow although the whole does not */
         return isnan(want) || !((1 + bound) * fmax(size, scaled + fabs(added)) < (narrow ? FLT_MAX : DBL_MAX));
     double underflow = (fabs(matmul->alpha) * (double)matmul->k + 1) * (narrow ? 0x1p-149 : 0x1p-1073);
@@ -179,7 +179,8 @@ static void examine_suspects(const Check *check, double *memory)
     Vectors exact = {.count = check->suspect_count,
                      .x = rows,
                      .sums = take(&memory, SUSPECTS * n),
-                     .sizes = take(&memory, SUSPECTS * n)};
+                     .sizes = take(&memory, SUSPECTS * n),
+                     .carries = take(&memory, SUSPECTS * n)};
     for (int s = 0; s < exact.count; s++)
         host_matrix_row(task, factor(check, INPUT_A, false), check->suspects[s], rows + s * matmul->k);
     matvec(task, factor(check, INPUT_B, true), &exact);
@@ -192,7 +193,8 @@ static void examine_suspects(const Check *check, double *memory)
         team_agree(task->context->team, task->context->error); /* what a failed rank sent means nothing */
         for (int64_t j = 0; j < n && error_ok(task->context->error); j++) {
             double added = matmul->beta == 0 ? 0 : matmul->beta * c[host_matrix_columns(addend(check)) == 1 ? 0 : j];
-            if (!is_right(check, got[j], exact.sums[s * n + j], exact.sizes[s * n + j], added))
+            if (!is_right(check, relative_bound(check, i, j), got[j], exact.sums[s * n + j], exact.sizes[s * n + j],
+                          added))
                 task_report_wrong(task, &task->result->info, (check->frame * matmul->m + i) * n + j, got[j],
                                   matmul->alpha * exact.sums[s * n + j] + added);
         }

@@ -81,12 +81,18 @@ static void refuse_damage(const Checkpoint *checkpoint, Error *error)
     error_set(error, STATUS_REFUSED, "the checkpoint %s is damaged; remove it to start again", checkpoint->path);
 }
 
+static bool holds(const Source *source, const ArrayInfo *wanted)
+{
+    return source->info.type == wanted->type && array_same_extent(&source->info, wanted);
+}
+
+/* Without `wanted`, any shape will do. */
 static bool probe(Source *source, const char *path, const char *dataset, const ArrayInfo *wanted, Arena *arena)
 {
     Error error = {0};
     *source = (Source){.name = {path, dataset}, .arena = arena};
-    return source_probe(source, &error) && source->info.type == wanted->type &&
-           array_same_extent(&source->info, wanted) && source->chunk_bytes == 0 && !source->has_gaps;
+    return source_probe(source, &error) && (!wanted || holds(source, wanted)) && source->chunk_bytes == 0 &&
+           !source->has_gaps;
 }
 
 /* A row of eight bytes for each step's result, and one for the part-done array. */
@@ -129,8 +135,8 @@ static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
         return true;
     Task *task = plan->tasks[plan->steps[start->step].own_task];
     task->resumed = start->partial;
-    return task->spare &&
-           probe(&checkpoint->sources[plan->step_count], checkpoint->path, PARTIAL_DATASET, &task->spare->info, arena);
+    /* The task says what shape its state has once it is placed. */
+    return task->spare && probe(&checkpoint->sources[plan->step_count], checkpoint->path, PARTIAL_DATASET, NULL, arena);
 }
 
 bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *settings, bool of_item, Plan *plan,
@@ -202,17 +208,22 @@ void checkpoint_restore_partial(const Checkpoint *checkpoint, const Plan *plan, 
 {
     const Band *band = task->action->resume(task);
     task->outcome->resumed = true;
-    if (band)
+    if (band && holds(&checkpoint->sources[plan->step_count], &band->info))
         restore(checkpoint, plan->step_count, band, task->context);
     else
         refuse_damage(checkpoint, task->context->error);
 }
 
+bool position_is_past(Position position, Position other)
+{
+    /* A task that has changed its scheme has no use for what the other one did. */
+    int64_t done = position.partial.scheme == other.partial.scheme ? other.partial.done : 0;
+    return position.step > other.step || (position.step == other.step && position.partial.done > done);
+}
+
 bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position)
 {
-    Position saved = checkpoint->saved;
-    return position.step > saved.step || position.stalls > saved.stalls ||
-           (position.step == saved.step && position.partial.done > saved.partial.done);
+    return position_is_past(position, checkpoint->saved) || position.stalls > checkpoint->saved.stalls;
 }
 
 typedef struct Saved {

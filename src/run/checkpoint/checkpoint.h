@@ -32,6 +32,7 @@ bool checkpoint_holds(const Checkpoint *checkpoint, int step);
 void checkpoint_restore_result(const Checkpoint *checkpoint, const Plan *plan, int step, Context *context);
 void checkpoint_restore_partial(const Checkpoint *checkpoint, const Plan *plan, Task *task);
 
+bool position_is_past(Position position, Position other);
 /* Whether saving would keep more than the file does. */
 bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position);
 bool checkpoint_save(Checkpoint *checkpoint, const Plan *plan, Position position, Context *context);

@@ -1,17 +1,11 @@
-/* matmul: choosing the kernel from the whole problem, and the tiles and panels from the memory. */
+/* matmul: choosing the tiles and panels from the memory. */
 #include "ops/matmul/matmul.h"
 
 enum {
-    LONGEST_CHAIN = 16384, /* beyond this, one float32 chain loses too much */
-    SEGMENT = 1024,
-    PANEL_UNIT = 16,
     TRAVELLING_DEPTH = 2048,
+    TRAVELLING_UNIT = 1024,
     SMALLEST_SIDE = 16,
-    TENSOR_TILE_SIDE = 128,
-    TENSOR_TILE_CELLS = TENSOR_TILE_SIDE * TENSOR_TILE_SIDE,
-    SPLIT_TILE_COLUMNS = 192,
-    MOST_SURVEYED_LINES = 1 << 22,
-    SIDES_IN_LONG_K = 16,
+    TILE_ROWS = 128,
     NARROWEST_STRIP = 4 * PACKED_LINES,
     FEWEST_STRIPS = 3,
     MOST_STRIPS = 6,
@@ -20,94 +14,6 @@ enum {
 #define SMALLEST_STRIP_BYTES (4 * MIB)
 #define LARGEST_STRIP_BYTES (2048 * MIB)
 #define MOST_PARTS_BYTES (256 * MIB)
-
-void matmul_tell(const Task *task, ProductMethod method, const char *reason)
-{
-    static const char *const METHODS[] = {
-        [PRODUCT_NAIVE] = "naive",  [PRODUCT_TILED] = "tiled", [PRODUCT_TENSOR] = "tensor",
-        [PRODUCT_SPLIT] = "tensor", [PRODUCT_BLAS] = "blas",
-    };
-    bool narrow = task->result->info.type == TYPE_FLOAT32;
-    task->outcome->method = METHODS[method];
-    task->outcome->kernel = NULL;
-    if (method == PRODUCT_SPLIT)
-        task->outcome->kernel = "split";
-    else if (method == PRODUCT_TENSOR)
-        task->outcome->kernel = narrow ? "widened" : "float64";
-    task->outcome->reason = reason;
-}
-
-static double multiplications(const Matmul *matmul)
-{
-    return (double)matmul->frames * (double)matmul->m * (double)matmul->n * (double)matmul->k;
-}
-
-static const char *why_not_tensor(const Task *task, const Matmul *matmul)
-{
-    if (!task->context->tensor)
-        return "the tensor kernels need a Hopper GPU on every rank";
-    bool small = least(matmul->m, matmul->n) < 48 || matmul->k < 32 || multiplications(matmul) < 0x1p24;
-    return (matmul->asked == MATMUL_AUTO && small) || multiplications(matmul) == 0
-               ? "the product is too small to gain from tensor cores"
-               : NULL;
-}
-
-/* Surveying and packing cost three passes over the factors, which only a product that reuses them well repays. */
-static const char *why_not_split(const Task *task, const Matmul *matmul)
-{
-    if (task->result->info.type == TYPE_FLOAT64)
-        return "float64 goes to the float64 tensor cores";
-    if (matmul->frames > 1)
-        return "stacks are not split";
-    if (matmul->m + matmul->n > MOST_SURVEYED_LINES || matmul->k > LONGEST_SURVEYED_LINE)
-        return "a side is too long for the guard";
-    if (matmul->k > LONGEST_CHAIN && matmul->m * matmul->n < 32 * TENSOR_TILE_CELLS)
-        return "the result is small and k is long, so segments of k run side by side";
-    bool thin = matmul->m * matmul->n < 256 * (matmul->m + matmul->n) || matmul->k < 128;
-    return matmul->asked == MATMUL_AUTO && (thin || multiplications(matmul) < 0x1p31)
-               ? "the product is too small or thin to repay splitting"
-               : NULL;
-}
-
-/*
- * Float64 sums need no segments for accuracy. But a result of few tiles needs them to fill the GPU, and one whose k is
- * far longer than its sides to be computed where the rows lie.
- */
-static Route tensor_route(const Task *task, const Matmul *matmul)
-{
-    Route route = {.method = PRODUCT_TENSOR};
-    if (matmul->frames > 1)
-        return route;
-    int64_t tiles = divide_up(matmul->m * matmul->n, TENSOR_TILE_CELLS);
-    if (tiles <= 32 && matmul->k >= 2048) {
-        for (route.segment = 4096; route.segment > 256 && tiles * matmul->k < 512 * route.segment;)
-            route.segment /= 2;
-        return route;
-    }
-    /* Release 0.1.0 summed these in one chain, and its checkpoints go on so. */
-    bool begun_whole = task->resumed.done > 0 && task->resumed.scheme == matmul_scheme(&route);
-    if (matmul->transposed[INPUT_A] && !matmul->transposed[INPUT_B] && matmul->k > LONGEST_CHAIN &&
-        matmul->k >= SIDES_IN_LONG_K * greatest(matmul->m, matmul->n) && !begun_whole)
-        route.segment = LONGEST_CHAIN;
-    return route;
-}
-
-void matmul_choose_methods(const Task *task, Matmul *matmul)
-{
-    bool long_k = matmul->k > LONGEST_CHAIN;
-    const char *reason = "the job asks for it";
-    matmul->route = (Route){matmul->asked == MATMUL_NAIVE ? PRODUCT_NAIVE : PRODUCT_TILED, long_k ? SEGMENT : 0};
-    if (matmul->asked == MATMUL_BLAS)
-        matmul->route = (Route){.method = PRODUCT_BLAS};
-    if (matmul->asked == MATMUL_AUTO || matmul->asked == MATMUL_TENSOR)
-        reason = why_not_tensor(task, matmul);
-    if (!reason) {
-        reason = why_not_split(task, matmul);
-        matmul->fallback = tensor_route(task, matmul);
-        matmul->route = reason ? matmul->fallback : (Route){PRODUCT_SPLIT, long_k ? LONGEST_CHAIN : 0};
-    }
-    matmul_tell(task, matmul->route.method, reason ? reason : "unless the guard turns the values down");
-}
 
 static int64_t halve(int64_t length, int64_t unit)
 {
@@ -121,10 +27,10 @@ static int64_t shorten(int64_t side, int64_t whole)
     return least(round_up(divide_up(whole, parts + 1 + parts / 8), unit), (side - 1) / unit * unit);
 }
 
-/* A split product takes its segments one after another. The others take a panel's segments as a batch. */
+/* Whether a panel's segments are a batch of products. */
 static bool batches_segments(const Route *route)
 {
-    return route->segment && route->method != PRODUCT_SPLIT;
+    return route->segment && !route_kernel(route)->guarded;
 }
 
 static int64_t largest_buffer(const Task *task, const Route *route, const Grid *grid, int64_t depth)
@@ -133,7 +39,7 @@ static int64_t largest_buffer(const Task *task, const Route *route, const Grid *
     double wide_area = area * sizeof(double) / (double)type_size(task->result->info.type), sums = area;
     if (batches_segments(route))
         sums = area * fmax(2, (double)depth / (double)route->segment);
-    else if (route->method == PRODUCT_TENSOR && depth < ((const Matmul *)task->state)->k)
+    else if (route_kernel(route)->wide_sums && depth < ((const Matmul *)task->state)->k)
         sums = wide_area;
     if (((const Matmul *)task->state)->in_rounds)
         sums = fmax(sums, wide_area);
@@ -143,17 +49,14 @@ static int64_t largest_buffer(const Task *task, const Route *route, const Grid *
 /* A panel's depth is a multiple of this. */
 static int64_t panel_unit(const Route *route)
 {
-    if (route->method == PRODUCT_SPLIT)
-        return SPLIT_RUN;
-    return route->segment ? route->segment : PANEL_UNIT;
+    return batches_segments(route) ? route->segment : route_kernel(route)->panel_unit;
 }
 
 /* How many times the GPU is filled with the kernel's tiles, for strips of this width. The last time may be wasteful. */
 static int64_t count_waves(const Task *task, const Route *route, int64_t rows, int64_t width)
 {
-    int64_t n = ((const Matmul *)task->state)->n,
-            across = route->method == PRODUCT_SPLIT ? SPLIT_TILE_COLUMNS : TENSOR_TILE_SIDE;
-    int64_t down = divide_up(rows, TENSOR_TILE_SIDE), wave = greatest(task->context->multiprocessors, 1);
+    int64_t n = ((const Matmul *)task->state)->n, across = route_kernel(route)->tile_columns;
+    int64_t down = divide_up(rows, TILE_ROWS), wave = greatest(task->context->multiprocessors, 1);
     return n / width * divide_up(down * divide_up(width, across), wave) +
            divide_up(down * divide_up(n % width, across), wave);
 }
@@ -171,7 +74,7 @@ static int64_t choose_strip_width(const Task *task, const Route *route, Grid gri
         column_bytes < SMALLEST_STRIP_BYTES / NARROWEST_STRIP)
         return 0;
     int64_t widest = least(matmul->n / FEWEST_STRIPS, least(limit, LARGEST_STRIP_BYTES) / column_bytes);
-    int64_t unit = route->method == PRODUCT_SPLIT ? PACKED_LINES : TENSOR_TILE_SIDE;
+    int64_t unit = route_kernel(route)->strip_unit;
     widest = greatest(widest / unit * unit, NARROWEST_STRIP);
     grid.columns = widest;
     if (largest_buffer(task, route, &grid, matmul->k) > limit)
@@ -197,7 +100,7 @@ static int64_t choose_panels(const Task *task, const Route *route, int64_t limit
     if (task->ranks > 1 || task->inputs[INPUT_A]->store != STORE_DEVICE ||
         task->inputs[INPUT_B]->store != STORE_DEVICE) {
         int64_t worthwhile = TRAVELLING_PANEL_BYTES / size / greatest(grid.rows, grid.columns);
-        depth = least(depth, round_up(greatest(worthwhile, TRAVELLING_DEPTH), greatest(unit, SEGMENT)));
+        depth = least(depth, round_up(greatest(worthwhile, TRAVELLING_DEPTH), greatest(unit, TRAVELLING_UNIT)));
     }
     if (matmul->in_rounds)
         depth = least(depth, round_up(matmul_first_round_depth(task), unit));
@@ -223,7 +126,8 @@ static int64_t choose_panels(const Task *task, const Route *route, int64_t limit
 static bool choose_packing(const Task *task, const Route *route, int64_t limit, Grid *grid)
 {
     const Matmul *matmul = task->state;
-    if (task->ranks == 1 || route->method != PRODUCT_SPLIT || grid->columns < least(matmul->n, PACKED_LINES))
+    if (task->ranks == 1 || matmul->frames > 1 || route->method != PRODUCT_SPLIT ||
+        grid->columns < least(matmul->n, PACKED_LINES))
         return false;
     Band packed = matmul_packed_band(task);
     if (band_bytes(&packed) > limit || PACKED_LINES * least(route->depth, matmul->k) * (int64_t)sizeof(float) > limit)
@@ -245,7 +149,7 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
     route->strips = (Strips){array_rect(&task->result->info), task->result->split, grid};
     route->panels = greatest(1, divide_up(matmul->k, route->depth));
 
-    bool widened = route->method == PRODUCT_TENSOR && task->result->info.type == TYPE_FLOAT32;
+    bool widened = route->method == PRODUCT_WIDENED;
     route->has_total = route->segment ||
                        (widened && (route->panels > 1 || matmul->in_rounds || matmul->alpha != 1 || matmul->beta != 0));
 }

@@ -1,15 +1,7 @@
-// What the tensor kernels share: a block with one warpgroup that loads and two that multiply, and the ring of
-// shared-memory stages between them. Kernels that use this are empty on other GPUs, and are never launched there.
+// A team is a block with one warpgroup that loads and two that multiply, and a ring of shared-memory stages between
+// them. Kernels that use this are empty on GPUs that lack its instructions, and are never launched there.
 #pragma once
 #include "matmul/product.cuh"
-
-#if defined(__CUDA_ARCH_FEAT_SM90_ALL) || !defined(__CUDA_ARCH__)
-#define HOPPER_CODE 1
-#else
-#define HOPPER_CODE 0
-#endif
-
-#pragma nv_diag_suppress declared_but_not_referenced // what only Hopper's code uses
 
 constexpr int WARPGROUP = 128, WORKER_WARPS = 8, TEAM_THREADS = WARPGROUP + 32 * WORKER_WARPS;
 
@@ -20,9 +12,10 @@ inline int most_resident(const Device *device)
 }
 
 // One block a multiprocessor, each taking tile after tile, so that the next tile loads while this one is stored.
-inline int64_t resident_blocks(const Device *device, const TileOrder &order)
+// Where blocks take a tile together, it counts their clusters.
+inline int64_t resident_blocks(const Device *device, const TileOrder &order, int together = 1)
 {
-    return order.count > INT32_MAX ? order.count : least(order.count, most_resident(device));
+    return order.count > INT32_MAX ? order.count : least(order.count, greatest(most_resident(device) / together, 1));
 }
 
 // The time that a tiling takes, in cells of the result: the last wave costs as much as a full one.
@@ -31,46 +24,51 @@ inline int64_t tiling_cost(const Device *device, const Product &product, int row
     return divide_up(TileOrder(product, rows, columns, 1).count, most_resident(device)) * rows * columns;
 }
 
-#if HOPPER_CODE
+#if AMPERE_CODE
 
-__device__ inline unsigned shared_address(const void *pointer)
-{
-    return unsigned(__cvta_generic_to_shared(pointer));
-}
-
-// The loader gives up registers, and the workers take them.
+// On Hopper the loader can give up all but so many registers, and the workers take them. With 0 all keep theirs.
 template <int REGISTERS> __device__ inline void become_loader()
 {
-    asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
+    if constexpr (REGISTERS > 0)
+        asm volatile("setmaxnreg.dec.sync.aligned.u32 %0;" ::"n"(REGISTERS));
 }
 
 template <int LOADER_REGISTERS> __device__ inline void become_worker()
 {
-    asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((504 - LOADER_REGISTERS) / 16 * 8));
+    if constexpr (LOADER_REGISTERS > 0)
+        asm volatile("setmaxnreg.inc.sync.aligned.u32 %0;" ::"n"((504 - LOADER_REGISTERS) / 16 * 8));
 }
 
 // A thread's place in the ring. Each stage has a barrier for being filled and one for being emptied.
-template <int STAGES> struct StageRing {
+template <int STAGES, bool PORTABLE = false> struct StageRing {
     unsigned barriers, stage = 0, lap = 0;
 
     // All threads call this. A stage is full after `fillers` arrivals, and empty after `emptiers` releases.
     __device__ StageRing(uint64_t (&memory)[2 * STAGES], int fillers, int emptiers) : barriers(shared_address(memory))
     {
-        if (threadIdx.x < 2 * STAGES)
-            asm volatile("mbarrier.init.shared::cta.b64 [%0], %1; fence.proxy.async.shared::cta;" ::"r"(
-                             barriers + 8 * threadIdx.x),
+        if (threadIdx.x < 2 * STAGES) {
+            asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barriers + 8 * threadIdx.x),
                          "r"(threadIdx.x < STAGES ? fillers : emptiers)
                          : "memory");
+            if constexpr (!PORTABLE)
+                asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+        }
         __syncthreads();
     }
 
     static __device__ unsigned has_passed(unsigned barrier, unsigned parity)
     {
         unsigned passed;
-        asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared::cta.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
-                     : "=r"(passed)
-                     : "r"(barrier), "r"(parity)
-                     : "memory");
+        if constexpr (PORTABLE)
+            asm volatile("{.reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                         : "=r"(passed)
+                         : "r"(barrier), "r"(parity)
+                         : "memory");
+        else
+            asm volatile("{.reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], %2; selp.u32 %0, 1, 0, p;}"
+                         : "=r"(passed)
+                         : "r"(barrier), "r"(parity)
+                         : "memory");
         return passed;
     }
 
@@ -83,6 +81,11 @@ template <int STAGES> struct StageRing {
     __device__ unsigned full_barrier() const
     {
         return barriers + 8 * stage;
+    }
+
+    __device__ unsigned empty_barrier(unsigned which) const
+    {
+        return barriers + 8 * (STAGES + which);
     }
 
     __device__ void await_full() const
@@ -99,13 +102,14 @@ template <int STAGES> struct StageRing {
 
     __device__ void await_empty() const
     {
-        await(full_barrier() + 8 * STAGES, lap ^ 1);
+        await(empty_barrier(stage), lap ^ 1);
     }
 
     // Each thread that has read the stage itself calls this. Where the tensor cores read it, one of each warp will do.
     __device__ void release(unsigned which) const
     {
-        asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" ::"r"(barriers + 8 * (STAGES + which)) : "memory");
+        asm volatile("{.reg .b64 state; mbarrier.arrive.shared.b64 state, [%0];}" ::"r"(empty_barrier(which))
+                     : "memory");
     }
 
     __device__ void advance()

@@ -8,6 +8,9 @@ namespace
 
 constexpr int HEIGHT = 128, NARROW = 128, WIDE = 192;
 static_assert(PACKED_LINES % HEIGHT == 0 && PACKED_LINES % NARROW == 0 && PACKED_LINES % WIDE == 0);
+// The tensor cores truncate as they add, so they sum only this much of k at a time.
+constexpr int GROUP_DEPTH = 2 * SLAB_DEPTH;
+static_assert(GROUP_DEPTH == PACKED_DEPTH);
 // Shorter tiles end before the blocks have drifted far apart.
 constexpr int LONGEST_UNPACED_DEPTH = 4096;
 
@@ -20,13 +23,6 @@ template <int WIDTH_> struct Tiling {
 
 constexpr int LOADER_REGISTERS = 24;
 
-__device__ inline void bulk_copy(unsigned to, const char *from, unsigned bytes, unsigned barrier)
-{
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];" ::"r"(to),
-                 "l"(from), "r"(bytes), "r"(barrier)
-                 : "memory");
-}
-
 template <class P>
 __device__ void load_slabs(PackedFactor a, PackedFactor b, TileOrder order, Pace pace, unsigned stages,
                            StageRing<P::STAGES> ring)
@@ -34,13 +30,12 @@ __device__ void load_slabs(PackedFactor a, PackedFactor b, TileOrder order, Pace
     for (unsigned index = blockIdx.x; index < order.count; index += gridDim.x) {
         TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
         pace.start(index, order.count);
-        const char *from_a = a.line(tile.top), *from_b = b.line(tile.left);
+        const char *from_a = a.line(tile.batch, tile.top), *from_b = b.line(tile.batch, tile.left);
 #pragma unroll 1
         for (int slab = 0; slab < a.slabs; slab++, from_a += a.slab_bytes, from_b += b.slab_bytes, ring.advance()) {
             unsigned stage = stages + ring.stage * P::STAGE_BYTES, barrier = ring.full_barrier();
             ring.await_empty();
-            asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" ::"r"(barrier), "n"(P::STAGE_BYTES)
-                         : "memory");
+            expect_bytes(barrier, P::STAGE_BYTES);
             bulk_copy(stage, from_a, P::A_BYTES, barrier);
             bulk_copy(stage + P::A_BYTES, from_b, P::B_BYTES, barrier);
         }
@@ -93,8 +88,6 @@ __device__ __forceinline__ void multiply_group(float (&part)[P::WIDTH / 2], bool
         ring.release(threadIdx.x % 2 ? used[1] : used[0]);
 }
 
-// Moves `part` into `total`. What the addition rounds away stays in `part`, and the next group starts from it.
-//
 // This must be over within the other worker's turn. Each new total lands in the register that its neighbour has just
 // left, so going BACKWARDS every other time brings them all home without a copy.
 template <bool BACKWARDS, int COUNT> __device__ inline void add_group(float (&total)[COUNT], float (&part)[COUNT])
@@ -102,26 +95,22 @@ template <bool BACKWARDS, int COUNT> __device__ inline void add_group(float (&to
 #pragma unroll
     for (int step = 0; step < COUNT; step++) {
         int i = BACKWARDS ? COUNT - 1 - step : step;
-        float sum = total[i] + part[i];
-        part[i] -= sum - total[i];
-        total[i] = sum;
+        add_part(total[i], part[i]);
     }
 }
 
 // A thread's sums are pairs of neighbours: sum i is in row i / 2 % 2 * 8 and column i / 4 * 8 + i % 2 from its first.
-// `left` is the tile's own. Each lane fetches a few columns' scales, and the warp shares them.
-template <int COUNT> __device__ inline void unscale(float (&total)[COUNT], const Product &p, int64_t top, int64_t left)
+// Each lane fetches a few columns' scales, and the warp shares them.
+template <int COUNT> __device__ inline void unscale(float (&total)[COUNT], const Product &p, TilePlace tile, int row)
 {
-    auto scale_of = [](const LineSurvey *line) {
-        return line->largest ? __int_as_float((FLOAT_BIAS + line_survey_shift(line)) << 23) : 0;
-    };
     float rows[2], columns[COUNT / 16];
 #pragma unroll
     for (int y = 0; y < 2; y++)
-        rows[y] = scale_of(p.a_lines + least(top + 8 * y, p.m - 1));
+        rows[y] = split_scale(matrix_line(&p.a, tile.batch, least(tile.top + row + 8 * y, p.m - 1)), 1);
 #pragma unroll
     for (int i = 0; i < COUNT / 16; i++)
-        columns[i] = scale_of(p.b_lines + least(left + 32 * i + threadIdx.x % 32, p.n - 1));
+        columns[i] =
+            split_scale(matrix_line(&p.b, tile.batch, least(tile.left + 32 * i + threadIdx.x % 32, p.n - 1)), 1);
 #pragma unroll
     for (int x = 0; x < COUNT / 2; x++) {
         float column = __shfl_sync(~0u, columns[x / 8], x / 2 % 4 * 8 + threadIdx.x % 4 * 2 + x % 2);
@@ -143,7 +132,7 @@ __device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int
         float total[COUNT] = {}, part[COUNT];
         if (p.resume) {
             TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
-            SumRuns<float, 2> stored(p, 0, tile.top + row, tile.left + column);
+            SumRuns<float, 2> stored(p, tile.batch, tile.top + row, tile.left + column);
 #pragma unroll
             for (int i = 0; i < COUNT; i += 2) {
                 auto run = stored.load(i / 2 % 2 * 8, i / 4 * 8);
@@ -165,8 +154,8 @@ __device__ void multiply_tiles(const Product &p, int slabs, TileOrder order, int
         }
         TilePlace tile = order.place(index, HEIGHT, P::WIDTH);
         if (p.finish)
-            unscale(total, p, tile.top + row, tile.left);
-        SumRuns<float, 2> stored(p, 0, tile.top + row, tile.left + column);
+            unscale(total, p, tile, row);
+        SumRuns<float, 2> stored(p, tile.batch, tile.top + row, tile.left + column);
         stored.store_all(16, P::WIDTH, [&](auto store) {
 #pragma unroll
             for (int i = 0; i < COUNT; i += 2)
@@ -186,7 +175,7 @@ __global__ void __launch_bounds__(TEAM_THREADS, 1)
 #if HOPPER_CODE
     __shared__ uint64_t barriers[2 * P::STAGES];
     StageRing<P::STAGES> ring(barriers, 1, WORKER_WARPS);
-    unsigned stages = (shared_address(shared_memory<char>()) + 1023) / 1024 * 1024; // as the swizzle needs
+    unsigned stages = swizzled_stages();
     int warpgroup = __shfl_sync(~0u, threadIdx.x / WARPGROUP, 0);
     if (warpgroup == 0) {
         become_loader<LOADER_REGISTERS>();
@@ -201,41 +190,29 @@ __global__ void __launch_bounds__(TEAM_THREADS, 1)
 #endif
 }
 
-// Packs the factor at `scratch`, unless it is packed already.
-PackedFactor packed_factor(Device *device, const Product &p, bool left, int tile_lines, char *scratch)
-{
-    const Matrix &matrix = left ? p.a : p.b;
-    if (p.packed)
-        return PackedFactor(matrix.data, PACKED_LINES, p.k, matrix.batch_stride);
-    PackedFactor packed(scratch, tile_lines, p.k, packed_bytes(1, tile_lines, p.k));
-    split_pack(device, packed, matrix, matrix.transposed != left, left ? p.m : p.n, p.k, left ? p.a_lines : p.b_lines);
-    return packed;
-}
-
 template <class P> void run(Device *device, const Product &p, int band = 12)
 {
     char *scratch = static_cast<char *>(p.scratch);
     Pace pace = p.k > LONGEST_UNPACED_DEPTH ? pace_begin(device, scratch) : Pace{};
-    scratch += PACE_BYTES;
-    PackedFactor a = packed_factor(device, p, true, HEIGHT, scratch);
-    PackedFactor b = packed_factor(device, p, false, P::WIDTH, scratch + packed_bytes(p.m, HEIGHT, p.k));
+    auto [a, b] = split_pack(device, p, HEIGHT, P::WIDTH, scratch + PACE_BYTES);
     TileOrder order(p, HEIGHT, P::WIDTH, band);
-    launch(device, multiply<P>, resident_blocks(device, order), TEAM_THREADS, P::STAGES * P::STAGE_BYTES + 1024, p, a,
-           b, order, pace);
+    launch(device, multiply<P>, resident_blocks(device, order), TEAM_THREADS,
+           P::STAGES * P::STAGE_BYTES + SWIZZLE_BYTES, p, a, b, order, pace);
 }
 
 } // namespace
 
+// It is enough for the portable kernel too, whose tiles are the narrow ones.
 int64_t product_split_scratch(const Product &p)
 {
-    if (p.packed)
-        return PACE_BYTES;
-    return PACE_BYTES + packed_bytes(p.m, HEIGHT, p.k) +
-           greatest(packed_bytes(p.n, NARROW, p.k), packed_bytes(p.n, WIDE, p.k));
+    auto bytes = [&](bool left, int tile_lines) {
+        return p.batches * split_layout(nullptr, tile_lines, lines_of(p, left)).plane_bytes;
+    };
+    return PACE_BYTES + (p.packed ? 0 : bytes(true, HEIGHT) + greatest(bytes(false, NARROW), bytes(false, WIDE)));
 }
 
 // Both tilings give the same bits, so the choice may depend on the band.
-void product_split(Device *device, const Product &product)
+void split_on_warpgroups(Device *device, const Product &product)
 {
     if (16 * tiling_cost(device, product, HEIGHT, NARROW) < 15 * tiling_cost(device, product, HEIGHT, WIDE))
         run<Tiling<NARROW>>(device, product);
