@@ -31,16 +31,17 @@ AC_DEFUN([GPUBATCH_CUDA], [
   AM_CONDITIONAL([CUDA], [test -n "$NVCC"])
 ])
 
-# Sets $cuda_archs from --with-cuda-arch.
+# Sets $cuda_archs from --with-cuda-arch. The kernels do not compile for GPUs before Volta.
 AC_DEFUN([GPUBATCH_CUDA_ARCHS], [
   nvcc_knows() { $NVCC --list-gpu-code 2>/dev/null | grep -qx "sm_${1%a}"; }
   cuda_list=$with_cuda_arch
   AS_IF([test "$with_cuda_arch" = native],
-        [cuda_list=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | grep -x '@<:@0-9@:>@*\.@<:@0-9@:>@' | sort -un)])
+        [cuda_list=$(nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null |
+                     awk '$[]1 + 0 >= 7 { print $[]1 }' | sort -un)])
   cuda_archs=$(echo "$cuda_list" | sed 's/,/ /g; s/sm_//g; s/\.//g')
   for arch in $cuda_archs; do
     nvcc_knows $arch && continue
-    AS_CASE([$arch], [@<:@5-6@:>@? | 7@<:@0-2@:>@], [AC_MSG_WARN([sm_$arch, as of a V100 or older, needs CUDA 12, and $NVCC is version $cuda_version])])
+    AS_CASE([$arch], [70 | 72], [AC_MSG_WARN([a V100 (sm_$arch) needs CUDA 12, and $NVCC is version $cuda_version])])
     AS_IF([test "$with_cuda_arch" = native], [cuda_archs=])
   done
   AS_IF([test -z "$cuda_archs"], [

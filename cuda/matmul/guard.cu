@@ -167,6 +167,7 @@ __global__ void __launch_bounds__(THREADS)
     check_sums(const __grid_constant__ SumCheck check, unsigned across, unsigned down)
 {
     constexpr int AT_ONCE = 8;
+    constexpr Type TYPE = sizeof(T) == sizeof(float) ? TYPE_FLOAT32 : TYPE_FLOAT64;
     __shared__ LineProfile rows[CHECKED_EACH];
     const View &view = check.sum;
     int64_t frame = blockIdx.x / across / down, top = int64_t(blockIdx.x / across % down) * CHECKED_EACH;
@@ -174,10 +175,12 @@ __global__ void __launch_bounds__(THREADS)
     int count = least(view.rect.rows - top, CHECKED_EACH);
     if (threadIdx.x < count)
         rows[threadIdx.x] = check.rows[frame * check.row_frame_lines + top + threadIdx.x];
-    __syncthreads();
+    bool rows_are_rounded = __syncthreads_or(threadIdx.x < count && rows[threadIdx.x].risk.error > 0);
     if (x >= view.rect.columns)
         return;
     LineProfile column = check.columns[frame * check.column_frame_lines + x];
+    if (!rows_are_rounded && column.risk.error == 0)
+        return;
     for (int first = 0; first < count; first += AT_ONCE) {
         T sums[AT_ONCE];
 #pragma unroll
@@ -185,7 +188,7 @@ __global__ void __launch_bounds__(THREADS)
             sums[i] = first + i < count ? reinterpret_cast<const T *>(view_row(&view, frame, top + first + i))[x] : 0;
 #pragma unroll
         for (int i = 0; i < AT_ONCE; i++)
-            if (first + i < count && !sum_is_safe(sums[i], &rows[first + i], &column, check.allowance))
+            if (first + i < count && !sum_is_safe(sums[i], TYPE, &rows[first + i], &column, check.allowance))
                 sum_check_mark(&check, &rows[first + i].risk, &column.risk, top + first + i, x);
     }
 }

@@ -25,11 +25,14 @@ __global__ void __launch_bounds__(P::THREADS, 2) multiply(const __grid_constant_
 #if AMPERE_CODE
     TilePlace tile = order.place(blockIdx.x, P::SIDE, P::SIDE);
     int sums[P::DOWN][P::ACROSS][4] = {};
-    each_slab(planes.a, planes.b, tile, [&](int, int y, auto &a, auto &b) {
+    SlabStream slabs(planes.a, planes.b, tile);
+#pragma unroll 1
+    for (int slab = 0; slab < planes.a.slabs; slab++)
+        slabs.take([&](int y, auto &a, auto &b) {
 #pragma unroll
-        for (int i = 0; i < P::STEPS * P::ACROSS; i++)
-            multiply_add(sums[y][i % P::ACROSS], a[i / P::ACROSS], b[i / P::ACROSS][i % P::ACROSS]);
-    });
+            for (int i = 0; i < P::STEPS * P::ACROSS; i++)
+                multiply_add(sums[y][i % P::ACROSS], a[i / P::ACROSS], b[i / P::ACROSS][i % P::ACROSS]);
+        });
     Reducer reducer = planes.reducers[unsigned(tile.batch) % planes.moduli];
 #pragma unroll
     for (int y = 0; y < P::DOWN; y++) {

@@ -52,6 +52,13 @@ bool is_small(const Product &p)
     return is_thin(p) && (p.k <= 8 || (greatest(p.m, p.n) <= 16 && p.batches * p.m * p.n >= 16384));
 }
 
+// Hopper's float64 tensor cores make the same chain, and keep up with memory where its other cores cannot.
+bool suits_tensor_cores(const Device *device, const Product &p)
+{
+    return device->info.capabilities.warpgroups && p.type == TYPE_FLOAT64 && least(p.m, p.n) > 8 &&
+           greatest(p.m, p.n) > 64 && p.k > 32;
+}
+
 int64_t chain_scratch(const Product &p)
 {
     if (is_thin(p))
@@ -62,8 +69,10 @@ int64_t chain_scratch(const Product &p)
 
 void run_chain(Device *device, const Product &product)
 {
+    if (is_small(product))
+        return product_small(device, product);
     if (is_thin(product))
-        return (is_small(product) ? product_small : product_thin)(device, product);
+        return (suits_tensor_cores(device, product) ? product_tensor : product_thin)(device, product);
     Product plain = product;
     char *scratch = static_cast<char *>(product.scratch);
     plain.a = turn(device, plain, plain.a, turned_rect(plain, plain.m, plain.k), true, &scratch);

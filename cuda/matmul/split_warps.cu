@@ -47,10 +47,21 @@ __global__ void __launch_bounds__(P::THREADS, 1)
             pair[1] = run.at[1];
         });
     }
-    each_slab(factors.a, factors.b, tile, [&](int slab, int y, auto &a, auto &b) {
+    auto add_strip = [&](int y) {
+#pragma unroll
+        for (int i = 0; i < 4 * P::ACROSS; i++)
+            add_part(total[y][i / 4][i % 4], part[y][i / 4][i % 4]);
+    };
+    // A strip's last sums are added as its next begin, so that the additions fall between the multiplications.
+    auto end_run = [&] {
+#pragma unroll
+        for (int y = 0; y < P::DOWN; y++)
+            add_strip(y);
+        each_pair(part, [](int, int, float *pair) { pair[0] = pair[1] = 0; });
+    };
+    auto multiply_strip = [&](int y, auto &a, auto &b) {
         constexpr int LOW = P::STEPS / 2;
-        if (y == 0 && slab % (SPLIT_RUN / SLAB_DEPTH) == 0)
-            each_pair(part, [](int, int, float *pair) { pair[0] = pair[1] = 0; });
+        add_strip(y);
         // The small terms go first, while truncating the sum costs nothing.
         constexpr int ORDER[][2] = {{LOW, 0}, {0, LOW}, {LOW + 1, 1}, {1, LOW + 1}, {0, 0}, {1, 1}};
 #pragma unroll
@@ -58,10 +69,14 @@ __global__ void __launch_bounds__(P::THREADS, 1)
 #pragma unroll
             for (int x = 0; x < P::ACROSS; x++)
                 multiply_add(part[y][x], a[ORDER[i][0]], b[ORDER[i][1]][x]);
-#pragma unroll
-        for (int i = 0; i < 4 * P::ACROSS; i++)
-            add_part(total[y][i / 4][i % 4], part[y][i / 4][i % 4]);
-    });
+    };
+    SlabStream slabs(factors.a, factors.b, tile);
+    for (int left_over = factors.a.slabs; left_over > 0; left_over -= SPLIT_RUN / SLAB_DEPTH) {
+#pragma unroll 1
+        for (int i = 0; i < min(left_over, SPLIT_RUN / SLAB_DEPTH); i++)
+            slabs.take(multiply_strip);
+        end_run();
+    }
     SumRuns<float, 2> stored(p, tile.batch, top, left);
     each_pair(total, [&](int y, int x, float *pair) {
 #pragma unroll

@@ -9,7 +9,9 @@ namespace
 template <class T_, bool A_TURNED_, bool B_TURNED_, int HEIGHT_, int WIDTH_, bool PORTABLE_ = false> struct Tiling {
     using T = T_;
     static constexpr bool A_TURNED = A_TURNED_, B_TURNED = B_TURNED_, PORTABLE = PORTABLE_;
-    static constexpr int HEIGHT = HEIGHT_, WIDTH = WIDTH_, DEPTH = 128 / sizeof(T);
+    static constexpr int HEIGHT = HEIGHT_, WIDTH = WIDTH_;
+    // Narrow tiles wait for memory, which is quicker for longer pieces of a row.
+    static constexpr int DEPTH = HEIGHT + WIDTH < 256 && !PORTABLE ? 32 : 128 / sizeof(T);
     static constexpr int DOWN = HEIGHT / 32, ACROSS = WIDTH / 32; // of those a warp
 
     // The padding spreads a warp's reads over all banks.

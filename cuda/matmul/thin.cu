@@ -15,7 +15,7 @@ struct Strided {
 struct Thin {
     Strided long_side, short_side, sums;
     int k, last_k;
-    unsigned batches, long_blocks, short_blocks;
+    unsigned batches, blocks; // of each product
     bool resume, long_aligned, short_aligned;
 };
 
@@ -31,6 +31,9 @@ struct Tiling {
     static constexpr int THREADS = THREADS_;
     static constexpr int PITCH = DEPTH + VECTOR<T>; // puts neighbouring lines in different banks
     static constexpr int SHORT_AT = LONG * (K_ACROSS ? PITCH : DEPTH), STAGE = SHORT_AT + SHORT * PITCH;
+    static constexpr int BYTES = STAGES * STAGE * sizeof(T);
+    // A lone chain must have its values loaded well ahead, and the compiler does so only with registers to spare.
+    static constexpr int FEWEST_BLOCKS = ROWS * COLUMNS <= 2 ? 2 : 0;
 
     // Of a thread's sums. They lie so that its reads of the stage are vectors.
     static __device__ int row(int i)
@@ -80,7 +83,7 @@ __device__ inline void multiply_stage(typename P::T (&sums)[P::ROWS][P::COLUMNS]
     struct alignas(P::ROWS < V ? P::ROWS * sizeof(T) : 16) Neighbours {
         T at[P::ROWS];
     };
-#pragma unroll 8
+#pragma unroll(P::ROWS *P::COLUMNS <= 2 ? 32 : 8)
     for (int first = 0; first < P::DEPTH; first += V) {
         Vector<T> of_long[P::ROWS], of_short[P::COLUMNS];
 #pragma unroll
@@ -107,16 +110,17 @@ __device__ inline void multiply_stage(typename P::T (&sums)[P::ROWS][P::COLUMNS]
     }
 }
 
-template <class P> __global__ void __launch_bounds__(P::THREADS) multiply(const __grid_constant__ Thin thin)
+template <class P>
+__global__ void __launch_bounds__(P::THREADS, P::FEWEST_BLOCKS) multiply(const __grid_constant__ Thin thin)
 {
     using T = typename P::T;
     const Strided &x = thin.long_side, &y = thin.short_side;
-    unsigned block = blockIdx.x / thin.short_blocks, batch = block / thin.long_blocks;
-    int64_t top = int64_t(block % thin.long_blocks) * P::LONG, left = blockIdx.x % thin.short_blocks * P::SHORT;
-    int rows = least(x.lines - top, P::LONG), columns = least(y.lines - left, P::SHORT);
+    unsigned batch = blockIdx.x / thin.blocks;
+    int64_t top = int64_t(blockIdx.x % thin.blocks) * P::LONG;
+    int rows = least(x.lines - top, P::LONG), columns = y.lines;
     int depth = batch + 1 == thin.batches ? thin.last_k : thin.k;
     const char *from_x = x.data + batch * x.batch_stride + top * x.line_stride;
-    const char *from_y = y.data + batch * y.batch_stride + left * y.line_stride;
+    const char *from_y = y.data + batch * y.batch_stride;
     auto fetch = [&](int k) {
         T *stage = shared_memory<T>() + k / P::DEPTH % P::STAGES * P::STAGE;
         if (k < depth) {
@@ -135,8 +139,7 @@ template <class P> __global__ void __launch_bounds__(P::THREADS) multiply(const 
         fetch(stage * P::DEPTH);
 
     bool computes = threadIdx.x < P::DOWN * P::ACROSS;
-    char *corner =
-        thin.sums.data + batch * thin.sums.batch_stride + top * thin.sums.line_stride + left * thin.sums.stride;
+    char *corner = thin.sums.data + batch * thin.sums.batch_stride + top * thin.sums.line_stride;
     T sums[P::ROWS][P::COLUMNS] = {};
     auto each_sum = [&](auto visit) {
 #pragma unroll
@@ -162,30 +165,49 @@ template <class P> __global__ void __launch_bounds__(P::THREADS) multiply(const 
 
 template <class P> void run(Device *device, Thin thin)
 {
-    int64_t long_blocks = divide_up(thin.long_side.lines, P::LONG);
-    thin.long_blocks = unsigned(long_blocks);
-    thin.short_blocks = unsigned(divide_up(thin.short_side.lines, P::SHORT));
+    assert(thin.short_side.lines <= P::SHORT);
+    int64_t blocks = divide_up(thin.long_side.lines, P::LONG);
+    thin.blocks = unsigned(blocks);
     int stages = clamp(divide_up(thin.k, P::DEPTH), 1, P::STAGES);
-    launch(device, multiply<P>, thin.batches * long_blocks * thin.short_blocks, P::THREADS,
-           stages * P::STAGE * sizeof(typename P::T), thin);
+    launch(device, multiply<P>, thin.batches * blocks, P::THREADS, stages * P::STAGE * sizeof(typename P::T), thin);
+}
+
+// Memory is quicker for longer pieces of a row, but shared memory then holds fewer rows.
+template <class T> void run_along_rows(Device *device, const Thin &thin)
+{
+    using Few = Tiling<T, true, 8, 1, 1, 1, 2048, 3, 128>;
+    using Deep = Tiling<T, true, 64, 1, 1, 1, 1024, 2, 256>;
+    const Cuda &cuda = cuda_of(device);
+    int64_t lines = thin.batches * thin.long_side.lines, wave = int64_t(cuda.multiprocessors) * Deep::LONG;
+    bool fills = 20 * lines >= 19 * round_up(thin.batches * round_up(thin.long_side.lines, Deep::LONG), wave);
+    if (thin.k >= 1024 && lines <= wave / 2)
+        run<Few>(device, thin);
+    else if (thin.k >= 1024 && fills && Deep::BYTES <= cuda.shared_bytes)
+        run<Deep>(device, thin);
+    else
+        run<Tiling<T, true, 32, 1, 1, 1, 512, 2, 128>>(device, thin);
 }
 
 // All tilings give the same bits, so the choice may depend on the band.
 template <class T, bool K_ACROSS> void run_best(Device *device, const Thin &thin)
 {
     int64_t width = thin.short_side.lines;
-    if (width > 8 && thin.k <= 32)
+    if (width > 8 && width <= 32 && thin.k <= 32)
         run<Tiling<T, K_ACROSS, 32, 32, 4, 4, 32 * sizeof(T), 2>>(device, thin);
+    else if (width == 1 && K_ACROSS)
+        run_along_rows<T>(device, thin);
     else if (width == 1)
-        run<Tiling<T, K_ACROSS, 32, 1, 1, 1, 512, 3, 128>>(device, thin);
+        run<Tiling<T, false, 32, 1, 1, 1, 512, 3, 128>>(device, thin);
     else if (width <= 4)
         run<Tiling<T, K_ACROSS, 32, 4, 1, 2, 512, 3, 128>>(device, thin);
     else if (width <= 8)
         run<Tiling<T, K_ACROSS, 64, 8, 2, 4, 256, 3>>(device, thin);
-    else if (width <= 16 || width > 32)
-        run<Tiling<T, K_ACROSS, 128, 16, 4, 4, 128, 3>>(device, thin);
+    else if (width <= 16)
+        run<Tiling<T, K_ACROSS, 64, 16, 4, 4, 256, 2>>(device, thin);
+    else if (width <= 32)
+        run<Tiling<T, K_ACROSS, 128, 32, 4, 8, 128, 2>>(device, thin);
     else
-        run<Tiling<T, K_ACROSS, 64, 32, 4, 4, 128, 3>>(device, thin);
+        run<Tiling<T, K_ACROSS, 192, THIN_SIDE, 8, 6, 128, 2>>(device, thin);
 }
 
 Strided lines_of(const Product &p, bool left)

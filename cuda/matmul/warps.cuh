@@ -36,57 +36,67 @@ __device__ inline void load_matrices(unsigned address, unsigned &a, unsigned &b,
                  : "memory");
 }
 
-// For each slab, and each of the warp's DOWN strips of 16 rows, calls multiply(slab, y, a[STEPS], b[STEPS][ACROSS]).
-template <class Multiply>
-__device__ __forceinline__ void each_slab(const PackedFactor &a, const PackedFactor &b, TilePlace tile,
-                                          Multiply multiply)
-{
+// The slabs of a tile's lines, on their way through shared memory. All threads of the block use it alike.
+struct SlabStream {
     using P = WarpTiling;
-    const char *from_a = a.line(tile.batch, tile.top) + 16 * threadIdx.x;
-    const char *from_b = b.line(tile.batch, tile.left) + 16 * threadIdx.x;
-    auto fetch = [&](int slab, int stage) {
-        char *to = shared_memory<char>() + stage * P::STAGE_BYTES + 16 * threadIdx.x;
+
+    const char *from_a, *from_b;
+    unsigned a_step, b_step;
+    int unfetched, stage = 0;
+
+    __device__ SlabStream(const PackedFactor &a, const PackedFactor &b, TilePlace tile)
+        : from_a(a.line(tile.batch, tile.top) + 16 * threadIdx.x),
+          from_b(b.line(tile.batch, tile.left) + 16 * threadIdx.x), a_step(a.slab_bytes), b_step(b.slab_bytes),
+          unfetched(a.slabs)
+    {
+        for (int i = 0; i < P::STAGES - 1; i++)
+            fetch(i);
+    }
+
+    __device__ __forceinline__ void fetch(int into)
+    {
+        char *to = shared_memory<char>() + into * P::STAGE_BYTES + 16 * threadIdx.x;
+        if (unfetched-- > 0) {
 #pragma unroll
-        for (int i = 0; i < P::FACTOR_BYTES && slab < a.slabs; i += 16 * P::THREADS) {
-            async_copy<16>(to + i, from_a + i);
-            async_copy<16>(to + P::FACTOR_BYTES + i, from_b + i);
+            for (int i = 0; i < P::FACTOR_BYTES; i += 16 * P::THREADS) {
+                async_copy<16>(to + i, from_a + i);
+                async_copy<16>(to + P::FACTOR_BYTES + i, from_b + i);
+            }
         }
         async_commit();
-        from_a += a.slab_bytes;
-        from_b += b.slab_bytes;
-    };
-    for (int slab = 0; slab < P::STAGES - 1; slab++)
-        fetch(slab, slab);
+        from_a += a_step;
+        from_b += b_step;
+    }
 
-    int lane = threadIdx.x % 32;
-    unsigned stages = shared_address(shared_memory<char>());
-    unsigned rows = stages + (P::top() + lane % 16) * LINE_BYTES;
-    unsigned columns = stages + P::FACTOR_BYTES + (P::left() + lane % 8 + lane / 16 * 8) * LINE_BYTES;
-#pragma unroll 1
-    for (int slab = 0, stage = 0; slab < a.slabs; slab++, stage = stage + 1 < P::STAGES ? stage + 1 : 0) {
+    // Calls multiply(y, a[STEPS], b[STEPS][ACROSS]) for each of the warp's DOWN strips of 16 rows, in the next slab.
+    template <class Multiply> __device__ __forceinline__ void take(Multiply multiply)
+    {
+        int lane = threadIdx.x % 32;
+        unsigned first = shared_address(shared_memory<char>()) + stage * P::STAGE_BYTES;
+        unsigned rows = first + (P::top() + lane % 16) * LINE_BYTES;
+        unsigned columns = first + P::FACTOR_BYTES + (P::left() + lane % 8 + lane / 16 * 8) * LINE_BYTES;
         async_wait_for_all_but<P::STAGES - 2>();
         __syncthreads();
-        OperandB of_b[P::STEPS][P::ACROSS];
+        OperandB b[P::STEPS][P::ACROSS];
 #pragma unroll
         for (int step = 0; step < P::STEPS; step++)
 #pragma unroll
             for (int x = 0; x < P::ACROSS; x += 2)
-                load_matrices(columns + stage * P::STAGE_BYTES + 8 * x * LINE_BYTES +
-                                  16 * shuffled_chunk(lane, 2 * step + lane / 8 % 2),
-                              of_b[step][x][0], of_b[step][x][1], of_b[step][x + 1][0], of_b[step][x + 1][1]);
+                load_matrices(columns + 8 * x * LINE_BYTES + 16 * shuffled_chunk(lane, 2 * step + lane / 8 % 2),
+                              b[step][x][0], b[step][x][1], b[step][x + 1][0], b[step][x + 1][1]);
 #pragma unroll
         for (int y = 0; y < P::DOWN; y++) {
-            OperandA of_a[P::STEPS];
+            OperandA a[P::STEPS];
 #pragma unroll
             for (int step = 0; step < P::STEPS; step++)
-                load_matrices(rows + stage * P::STAGE_BYTES + 16 * y * LINE_BYTES +
-                                  16 * shuffled_chunk(lane, 2 * step + lane / 16),
-                              of_a[step][0], of_a[step][1], of_a[step][2], of_a[step][3]);
-            multiply(slab, y, of_a, of_b);
+                load_matrices(rows + 16 * y * LINE_BYTES + 16 * shuffled_chunk(lane, 2 * step + lane / 16), a[step][0],
+                              a[step][1], a[step][2], a[step][3]);
+            multiply(y, a, b);
             if (y == 0) // while the tensor cores are busy
-                fetch(slab + P::STAGES - 1, stage > 0 ? stage - 1 : P::STAGES - 1);
+                fetch(stage > 0 ? stage - 1 : P::STAGES - 1);
         }
+        stage = stage + 1 < P::STAGES ? stage + 1 : 0;
     }
-}
+};
 
 #endif

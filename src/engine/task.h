@@ -95,6 +95,7 @@ struct Task {
     Sweep sweep;
     SweepCost cost;
     int64_t scratch_bytes, host_bytes;
+    int64_t table_bytes;       /* of the scratch, those that no tile size reduces */
     int64_t peak[STORE_COUNT]; /* of a rank while it runs, set by the plan */
 
     /* Device memory, while it runs. */

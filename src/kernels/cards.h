@@ -37,7 +37,9 @@ static inline Capabilities card_capabilities(int capability, bool warpgroups)
 /* How to get code for a GPU that a build with this major version of CUDA has none for. */
 static inline Label card_advice(int capability, int cuda)
 {
-    enum { TURING = 75, FIRST_CUDA_WITHOUT_VOLTA = 13 };
+    enum { VOLTA = 70, TURING = 75, FIRST_CUDA_WITHOUT_VOLTA = 13 };
+    if (capability < VOLTA)
+        return (Label){"it is too old; gpubatch needs compute capability 7.0 or later"};
     Label advice = {""};
     if (capability < TURING && cuda >= FIRST_CUDA_WITHOUT_VOLTA)
         text_append(advice.text, sizeof advice.text, "it needs CUDA 12, since CUDA %d has dropped it; with that, ",

@@ -204,9 +204,16 @@ typedef struct SumCheck {
     uint8_t *row_marks, *column_marks;
 } SumCheck;
 
-SHARED bool sum_is_safe(double sum, const LineProfile *row, const LineProfile *column, Allowance allowance)
+/* A sum's magnitude in the scale of its lines. */
+SHARED float sum_size(double sum, Type type, const LineProfile *row, const LineProfile *column)
 {
-    float size = (float)ldexp(fabs(sum), -row->shift - column->shift);
+    int shift = row->shift + column->shift;
+    return type == TYPE_FLOAT32 ? ldexpf(fabsf((float)sum), -shift) : (float)ldexp(fabs(sum), -shift);
+}
+
+SHARED bool sum_is_safe(double sum, Type type, const LineProfile *row, const LineProfile *column, Allowance allowance)
+{
+    float size = sum_size(sum, type, row, column);
     return (size < INFINITY && risk_need(&row->risk, &column->risk, allowance) * row->unit * column->unit <= size) ||
            risk_is_covered(&row->risk, &column->risk, allowance);
 }

@@ -29,7 +29,8 @@ typedef struct Placer {
     int crowded;  /* arrays that found no room on the device */
     double share; /* of the budget that arrays may take */
     bool minds_waste;
-    bool insist; /* accept any tile size that fits */
+    bool insist;   /* accept any tile size that fits */
+    bool overruns; /* the tasks' tables lie outside the budget */
     int64_t live[STORE_COUNT];
     int64_t *expiring;  /* for each task and store, the bytes that are freed after it */
     const Task *stuck;  /* the last task that was tried */
@@ -104,7 +105,7 @@ static void place_arrays_of(Placer *placer, int index)
 static void fit_at(const Plan *plan, Task *task, int64_t limit)
 {
     task->cost = (SweepCost){0};
-    task->scratch_bytes = task->host_bytes = 0;
+    task->scratch_bytes = task->host_bytes = task->table_bytes = 0;
     task->action->fit(task, limit);
     for (int i = 0; i < task->input_count; i++)
         if (task->inputs[i]->store == STORE_INPUT) {
@@ -114,9 +115,9 @@ static void fit_at(const Plan *plan, Task *task, int64_t limit)
         }
 }
 
-static int64_t device_need(const Task *task)
+static int64_t device_need(const Placer *placer, const Task *task)
 {
-    return task->cost.buffer_bytes + task->scratch_bytes;
+    return task->cost.buffer_bytes + task->scratch_bytes - (placer->overruns ? task->table_bytes : 0);
 }
 
 /* Smaller tiles would be too many to plan, let alone to run. */
@@ -131,15 +132,16 @@ static int64_t smallest_limit(const Task *task)
 static bool fits_at(const Placer *placer, Task *task, int64_t limit)
 {
     fit_at(placer->plan, task, limit);
-    return fits(placer, 1, device_need(task), task->host_bytes);
+    return fits(placer, 1, device_need(placer, task), task->host_bytes);
 }
 
 /* Tiles shrink a little at a time, to find nearly the largest that fit, but at once to twice what could. */
 static double shrink_factor(const Placer *placer, const Task *task)
 {
-    double room = (double)(placer->budget.device - placer->live[STORE_DEVICE]) / (double)greatest(device_need(task), 1);
+    double room =
+        (double)(placer->budget.device - placer->live[STORE_DEVICE]) / (double)greatest(device_need(placer, task), 1);
     if (placer->budget.unified)
-        room = fmin(room, (double)placer->budget.host / (double)greatest(device_need(task), 1));
+        room = fmin(room, (double)placer->budget.host / (double)greatest(device_need(placer, task), 1));
     return fmin(7.0 / 8, fmax(2 * room, 0));
 }
 
@@ -156,7 +158,7 @@ static bool fit_task(Placer *placer, Task *task)
             return !placer->wasted;
         if (limit == lowest)
             return false;
-        limit = least(limit, greatest(device_need(task), task->host_bytes));
+        limit = least(limit, greatest(device_need(placer, task), task->host_bytes));
         limit = greatest(lowest, (int64_t)((double)limit * shrink_factor(placer, task)));
     }
 }
@@ -164,7 +166,7 @@ static bool fit_task(Placer *placer, Task *task)
 static void record_peaks(const Placer *placer, Task *task)
 {
     Plan *plan = placer->plan;
-    int64_t device = placer->live[STORE_DEVICE] + device_need(task);
+    int64_t device = placer->live[STORE_DEVICE] + task->cost.buffer_bytes + task->scratch_bytes;
     task->peak[STORE_DEVICE] =
         placer->budget.unified ? 0 : device + buffers_device_bytes(plan) + placer->overhead.device;
     task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + buffers_host_bytes(plan) +
@@ -288,8 +290,8 @@ static Budget estimate_need(Placer *placer, bool unified)
     for (int i = 0; i < plan->task_count; i++)
         if (!plan->tasks[i]->needless) {
             fit_at(plan, plan->tasks[i], smallest_limit(plan->tasks[i]));
-            device = greatest(device, device_need(plan->tasks[i]));
-            host = greatest(host, plan->tasks[i]->host_bytes + (unified ? device_need(plan->tasks[i]) : 0));
+            device = greatest(device, device_need(placer, plan->tasks[i]));
+            host = greatest(host, plan->tasks[i]->host_bytes + (unified ? device_need(placer, plan->tasks[i]) : 0));
         }
     /* The buffers and the overhead take their shares of whatever is given. */
     host += host / 2 + 2 * (RING_SLOTS + 1) * SMALLEST_SLOT;
@@ -370,6 +372,19 @@ static bool place_with_transports(Placer *placer, const Context *context, Budget
     return place_with_ghosts(placer, budget, context->most_threads);
 }
 
+/* A job that ran before its kernel had tables must still run, and the budget may not choose another kernel. */
+static bool place_with_overrun(Placer *placer, const Context *context, Budget budget)
+{
+    const Task *stuck = placer->stuck;
+    placer->overruns = stuck->table_bytes > 0;
+    if (!placer->overruns || !place_with_transports(placer, context, budget))
+        return placer->overruns = false;
+    log_warning(context->log,
+                "[%s] takes %s of device memory beyond the budget, for what it knows of each row and column",
+                stuck->section->name, text_bytes(stuck->table_bytes).text);
+    return true;
+}
+
 bool plan_place(Plan *plan, Context *context, Budget budget)
 {
     for (int i = 0; i < plan->task_count; i++) {
@@ -386,7 +401,7 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
     if (!placer.expiring || !placer.fitted_stages)
         return false;
     size_caches(&placer, plan->host_budget);
-    if (!place_with_transports(&placer, context, budget))
+    if (!place_with_transports(&placer, context, budget) && !place_with_overrun(&placer, context, budget))
         return refuse(&placer, budget, context->most_threads);
     for (int i = 0; i < plan->source_count; i++)
         plan->peak[STORE_HOST] = greatest(plan->peak[STORE_HOST], plan->sources[i]->probe_bytes);

@@ -53,7 +53,8 @@ static void check(Device *device, const SumCheck *work)
     {
         const LineProfile *row = work->rows + frame * work->row_frame_lines + y;
         const LineProfile *column = work->columns + frame * work->column_frame_lines + x;
-        if (!sum_is_safe(element_load(view_row(&work->sum, frame, y), work->sum.type, x), row, column, work->allowance))
+        double sum = element_load(view_row(&work->sum, frame, y), work->sum.type, x);
+        if (!sum_is_safe(sum, work->sum.type, row, column, work->allowance))
             sum_check_mark(work, &row->risk, &column->risk, y, x);
     }
 }

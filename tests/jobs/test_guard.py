@@ -140,3 +140,15 @@ def test_marked_lines_are_mended_in_any_store(tensor, dtype):
     for ranks, host in [(1, "64M"), (3, "300K")]:
         flags = ["--device-memory=500K", f"--host-memory={host}", "--scratch=."]
         assert_all_same(multiply(tensor, pairs, *flags, keys=TENSOR, ranks=ranks), want)
+
+
+def test_a_budget_too_small_for_the_lines_is_overrun_with_a_warning(tensor):
+    """Release 0.1.0 ran this job, on a kernel that needs no guard."""
+    rng = np.random.default_rng(0)
+    pairs = {"p": (rng.standard_normal((70_000, 8)), rng.standard_normal((8, 8)))}
+    want = multiply(tensor, pairs, keys=TENSOR)
+    (tensor.folder / "out.h5").unlink()
+    run = tensor.call(f"--backend={BACKEND}", "--device-memory=1M", "job.ini", ranks=2)
+    assert re.search(r"\[p\] takes 5\.\d+ MiB of device memory beyond the budget", run.err), run.err
+    assert_all_same(tensor.load(), want)
+    assert "beyond" not in tensor.call(f"--backend={BACKEND}", "--device-memory=16M", "--plan", "job.ini").err

@@ -22,7 +22,7 @@ def test_any_shape(gpubatch, shapes, ranks):
 
 
 def test_enough_tiles_to_fill_a_gpu(gpubatch):
-    pairs = factors([(3001, 37, 3107)])
+    pairs = factors([(3001, 37, 3107), (8401, 1030, 1)])
     got = multiply(gpubatch, pairs, keys={"method": "tiled"})
     check_products(got, pairs)
     assert_all_same(got, multiply(gpubatch, pairs, "--device-memory=16M", keys={"method": "tiled"}, backend="cpu"))

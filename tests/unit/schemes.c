@@ -74,6 +74,7 @@ static void a_v100_is_told_that_it_needs_cuda_12(void **state)
 {
     (void)state;
     assert_non_null(strstr(card_advice(70, 13).text, "needs CUDA 12"));
+    assert_non_null(strstr(card_advice(61, 12).text, "too old"));
     assert_string_equal(card_advice(70, 12).text, "configure with --with-cuda-arch=70");
     assert_string_equal(card_advice(80, 13).text, "configure with --with-cuda-arch=80");
 }

@@ -106,6 +106,12 @@ static void start_survey(Task *task, int input)
     task_start_sweep(task);
 }
 
+/* What the ranks merge at a time. */
+static int64_t merged_bytes(const Task *task)
+{
+    return least(all_lines(task) * (int64_t)sizeof(LineSurvey), MIB);
+}
+
 static int64_t take(int64_t *at, int64_t count, size_t size)
 {
     int64_t start = *at;
@@ -130,8 +136,9 @@ int64_t matmul_guard_fit(Task *task, int64_t limit)
     guard->marks_at = take(&at, matmul->m + matmul->n, sizeof(uint8_t));
     guard->profiles_at = take(&at, lines, sizeof(LineProfile));
     guard->numbers_at = take(&at, matmul->m + matmul->n, sizeof(int32_t));
-    task->host_bytes = lines * (int64_t)sizeof(LineSums);
-    return at;
+    /* The second is for the repair's marks and lists. */
+    task->host_bytes = greatest(merged_bytes(task), (matmul->m + matmul->n) * (int64_t)(1 + sizeof(int32_t)));
+    return task->table_bytes = at;
 }
 
 void matmul_guard_begin(Task *task)
@@ -164,22 +171,25 @@ static void merge_ranks(const Task *task)
 {
     const Guard *guard = &((const Matmul *)task->state)->guard;
     Context *context = task->context;
+    DEVICE_CALL(context->device, finish);
+    double start = clock_now();
     char *there = task->scratch.data + (guard->second_pass ? guard->sums_at : guard->surveys_at);
-    int64_t bytes = all_lines(task) * (int64_t)(guard->second_pass ? sizeof(LineSums) : sizeof(LineSurvey));
-    void *here = host_allocate(bytes, context->error);
-    task_download(task, here, there, bytes);
-    if (team_agree(context->team, context->error)) {
+    int64_t total = all_lines(task) * (int64_t)(guard->second_pass ? sizeof(LineSums) : sizeof(LineSurvey));
+    void *here = host_allocate(merged_bytes(task), context->error);
+    for (int64_t done = 0; done < total && team_agree(context->team, context->error); done += merged_bytes(task)) {
+        int64_t bytes = least(merged_bytes(task), total - done);
+        task_download(task, here, there + done, bytes);
         if (guard->second_pass)
             team_reduce(context->team, REDUCE_SUM, here, bytes / (int64_t)sizeof(int64_t));
         else
-            merge_surveys(context->team, here, all_lines(task));
-        task_upload(task, there, here, bytes);
+            merge_surveys(context->team, here, bytes / (int64_t)sizeof(LineSurvey));
+        task_upload(task, there + done, here, bytes);
     }
     free(here);
+    context_charge(context, PHASE_COMPUTE, start);
 }
 
-/* Collective. Returns false on an error. */
-static bool profile_factors(const Task *task, int moduli, FactorProfile factors[2])
+static void queue_profiles(const Task *task, int moduli)
 {
     const Matmul *matmul = task->state;
     const Guard *guard = &matmul->guard;
@@ -199,9 +209,16 @@ static bool profile_factors(const Task *task, int moduli, FactorProfile factors[
                           .factor = there + input};
         DEVICE_CALL(context->device, profile, &work);
     }
-    task_download(task, factors, there, 2 * sizeof *there);
+}
+
+/* Collective. Returns false on an error. */
+static bool fetch_profiles(const Task *task, FactorProfile factors[2])
+{
+    Context *context = task->context;
+    task_download(task, factors, task->scratch.data + ((const Matmul *)task->state)->guard.factors_at,
+                  2 * sizeof *factors);
     /* Other models of GPU may round logarithms otherwise, and all ranks must decide alike. */
-    team_broadcast(context->team, 0, factors, 2 * sizeof *there);
+    team_broadcast(context->team, 0, factors, 2 * sizeof *factors);
     return team_agree(context->team, context->error);
 }
 
@@ -238,8 +255,7 @@ static void decide(const Task *task)
     Matmul *matmul = task->state;
     Route *route = &matmul->route;
     FactorProfile factors[2];
-    const char *objection =
-        profile_factors(task, USUAL_MODULI, factors) ? verdict_objection(matmul, factors) : "the guard failed";
+    const char *objection = fetch_profiles(task, factors) ? verdict_objection(matmul, factors) : "the guard failed";
     if (objection) {
         take_fallback(task, objection);
         return;
@@ -247,8 +263,11 @@ static void decide(const Task *task)
     bool accepted = false;
     if (route->method == PRODUCT_MODULAR) {
         route->moduli = verdict_moduli(matmul, factors);
-        accepted =
-            route->moduli == USUAL_MODULI || (route->moduli > 0 && profile_factors(task, route->moduli, factors));
+        accepted = route->moduli > 0;
+        if (accepted && route->moduli != USUAL_MODULI) {
+            queue_profiles(task, route->moduli);
+            accepted = fetch_profiles(task, factors);
+        }
     } else {
         accepted =
             verdict_is_sure(matmul, factors) || (matmul->guard.second_pass && verdict_is_hopeful(matmul, factors));
@@ -262,16 +281,18 @@ static void decide(const Task *task)
 static void end_pass(const Task *task)
 {
     const Matmul *matmul = task->state;
-    /* The modular product needs the norms of its lines in any case. */
-    bool decides = matmul->guard.second_pass || matmul->route.method != PRODUCT_MODULAR;
-    if (task->ranks == 1 && !decides)
-        return;
-    DEVICE_CALL(task->context->device, finish);
-    double start = clock_now();
+    Device *device = task->context->device;
     if (task->ranks > 1)
         merge_ranks(task);
-    if (decides)
-        decide(task);
+    /* The modular product needs the norms of its lines in any case. */
+    if (matmul->route.method == PRODUCT_MODULAR && !matmul->guard.second_pass)
+        return;
+    DEVICE_CALL(device, timer_start);
+    queue_profiles(task, USUAL_MODULI);
+    DEVICE_CALL(device, timer_stop);
+    DEVICE_CALL(device, finish);
+    double start = clock_now();
+    decide(task);
     context_charge(task->context, PHASE_COMPUTE, start);
 }
 
