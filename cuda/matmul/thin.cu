@@ -17,6 +17,7 @@ struct Thin {
     int k, last_k;
     unsigned batches, blocks; // of each product
     bool resume, long_aligned, short_aligned;
+    bool by_segments; // the batch lies along the stored rows, so neighbouring blocks take the same lines
 };
 
 // A block takes LONG x SHORT sums, and each thread that computes takes ROWS x COLUMNS of those. K_ACROSS says that the
@@ -31,7 +32,6 @@ struct Tiling {
     static constexpr int THREADS = THREADS_;
     static constexpr int PITCH = DEPTH + VECTOR<T>; // puts neighbouring lines in different banks
     static constexpr int SHORT_AT = LONG * (K_ACROSS ? PITCH : DEPTH), STAGE = SHORT_AT + SHORT * PITCH;
-    static constexpr int BYTES = STAGES * STAGE * sizeof(T);
     // A lone chain must have its values loaded well ahead, and the compiler does so only with registers to spare.
     static constexpr int FEWEST_BLOCKS = ROWS * COLUMNS <= 2 ? 2 : 0;
 
@@ -115,8 +115,8 @@ __global__ void __launch_bounds__(P::THREADS, P::FEWEST_BLOCKS) multiply(const _
 {
     using T = typename P::T;
     const Strided &x = thin.long_side, &y = thin.short_side;
-    unsigned batch = blockIdx.x / thin.blocks;
-    int64_t top = int64_t(blockIdx.x % thin.blocks) * P::LONG;
+    unsigned batch = thin.by_segments ? blockIdx.x % thin.batches : blockIdx.x / thin.blocks;
+    int64_t top = int64_t(thin.by_segments ? blockIdx.x / thin.batches : blockIdx.x % thin.blocks) * P::LONG;
     int rows = least(x.lines - top, P::LONG), columns = y.lines;
     int depth = batch + 1 == thin.batches ? thin.last_k : thin.k;
     const char *from_x = x.data + batch * x.batch_stride + top * x.line_stride;
@@ -172,32 +172,16 @@ template <class P> void run(Device *device, Thin thin)
     launch(device, multiply<P>, thin.batches * blocks, P::THREADS, stages * P::STAGE * sizeof(typename P::T), thin);
 }
 
-// Memory is quicker for longer pieces of a row, but shared memory then holds fewer rows.
-template <class T> void run_along_rows(Device *device, const Thin &thin)
-{
-    using Few = Tiling<T, true, 8, 1, 1, 1, 2048, 3, 128>;
-    using Deep = Tiling<T, true, 64, 1, 1, 1, 1024, 2, 256>;
-    const Cuda &cuda = cuda_of(device);
-    int64_t lines = thin.batches * thin.long_side.lines, wave = int64_t(cuda.multiprocessors) * Deep::LONG;
-    bool fills = 20 * lines >= 19 * round_up(thin.batches * round_up(thin.long_side.lines, Deep::LONG), wave);
-    if (thin.k >= 1024 && lines <= wave / 2)
-        run<Few>(device, thin);
-    else if (thin.k >= 1024 && fills && Deep::BYTES <= cuda.shared_bytes)
-        run<Deep>(device, thin);
-    else
-        run<Tiling<T, true, 32, 1, 1, 1, 512, 2, 128>>(device, thin);
-}
-
 // All tilings give the same bits, so the choice may depend on the band.
 template <class T, bool K_ACROSS> void run_best(Device *device, const Thin &thin)
 {
     int64_t width = thin.short_side.lines;
     if (width > 8 && width <= 32 && thin.k <= 32)
         run<Tiling<T, K_ACROSS, 32, 32, 4, 4, 32 * sizeof(T), 2>>(device, thin);
-    else if (width == 1 && K_ACROSS)
-        run_along_rows<T>(device, thin);
+    else if (width == 1 && K_ACROSS && thin.by_segments)
+        run<Tiling<T, true, 16, 1, 1, 1, 1024, 3, 128>>(device, thin);
     else if (width == 1)
-        run<Tiling<T, false, 32, 1, 1, 1, 512, 3, 128>>(device, thin);
+        run<Tiling<T, K_ACROSS, 32, 1, 1, 1, 512, K_ACROSS ? 2 : 3, 128>>(device, thin);
     else if (width <= 4)
         run<Tiling<T, K_ACROSS, 32, 4, 1, 2, 512, 3, 128>>(device, thin);
     else if (width <= 8)
@@ -235,7 +219,9 @@ void product_thin(Device *device, const Product &p)
                  .batches = unsigned(p.batches),
                  .resume = p.resume,
                  .long_aligned = matrix_is_aligned(long_factor),
-                 .short_aligned = lines_are_vectors(tall ? p.b : p.a, !tall, least(p.m, p.n), size)};
+                 .short_aligned = lines_are_vectors(tall ? p.b : p.a, !tall, least(p.m, p.n), size),
+                 .by_segments =
+                     p.batches > 1 && long_factor.batch_stride > 0 && long_factor.batch_stride < long_factor.pitch};
     with_float_type(p.type, [&](auto element) {
         using T = decltype(element);
         (long_factor.transposed != tall ? run_best<T, true> : run_best<T, false>)(device, thin);

@@ -11,10 +11,13 @@
 #include "kernels/difference.h"
 #include "kernels/filter.h"
 #include "kernels/formula.h"
+#include "kernels/modular.h"
 #include "kernels/network.h"
 #include "kernels/pattern.h"
 #include "kernels/picture.h"
 #include "kernels/product.h"
+#include "kernels/repair.h"
+#include "kernels/risk.h"
 
 /* The first marks are the ring's, and the others the transports'. */
 enum { DEVICE_MARKS = 16, RING_MARKS = 4 };

@@ -4,7 +4,6 @@
 
 #include "kernels/broadcast_view.h"
 #include "kernels/filter.h"
-#include "kernels/moduli.h"
 #include "kernels/profile.h"
 
 typedef enum ProductMethod {
@@ -120,41 +119,6 @@ SHARED const LineProfile *matrix_line(const Matrix *factor, int64_t batch, int64
     return factor->lines + batch * factor->batch_lines + line;
 }
 
-SHARED int64_t modular_whole(double value, const LineProfile *line)
-{
-    return line->kind == LINE_PLAIN ? llrint(ldexp(value, -line->shift)) : 0;
-}
-
-SHARED double modular_value(ExactSum sum, const LineProfile *a, const LineProfile *b)
-{
-    return a->kind == LINE_NAN || b->kind == LINE_NAN ? NAN : ldexp((double)sum, a->shift + b->shift);
-}
-
-/* Takes one element's exact sum over a panel. */
-SHARED void modular_store(const Product *p, int64_t batch, int64_t row, int64_t column, ExactSum sum)
-{
-    for (int limb = 0; limb < LIMBS && p->resume; limb++)
-        sum += exact_from_limb(matrix_at(&p->limbs, TYPE_FLOAT64, LIMBS * batch + limb, row, column), limb);
-    for (int limb = 0; limb < LIMBS && !p->finish; limb++)
-        element_store(p->limbs.data + (LIMBS * batch + limb) * p->limbs.batch_stride + row * p->limbs.pitch,
-                      TYPE_FLOAT64, column, exact_limb(sum, limb));
-    if (!p->finish)
-        return;
-    double value = modular_value(sum, matrix_line(&p->a, batch, row), matrix_line(&p->b, batch, column));
-    element_store(p->sum.data + batch * p->sum.batch_stride + row * p->sum.pitch, TYPE_FLOAT64, column, value + 0.0);
-}
-
-/* What the residues come to. */
-SHARED void modular_point(const Product *p, int64_t batch, int64_t row, int64_t column)
-{
-    const LineProfile *a = matrix_line(&p->a, batch, row), *b = matrix_line(&p->b, batch, column);
-    ExactSum sum = 0;
-    for (int64_t k = 0; k < p->k; k++)
-        sum += (ExactSum)modular_whole(matrix_at(&p->a, TYPE_FLOAT64, batch, row, k), a) *
-               modular_whole(matrix_at(&p->b, TYPE_FLOAT64, batch, k, column), b);
-    modular_store(p, batch, row, column, sum);
-}
-
 /* Adds the frames of `parts`, in order, to the one float64 frame of `total`. */
 typedef struct Fold {
     View parts, total;
@@ -188,48 +152,6 @@ SHARED void scaling_store(const Scaling *s, int64_t frame, int64_t row, int64_t 
 SHARED void scaling_point(const Scaling *s, int64_t frame, int64_t row, int64_t column)
 {
     scaling_store(s, frame, row, column, element_load(view_row(&s->sum, frame, row), s->sum.type, column));
-}
-
-/* Some rows or columns of a view, by their global numbers, which are on the device. */
-typedef struct LineList {
-    const int32_t *numbers;
-    bool of_columns;
-} LineList;
-
-/* Turns a place among the listed lines into that in the view. */
-SHARED void line_list_place(LineList list, const View *view, int64_t *row, int64_t *column)
-{
-    if (list.of_columns)
-        *column = list.numbers[*column] - view->rect.column;
-    else
-        *row = list.numbers[*row] - view->rect.row;
-}
-
-/* Copies the listed lines of `from` side by side into `to`. */
-typedef struct Picking {
-    View from, to;
-    LineList list;
-} Picking;
-
-SHARED void picking_point(const Picking *p, int64_t frame, int64_t row, int64_t column)
-{
-    int64_t y = row, x = column;
-    line_list_place(p->list, &p->from, &y, &x);
-    element_store(view_row(&p->to, frame, row), p->to.type, column,
-                  element_load(view_row(&p->from, frame, y), p->from.type, x));
-}
-
-/* A scaling whose sums are only the listed lines of its output. */
-typedef struct Mending {
-    Scaling scaling;
-    LineList list;
-} Mending;
-
-SHARED void mending_point(const Mending *m, int64_t frame, int64_t row, int64_t column)
-{
-    double sum = element_load(view_row(&m->scaling.sum, frame, row), m->scaling.sum.type, column);
-    line_list_place(m->list, &m->scaling.output, &row, &column);
-    scaling_store(&m->scaling, frame, row, column, sum);
 }
 
 #endif

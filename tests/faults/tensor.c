@@ -149,10 +149,10 @@ static double add_terms(const Product *p, double sum, const double *a, const dou
 }
 
 /* The residues can only tell a sum that is within the moduli's capacity. */
-static ExactSum add_whole_terms(const Product *p, const double *a, const double *b)
+static ExactSum add_whole_terms(const Product *p, const double *a, const double *b, int64_t depth)
 {
     ExactSum sum = 0;
-    for (int64_t k = 0; k < p->k; k++)
+    for (int64_t k = 0; k < depth; k++)
         sum += (ExactSum)(int64_t)a[2 * k] * (int64_t)b[2 * k];
     if (fabs((double)sum) > 1.01 * moduli_capacity(p->moduli))
         abort();
@@ -162,7 +162,7 @@ static ExactSum add_whole_terms(const Product *p, const double *a, const double 
 static void imitate_sum(const Product *p, int64_t batch, int64_t y, int64_t x, const double *a, const double *b)
 {
     if (p->method == PRODUCT_MODULAR) {
-        modular_store(p, batch, y, x, add_whole_terms(p, a, b));
+        modular_store(p, batch, y, x, add_whole_terms(p, a, b, product_depth(p, batch)));
         return;
     }
     double sum = p->resume ? matrix_at(&p->sum, p->sum_type, batch, y, x) : 0;

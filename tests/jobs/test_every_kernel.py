@@ -35,7 +35,11 @@ def test_filters(gpubatch, ranks):
 @pytest.mark.parametrize("ranks", RANKS)
 def test_products(gpubatch, ranks):
     shapes = [(3, 5, 7), (231, 37, 67), (5, 16_391, 3), (131, 301, 1), (3, 77, 131), (7, 99, 70), (70, 99, 13)]
-    check_tiled(gpubatch, factors([*shapes, (70, 67, 29), (67, 20, 30), (1, 270_000, 1)]), ranks=ranks)
+    check_tiled(
+        gpubatch,
+        factors([*shapes, (70, 67, 29), (67, 20, 30), (200, 67, 41), (19, 17_001, 1), (1, 270_000, 1)]),
+        ranks=ranks,
+    )
 
 
 @pytest.mark.parametrize("env", [{}, PORTABLE], ids=["own", "portable"])

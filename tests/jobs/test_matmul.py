@@ -22,7 +22,7 @@ def test_any_shape(gpubatch, shapes, ranks):
 
 
 def test_enough_tiles_to_fill_a_gpu(gpubatch):
-    pairs = factors([(3001, 37, 3107), (8401, 1030, 1)])
+    pairs = factors([(3001, 37, 3107)])
     got = multiply(gpubatch, pairs, keys={"method": "tiled"})
     check_products(got, pairs)
     assert_all_same(got, multiply(gpubatch, pairs, "--device-memory=16M", keys={"method": "tiled"}, backend="cpu"))
@@ -117,6 +117,15 @@ def test_thin_and_small_shapes_are_one_chain_too(gpubatch, left, right):
     )
     check_products(got, pairs)
     assert_all_same(got, multiply(gpubatch, pairs, keys={"method": "naive"}, backend="cpu"))
+
+
+def test_large_thin_products_are_cut_alike_everywhere(gpubatch):
+    pairs = factors([(1700, 2500, 1), (1, 2500, 1700), (1700, 2500, 13)])
+    want = multiply(gpubatch, pairs, backend="cpu")
+    check_products(want, pairs)
+    assert_all_same(multiply(gpubatch, pairs, "--verify"), want)
+    turned = {name: (a.T, b) for name, (a, b) in pairs.items()}
+    assert_all_same(multiply(gpubatch, turned, "--device-memory=4M", keys={"transpose_a": 1}, ranks=3), want)
 
 
 @pytest.mark.parametrize(("ranks", "flags"), [(1, []), (4, []), (3, ["--device-memory=40K"])])

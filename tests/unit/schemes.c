@@ -10,7 +10,7 @@ typedef struct Problem {
     Type type;
     int64_t side, k;
     MatmulMethod asked;
-    bool guard_objects, on_ampere;
+    bool guard_objects, on_ampere, by_a_vector;
 } Problem;
 
 static int64_t chosen_scheme(Problem problem, PartialState resumed)
@@ -19,7 +19,11 @@ static int64_t chosen_scheme(Problem problem, PartialState resumed)
     Band result = {.info.type = problem.type};
     Outcome outcome = {0};
     Task task = {.context = &context, .result = &result, .outcome = &outcome, .resumed = resumed};
-    Matmul matmul = {.frames = 1, .m = problem.side, .n = problem.side, .k = problem.k, .asked = problem.asked};
+    Matmul matmul = {.frames = 1,
+                     .m = problem.side,
+                     .n = problem.by_a_vector ? 1 : problem.side,
+                     .k = problem.k,
+                     .asked = problem.asked};
     matmul.transposed[INPUT_A] = true;
     matmul_choose_methods(&task, &matmul);
     /* The guard takes the fallback for sums that come from it. */
@@ -45,6 +49,7 @@ static void sums_that_the_first_release_saved_go_on(void **state)
         {{TYPE_FLOAT64, 1024, 1000000, MATMUL_AUTO}, 2},
         {{TYPE_FLOAT32, 1024, 1000000, MATMUL_AUTO, true}, 2},
         {{TYPE_FLOAT32, 4096, 4096, MATMUL_AUTO, .on_ampere = true}, 1},
+        {{TYPE_FLOAT64, 4096, 4096, MATMUL_AUTO, .by_a_vector = true}, 1},
         {{TYPE_FLOAT64, 1024, 1000000, MATMUL_TENSOR, .on_ampere = true}, 10241},
     };
     for (int i = 0; i < COUNT_OF(SAVED); i++)
@@ -60,6 +65,8 @@ static void a_long_sum_is_cut_unless_it_was_begun_whole(void **state)
     assert_int_equal(chosen_scheme(gram, (PartialState){0}), in_segments);
     assert_int_equal(chosen_scheme(gram, (PartialState){16384, in_segments}), in_segments);
     assert_int_equal(chosen_scheme(gram, (PartialState){16384, tiled}), in_segments);
+    Problem thin = {TYPE_FLOAT64, 4096, 4096, MATMUL_AUTO, .by_a_vector = true};
+    assert_int_equal(chosen_scheme(thin, (PartialState){0}), tiled);
 }
 
 static void the_two_split_kernels_do_not_share_sums(void **state)

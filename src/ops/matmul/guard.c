@@ -1,6 +1,6 @@
 /*
  * The guard of the split and modular products: one or two passes over each factor, and a decision that all ranks share.
- * kernels/profile.h has the reasoning.
+ * kernels/risk.h has the reasoning.
  */
 #include "ops/matmul/verdict.h"
 

@@ -5,6 +5,8 @@ enum {
     LONGEST_CHAIN = 16384, /* beyond this, one float32 chain loses too much */
     TILED_SEGMENT = 1024,
     SHORTEST_SEGMENT = 256,
+    THIN_SIDE = 48,
+    LARGE_FACTOR = 1 << 22,
     TILE_SIDE = 128,
     TILE_CELLS = TILE_SIDE * TILE_SIDE,
     MOST_SURVEYED_LINES = 1 << 22,
@@ -26,7 +28,7 @@ static const char *tensor_objection(const Task *task, const Matmul *matmul, Prod
     Standing standing = task->context->capabilities.standings[method];
     if (standing == STANDING_ABSENT)
         return "the tensor kernels need an Ampere, Hopper or later GPU on every rank, and a build for it";
-    bool small = least(matmul->m, matmul->n) < 48 || matmul->k < 32 || multiplications(matmul) < 0x1p24;
+    bool small = least(matmul->m, matmul->n) < THIN_SIDE || matmul->k < 32 || multiplications(matmul) < 0x1p24;
     if ((matmul->asked == MATMUL_AUTO && small) || multiplications(matmul) == 0)
         return "the product is too small to gain from tensor cores";
     return matmul->asked == MATMUL_AUTO && standing == STANDING_LOSES
@@ -87,12 +89,6 @@ static int64_t no_segment(const Task *task, const Matmul *matmul)
     return 0;
 }
 
-static int64_t tiled_segment(const Task *task, const Matmul *matmul)
-{
-    (void)task;
-    return matmul->k > LONGEST_CHAIN ? TILED_SEGMENT : 0;
-}
-
 static int64_t guarded_segment(const Task *task, const Matmul *matmul)
 {
     (void)task;
@@ -102,6 +98,16 @@ static int64_t guarded_segment(const Task *task, const Matmul *matmul)
 static bool resumes(const Task *task, Route route)
 {
     return task->resumed.done > 0 && task->resumed.scheme == matmul_scheme(task, &route);
+}
+
+/* Segments also give a large thin product enough chains to keep the memory busy. Release 0.1.0 had one there. */
+static int64_t tiled_segment(const Task *task, const Matmul *matmul)
+{
+    bool large_and_thin = matmul->asked == MATMUL_AUTO && matmul->frames == 1 &&
+                          least(matmul->m, matmul->n) < THIN_SIDE && matmul->k >= 2 * TILED_SEGMENT &&
+                          greatest(matmul->m, matmul->n) * matmul->k >= LARGE_FACTOR;
+    bool cuts = large_and_thin && !resumes(task, (Route){.method = PRODUCT_TILED});
+    return cuts || matmul->k > LONGEST_CHAIN ? TILED_SEGMENT : 0;
 }
 
 /*

@@ -149,7 +149,7 @@ void matmul_choose_tiles(const Task *task, Route *route, int64_t limit)
     route->strips = (Strips){array_rect(&task->result->info), task->result->split, grid};
     route->panels = greatest(1, divide_up(matmul->k, route->depth));
 
-    bool widened = route->method == PRODUCT_WIDENED;
-    route->has_total = route->segment ||
-                       (widened && (route->panels > 1 || matmul->in_rounds || matmul->alpha != 1 || matmul->beta != 0));
+    bool goes_on = route->panels > 1 || matmul->in_rounds || matmul->alpha != 1 || matmul->beta != 0;
+    route->has_total =
+        task->result->info.type == TYPE_FLOAT32 && (route->segment || (route->method == PRODUCT_WIDENED && goes_on));
 }
