@@ -20,6 +20,9 @@ struct Thin {
     bool by_segments; // the batch lies along the stored rows, so neighbouring blocks take the same lines
 };
 
+// Memory is a few percent quicker when so much of a row is asked for at once.
+constexpr int BURST_BYTES = 4096;
+
 // A block takes LONG x SHORT sums, and each thread that computes takes ROWS x COLUMNS of those. K_ACROSS says that the
 // long factor has k along its stored rows. A stage holds the short one that way in any case.
 template <class T_, bool K_ACROSS_, int LONG_, int SHORT_, int ROWS_, int COLUMNS_, int DEPTH_BYTES, int STAGES_,
@@ -73,6 +76,21 @@ __device__ inline void fetch_short(typename P::T *to, const char *from, const Th
     for (int k = 0; k < P::DEPTH; k += STEP, own += STEP * side.stride)
         if (P::DEPTH % STEP == 0 || first + k < P::DEPTH)
             async_copy<sizeof(T)>(to + k, first + k < depth ? own : from, first + k < depth ? sizeof(T) : 0);
+}
+
+// Where a stage holds half a burst, has the cache fetch the second half along with the first.
+template <class P> __device__ inline void complete_burst(const Thin &thin, const char *from, int rows, int k, int depth)
+{
+#if __CUDA_ARCH__ >= 900
+    constexpr int SIZE = sizeof(typename P::T);
+    if constexpr (P::K_ACROSS && 2 * P::DEPTH * SIZE == BURST_BYTES) {
+        int bytes = min(depth - k - P::DEPTH, P::DEPTH) * SIZE / 16 * 16;
+        if (thin.long_aligned && k % (2 * P::DEPTH) == 0 && threadIdx.x < rows && bytes > 0)
+            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
+                             from + threadIdx.x * thin.long_side.line_stride + (k + P::DEPTH) * SIZE),
+                         "r"(bytes));
+    }
+#endif
 }
 
 template <class P>
@@ -130,6 +148,7 @@ __global__ void __launch_bounds__(P::THREADS, P::FEWEST_BLOCKS) multiply(const _
             else
                 fetch_tile<T, P::DEPTH, P::LONG, P::LONG, P::THREADS>(stage, from_x + k * x.stride, x.stride, depth - k,
                                                                       rows, thin.long_aligned, threadIdx.x);
+            complete_burst<P>(thin, from_x, rows, k, depth);
             fetch_short<P>(stage + P::SHORT_AT, from_y + k * y.stride, thin, columns, depth - k);
         }
         async_commit();
@@ -172,14 +191,25 @@ template <class P> void run(Device *device, Thin thin)
     launch(device, multiply<P>, thin.batches * blocks, P::THREADS, stages * P::STAGE * sizeof(typename P::T), thin);
 }
 
+template <class T> using InBursts = Tiling<T, true, 16, 1, 1, 1, BURST_BYTES / 2, 2, 128>;
+
+// Turing gives a block 64 KiB, which is enough for the tilings that are not asked about.
+template <class P> bool fits(const Device *device)
+{
+    return P::STAGES * P::STAGE * int(sizeof(typename P::T)) <= cuda_of(device).shared_bytes;
+}
+
 // All tilings give the same bits, so the choice may depend on the band.
 template <class T, bool K_ACROSS> void run_best(Device *device, const Thin &thin)
 {
+    using Widest = Tiling<T, K_ACROSS, 192, THIN_SIDE, 8, 6, 128, 2>;
     int64_t width = thin.short_side.lines;
     if (width > 8 && width <= 32 && thin.k <= 32)
         run<Tiling<T, K_ACROSS, 32, 32, 4, 4, 32 * sizeof(T), 2>>(device, thin);
-    else if (width == 1 && K_ACROSS && thin.by_segments)
-        run<Tiling<T, true, 16, 1, 1, 1, 1024, 3, 128>>(device, thin);
+    else if (width == 1 && K_ACROSS && thin.by_segments && fits<InBursts<T>>(device))
+        run<InBursts<T>>(device, thin);
+    else if (width == 1 && !K_ACROSS && thin.long_side.lines > 32)
+        run<Tiling<T, false, 64, 1, 1, 1, 256, 3, 128>>(device, thin);
     else if (width == 1)
         run<Tiling<T, K_ACROSS, 32, 1, 1, 1, 512, K_ACROSS ? 2 : 3, 128>>(device, thin);
     else if (width <= 4)
@@ -190,8 +220,10 @@ template <class T, bool K_ACROSS> void run_best(Device *device, const Thin &thin
         run<Tiling<T, K_ACROSS, 64, 16, 4, 4, 256, 2>>(device, thin);
     else if (width <= 32)
         run<Tiling<T, K_ACROSS, 128, 32, 4, 8, 128, 2>>(device, thin);
+    else if (fits<Widest>(device))
+        run<Widest>(device, thin);
     else
-        run<Tiling<T, K_ACROSS, 192, THIN_SIDE, 8, 6, 128, 2>>(device, thin);
+        run<Tiling<T, K_ACROSS, 96, THIN_SIDE, 4, 6, 128, 2>>(device, thin);
 }
 
 Strided lines_of(const Product &p, bool left)
