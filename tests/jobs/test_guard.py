@@ -43,8 +43,7 @@ def test_the_guard_keeps_the_bound(tensor, shape, dtype):
     assert [marked[name] for name in ("nan", "outlier", "outlying_column", "inf")] == [(0, 0), (1, 0), (0, 1), (1, 1)]
     rows = np.r_[:3, shape[0] // 2, -2:0] if shape[1] > 300 and dtype == "float64" else np.s_[:]
     for name, (a, b) in pairs.items():
-        chained = taken[name] in SLOW.values() or (marked[name] != (0, 0) and shape[1] > 300)
-        assert_guaranteed(got[name][rows], a[rows], b, name, SLOW[dtype] if chained else taken[name])
+        assert_guaranteed(got[name][rows], a[rows], b, name, taken[name])
     for ranks, flags in [(3, []), (2, ["--device-memory=4M"])]:
         assert_all_same(multiply(tensor, pairs, *flags, keys=TENSOR, ranks=ranks), got)
         assert [step["reason"] for step in tensor.report()["steps"]] == reasons
