@@ -83,8 +83,7 @@ static bool start_repair(Task *task)
         return false;
     if (!matmul_repair_list(task)) {
         task->resumed = (PartialState){0};
-        matmul->taken = &matmul->fallback;
-        matmul_tell(task, matmul->fallback.method, "too many sums of the faster kernel were too small to be trusted");
+        matmul_fall_back(task, "too many sums of the faster kernel were too small to be trusted");
         start_route(task);
         return true;
     }

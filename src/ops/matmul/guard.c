@@ -222,19 +222,12 @@ static bool fetch_profiles(const Task *task, FactorProfile factors[2])
     return team_agree(context->team, context->error);
 }
 
-static void take_fallback(const Task *task, const char *reason)
-{
-    Matmul *matmul = task->state;
-    matmul->taken = &matmul->fallback;
-    matmul_tell(task, matmul->fallback.method, reason);
-}
-
 static void take_route(const Task *task, const FactorProfile factors[2])
 {
     Matmul *matmul = task->state;
     Guard *guard = &matmul->guard;
-    if (task->resumed.done > 0 && task->resumed.scheme == matmul_scheme(task, &matmul->fallback)) {
-        take_fallback(task, "its checkpoint holds this kernel's sums");
+    if (matmul_resumes(task, matmul->fallback)) {
+        matmul_fall_back(task, "its checkpoint holds this kernel's sums");
         return;
     }
     matmul->taken = &matmul->route;
@@ -257,7 +250,7 @@ static void decide(const Task *task)
     FactorProfile factors[2];
     const char *objection = fetch_profiles(task, factors) ? verdict_objection(matmul, factors) : "the guard failed";
     if (objection) {
-        take_fallback(task, objection);
+        matmul_fall_back(task, objection);
         return;
     }
     bool accepted = false;
@@ -275,7 +268,7 @@ static void decide(const Task *task)
     if (accepted)
         take_route(task, factors);
     else if (matmul->guard.second_pass)
-        take_fallback(task, "the values within rows or columns range too widely to be scaled together");
+        matmul_fall_back(task, "the values within rows or columns range too widely to be scaled together");
 }
 
 static void end_pass(const Task *task)

@@ -36,16 +36,6 @@ static const char *tensor_objection(const Task *task, const Matmul *matmul, Prod
                : NULL;
 }
 
-static const char *float64_objection(const Task *task, const Matmul *matmul)
-{
-    return tensor_objection(task, matmul, PRODUCT_FLOAT64);
-}
-
-static const char *widened_objection(const Task *task, const Matmul *matmul)
-{
-    return tensor_objection(task, matmul, PRODUCT_WIDENED);
-}
-
 static const char *guarded_objection(const Task *task, const Matmul *matmul, ProductMethod method, int64_t longest)
 {
     const char *objection = tensor_objection(task, matmul, method);
@@ -61,9 +51,9 @@ static const char *guarded_objection(const Task *task, const Matmul *matmul, Pro
 }
 
 /* Surveying and packing cost three passes over the factors, which only a product that reuses them well repays. */
-static const char *split_objection(const Task *task, const Matmul *matmul)
+static const char *split_objection(const Task *task, const Matmul *matmul, ProductMethod method)
 {
-    const char *objection = guarded_objection(task, matmul, PRODUCT_SPLIT, LONGEST_FLOAT32_LINE);
+    const char *objection = guarded_objection(task, matmul, method, LONGEST_FLOAT32_LINE);
     if (objection || matmul->asked != MATMUL_AUTO)
         return objection;
     bool thin = matmul->m * matmul->n < 256 * (matmul->m + matmul->n) || matmul->k < 128;
@@ -71,14 +61,14 @@ static const char *split_objection(const Task *task, const Matmul *matmul)
 }
 
 /* Each cost is in the multiplications whose gain pays for it on an H100: for a factor's value, a sum and the start. */
-static const char *modular_objection(const Task *task, const Matmul *matmul)
+static const char *modular_objection(const Task *task, const Matmul *matmul, ProductMethod method)
 {
-    const char *objection = guarded_objection(task, matmul, PRODUCT_MODULAR, LONGEST_MODULAR_LINE);
+    const char *objection = guarded_objection(task, matmul, method, LONGEST_MODULAR_LINE);
     if (objection || matmul->asked != MATMUL_AUTO)
         return objection;
     double m = (double)matmul->m, n = (double)matmul->n, k = (double)matmul->k;
     double cost = (double)matmul->frames * (820 * k * (m + n) + 670 * m * n) + 6e9;
-    if (task->context->capabilities.standings[PRODUCT_MODULAR] == STANDING_WINS_BY_FAR)
+    if (task->context->capabilities.standings[method] == STANDING_WINS_BY_FAR)
         cost /= 32;
     return multiplications(matmul) < cost ? "the product is too small or thin to repay taking residues" : NULL;
 }
@@ -95,7 +85,7 @@ static int64_t guarded_segment(const Task *task, const Matmul *matmul)
     return matmul->k > LONGEST_CHAIN ? LONGEST_CHAIN : 0;
 }
 
-static bool resumes(const Task *task, Route route)
+bool matmul_resumes(const Task *task, Route route)
 {
     return task->resumed.done > 0 && task->resumed.scheme == matmul_scheme(task, &route);
 }
@@ -106,7 +96,7 @@ static int64_t tiled_segment(const Task *task, const Matmul *matmul)
     bool large_and_thin = matmul->asked == MATMUL_AUTO && matmul->frames == 1 &&
                           least(matmul->m, matmul->n) < THIN_SIDE && matmul->k >= 2 * TILED_SEGMENT &&
                           greatest(matmul->m, matmul->n) * matmul->k >= LARGE_FACTOR;
-    bool cuts = large_and_thin && !resumes(task, (Route){.method = PRODUCT_TILED});
+    bool cuts = large_and_thin && !matmul_resumes(task, (Route){.method = PRODUCT_TILED});
     return cuts || matmul->k > LONGEST_CHAIN ? TILED_SEGMENT : 0;
 }
 
@@ -127,7 +117,7 @@ static int64_t wide_segment(const Task *task, const Matmul *matmul)
     bool by_rows = matmul->transposed[INPUT_A] && !matmul->transposed[INPUT_B] && matmul->k > LONGEST_CHAIN &&
                    matmul->k >= SIDES_IN_LONG_K * greatest(matmul->m, matmul->n);
     /* Release 0.1.0 summed these in one chain, and its checkpoints go on so. */
-    return by_rows && !resumes(task, (Route){.method = PRODUCT_FLOAT64}) ? LONGEST_CHAIN : 0;
+    return by_rows && !matmul_resumes(task, (Route){.method = PRODUCT_FLOAT64}) ? LONGEST_CHAIN : 0;
 }
 
 static double chain_bound(Type type, double terms)
@@ -161,7 +151,7 @@ const ProductKernel PRODUCT_KERNELS[PRODUCT_METHODS] = {
     [PRODUCT_FLOAT64] = {.method = "tensor",
                          .name = "float64",
                          .scheme = 2,
-                         .objection = float64_objection,
+                         .objection = tensor_objection,
                          .plainer = PRODUCT_TILED,
                          .wide_sums = true,
                          .segment = wide_segment,
@@ -170,7 +160,7 @@ const ProductKernel PRODUCT_KERNELS[PRODUCT_METHODS] = {
     [PRODUCT_WIDENED] = {.method = "tensor",
                          .name = "widened",
                          .scheme = 2,
-                         .objection = widened_objection,
+                         .objection = tensor_objection,
                          .plainer = PRODUCT_TILED,
                          .wide_sums = true,
                          .segment = wide_segment,
@@ -220,6 +210,13 @@ void matmul_tell(const Task *task, ProductMethod method, const char *reason)
     task->outcome->reason = reason;
 }
 
+void matmul_fall_back(const Task *task, const char *reason)
+{
+    Matmul *matmul = task->state;
+    matmul->taken = &matmul->fallback;
+    matmul_tell(task, matmul->fallback.method, reason);
+}
+
 static Route route_of(const Task *task, const Matmul *matmul, ProductMethod method)
 {
     return (Route){.method = method,
@@ -238,7 +235,7 @@ static ProductMethod first_choice(const Task *task, const Matmul *matmul, const 
     *reason = "its checkpoint holds this kernel's sums";
     const Capabilities *capabilities = &task->context->capabilities;
     if (!capabilities->warpgroups && capabilities->standings[PRODUCT_SPLIT] != STANDING_ABSENT &&
-        resumes(task, route_of(task, matmul, PRODUCT_TILED)))
+        matmul_resumes(task, route_of(task, matmul, PRODUCT_TILED)))
         return PRODUCT_TILED;
     *reason = "unless the guard turns the values down";
     return task->result->info.type == TYPE_FLOAT32 ? PRODUCT_SPLIT : PRODUCT_MODULAR;
@@ -249,7 +246,7 @@ void matmul_choose_methods(const Task *task, Matmul *matmul)
     const char *reason = NULL;
     ProductMethod method = first_choice(task, matmul, &reason);
     while (PRODUCT_KERNELS[method].objection) {
-        const char *objection = PRODUCT_KERNELS[method].objection(task, matmul);
+        const char *objection = PRODUCT_KERNELS[method].objection(task, matmul, method);
         if (!objection)
             break;
         reason = objection;

@@ -91,7 +91,7 @@ typedef struct ProductKernel {
     const char *method, *name; /* for the report */
     int scheme;                /* stored in checkpoints */
     /* Why a tensor kernel does not take the problem, or NULL. The `plainer` one is then asked. */
-    const char *(*objection)(const Task *task, const Matmul *matmul);
+    const char *(*objection)(const Task *task, const Matmul *matmul, ProductMethod method);
     ProductMethod plainer;
     /* It scales its lines, takes its segments one after another, and falls back on the plainer one. */
     bool guarded;
@@ -111,6 +111,12 @@ static inline const ProductKernel *route_kernel(const Route *route)
     return &PRODUCT_KERNELS[route->method];
 }
 
+/* Whether a panel's segments are a batch of products. */
+static inline bool route_batches_segments(const Route *route)
+{
+    return route->segment && !route_kernel(route)->guarded;
+}
+
 /* Rows of A or columns of B, in one frame. */
 static inline int64_t matmul_side(const Matmul *matmul, int input)
 {
@@ -121,8 +127,12 @@ static inline int64_t matmul_side(const Matmul *matmul, int input)
 void matmul_choose_methods(const Task *task, Matmul *matmul);
 void matmul_choose_tiles(const Task *task, Route *route, int64_t limit);
 void matmul_tell(const Task *task, ProductMethod method, const char *reason);
+/* Takes the fallback, and tells why. */
+void matmul_fall_back(const Task *task, const char *reason);
 /* Sums of one scheme cannot be continued by another. The numbers are stored in checkpoints. */
 int64_t matmul_scheme(const Task *task, const Route *route);
+/* Whether the task comes from a checkpoint that holds this route's sums. */
+bool matmul_resumes(const Task *task, Route route);
 /* Whether a checkpoint holds each of its sums as LIMBS frames. */
 bool matmul_scheme_has_limbs(int64_t scheme);
 

@@ -118,7 +118,7 @@ Product matmul_describe(const Task *task, Rect out, int64_t depth)
                        .moduli = route->moduli,
                        .packed = route->packs};
     product.last_k = product.k;
-    if (route->segment && !route_kernel(route)->guarded) {
+    if (route_batches_segments(route)) {
         product.batches = divide_up(depth, route->segment);
         product.last_k = depth - (product.batches - 1) * route->segment;
     }

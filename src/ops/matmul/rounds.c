@@ -53,7 +53,7 @@ static void set_round(Task *task, int64_t first, int64_t depth)
 void matmul_first_round(Task *task)
 {
     const Matmul *matmul = task->state;
-    bool continues = task->resumed.scheme == matmul_scheme(task, matmul->taken);
+    bool continues = matmul_resumes(task, *matmul->taken);
     if (task->resumed.done > 0 && !continues)
         log_warning(task->context->log,
                     "[%s] starts again, since its checkpoint comes from another kind of device or version of gpubatch",

@@ -27,17 +27,11 @@ static int64_t shorten(int64_t side, int64_t whole)
     return least(round_up(divide_up(whole, parts + 1 + parts / 8), unit), (side - 1) / unit * unit);
 }
 
-/* Whether a panel's segments are a batch of products. */
-static bool batches_segments(const Route *route)
-{
-    return route->segment && !route_kernel(route)->guarded;
-}
-
 static int64_t largest_buffer(const Task *task, const Route *route, const Grid *grid, int64_t depth)
 {
     double area = (double)grid->rows * (double)grid->columns, side = (double)greatest(grid->rows, grid->columns);
     double wide_area = area * sizeof(double) / (double)type_size(task->result->info.type), sums = area;
-    if (batches_segments(route))
+    if (route_batches_segments(route))
         sums = area * fmax(2, (double)depth / (double)route->segment);
     else if (route_kernel(route)->wide_sums && depth < ((const Matmul *)task->state)->k)
         sums = wide_area;
@@ -49,7 +43,7 @@ static int64_t largest_buffer(const Task *task, const Route *route, const Grid *
 /* A panel's depth is a multiple of this. */
 static int64_t panel_unit(const Route *route)
 {
-    return batches_segments(route) ? route->segment : route_kernel(route)->panel_unit;
+    return route_batches_segments(route) ? route->segment : route_kernel(route)->panel_unit;
 }
 
 /* How many times the GPU is filled with the kernel's tiles, for strips of this width. The last time may be wasteful. */
@@ -69,7 +63,7 @@ static int64_t choose_strip_width(const Task *task, const Route *route, Grid gri
 {
     const Matmul *matmul = task->state;
     int64_t column_bytes = matmul->k * type_size(task->result->info.type);
-    if (task->ranks == 1 || matmul->frames > 1 || matmul->in_rounds || batches_segments(route) ||
+    if (task->ranks == 1 || matmul->frames > 1 || matmul->in_rounds || route_batches_segments(route) ||
         task->inputs[INPUT_A]->store != STORE_DEVICE || matmul->n < 2 * NARROWEST_STRIP ||
         column_bytes < SMALLEST_STRIP_BYTES / NARROWEST_STRIP)
         return 0;
@@ -104,7 +98,7 @@ static int64_t choose_panels(const Task *task, const Route *route, int64_t limit
     }
     if (matmul->in_rounds)
         depth = least(depth, round_up(matmul_first_round_depth(task), unit));
-    if (batches_segments(route))
+    if (route_batches_segments(route))
         depth = least(depth, unit * greatest(1, MOST_PARTS_BYTES / size / grid.rows / grid.columns));
 
     while (largest_buffer(task, route, &grid, least(depth, matmul->k)) > limit) {
