@@ -162,5 +162,7 @@ void cuda_alpha(Device *device, const AlphaWork *work);
 void cuda_evaluate(Device *device, const Evaluation *evaluation);
 void cuda_histogram(Device *device, const Histogram *histogram);
 void cuda_paint(Device *device, const Painting *painting);
+void cuda_reduce(Device *device, const Reducing *work);
+void cuda_quantile(Device *device, const Quantiling *work);
 int64_t cuda_product_scratch(const Product *product);
 int64_t cuda_filter_scratch(const Filter *filter);

@@ -127,6 +127,8 @@ FORWARD(alpha, AlphaWork)
 FORWARD(evaluate, Evaluation)
 FORWARD(histogram, Histogram)
 FORWARD(paint, Painting)
+FORWARD(reduce, Reducing)
+FORWARD(quantile, Quantiling)
 
 static void cpu_load_blas(Device *device)
 {
@@ -186,6 +188,8 @@ const Backend CPU_BACKEND = {
     .evaluate = cpu_evaluate,
     .histogram = cpu_histogram,
     .paint = cpu_paint,
+    .reduce = cpu_reduce,
+    .quantile = cpu_quantile,
     .product_scratch = cpu_product_scratch,
     .filter_scratch = cpu_filter_scratch,
 };

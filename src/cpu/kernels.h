@@ -21,6 +21,8 @@ typedef struct CpuKernels {
     void (*evaluate)(Device *device, const Evaluation *evaluation);
     void (*histogram)(Device *device, const Histogram *histogram);
     void (*paint)(Device *device, const Painting *painting);
+    void (*reduce)(Device *device, const Reducing *work);
+    void (*quantile)(Device *device, const Quantiling *work);
 } CpuKernels;
 
 extern const CpuKernels cpu_kernels_portable, cpu_kernels_avx2, cpu_kernels_avx512;

@@ -16,6 +16,7 @@
 #include "kernels/pattern.h"
 #include "kernels/picture.h"
 #include "kernels/product.h"
+#include "kernels/quantile.h"
 #include "kernels/repair.h"
 #include "kernels/risk.h"
 
@@ -106,6 +107,8 @@ typedef struct Backend {
     void (*evaluate)(Device *device, const Evaluation *evaluation);
     void (*histogram)(Device *device, const Histogram *histogram);
     void (*paint)(Device *device, const Painting *painting);
+    void (*reduce)(Device *device, const Reducing *work);
+    void (*quantile)(Device *device, const Quantiling *work);
 
     /* The guard's kernels, in the same queue. NULL where there are no tensor kernels. */
     void (*survey)(Device *device, const Survey *survey);

@@ -86,6 +86,20 @@ static void paint(Device *device, const Painting *work)
     spoil(device, "paint", &work->output);
 }
 
+static void reduce(Device *device, const Reducing *work)
+{
+    real->reduce(device, work);
+    if (!work->writes_tallies)
+        spoil(device, "reduce", &work->output);
+}
+
+static void quantile(Device *device, const Quantiling *work)
+{
+    real->quantile(device, work);
+    if (work->stage == QUANTILE_WHOLE || (work->stage == QUANTILE_NARROW && work->shift == 0))
+        spoil(device, "quantile", &work->output);
+}
+
 static void transpose(Device *device, const View *to, const View *from)
 {
     real->transpose(device, to, from);
@@ -136,6 +150,8 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     faulty.filter = filter;
     faulty.evaluate = evaluate;
     faulty.paint = paint;
+    faulty.reduce = reduce;
+    faulty.quantile = quantile;
     faulty.transpose = transpose;
     faulty.convert = convert;
     faulty.generate = generate;

@@ -25,6 +25,8 @@ void KERNEL(alpha)(Device *device, const AlphaWork *work);
 void KERNEL(evaluate)(Device *device, const Evaluation *evaluation);
 void KERNEL(histogram)(Device *device, const Histogram *histogram);
 void KERNEL(paint)(Device *device, const Painting *painting);
+void KERNEL(reduce)(Device *device, const Reducing *work);
+void KERNEL(quantile)(Device *device, const Quantiling *work);
 
 /* A stretch of one row of a view, short enough for its values to stay in the first cache as doubles. */
 enum { STRETCH = 1020 }; /* a multiple of every channel count */

@@ -17,4 +17,6 @@ const CpuKernels KERNEL(kernels) = {
     .evaluate = KERNEL(evaluate),
     .histogram = KERNEL(histogram),
     .paint = KERNEL(paint),
+    .reduce = KERNEL(reduce),
+    .quantile = KERNEL(quantile),
 };
