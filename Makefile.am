@@ -69,7 +69,7 @@ dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -rf {} +
 
 check_PROGRAMS = gpubatch-faulty
-gpubatch_faulty_SOURCES = src/cli/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/faults.h \
+gpubatch_faulty_SOURCES = src/cli/main.c tests/faults/backend.c tests/faults/calls.c tests/faults/compiler.c tests/faults/faults.h \
     tests/faults/late.c tests/faults/links.c tests/faults/mpi.c tests/faults/tensor.c
 gpubatch_faulty_LDFLAGS = -Wl,--wrap=machine_open,--wrap=chunk_inflate,--wrap=io_start,--wrap=exchange_wants_nccl \
     -Wl,--wrap=calloc,--wrap=fallocate,--wrap=fcntl,--wrap=fsync,--wrap=gethostname,--wrap=madvise,--wrap=rename \

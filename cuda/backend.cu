@@ -78,6 +78,7 @@ void open(Device *device, int ordinal)
         return;
 
     Cuda &cuda = cuda_of(device);
+    cuda.capability = 10 * properties.major + properties.minor;
     cuda.multiprocessors = properties.multiProcessorCount;
     cuda.shared_bytes = int(properties.sharedMemPerBlockOptin);
     for (cudaStream_t &stream : cuda.streams)
@@ -316,6 +317,8 @@ extern "C" const Backend CUDA_BACKEND = {
     .paint = cuda_paint,
     .reduce = cuda_reduce,
     .quantile = cuda_quantile,
+    .compiler = &NVRTC_COMPILER,
+    .run_strips = cuda_run_strips,
     .survey = cuda_survey,
     .profile = cuda_profile,
     .pack = cuda_pack,

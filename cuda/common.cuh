@@ -34,6 +34,7 @@ struct Cuda {
     bool only_timed;         // the compute queue has had no work and no wait since the last stop
     double seconds;
     struct Cublas *cublas;             // once it is loaded
+    int capability;                    // 90 for 9.0
     int multiprocessors, shared_bytes; // the most that one block can have
     void *communicator;                // NCCL's, while it is open
     int kept_free;                     // multiprocessors, for its kernels
@@ -134,6 +135,7 @@ __device__ inline unsigned shared_address(const void *pointer)
 }
 
 extern const Network NCCL_NETWORK;
+extern const Compiler NVRTC_COMPILER;
 
 // Sets the device's capabilities, or the error if the build has no code for it.
 void cuda_find_capabilities(Device *device, int capability);
@@ -160,6 +162,7 @@ void cuda_scale(Device *device, const Scaling *scaling);
 void cuda_filter(Device *device, const Filter *filter);
 void cuda_alpha(Device *device, const AlphaWork *work);
 void cuda_evaluate(Device *device, const Evaluation *evaluation);
+void cuda_run_strips(Device *device, const StripLaunch *launch);
 void cuda_histogram(Device *device, const Histogram *histogram);
 void cuda_paint(Device *device, const Painting *painting);
 void cuda_reduce(Device *device, const Reducing *work);

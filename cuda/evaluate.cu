@@ -22,10 +22,56 @@ __device__ inline void load_dense(Real (&values)[EACH<Real>], const char *row, E
         values[i] = i < at.count ? Real(from[i * blockDim.x]) : 1;
 }
 
+// Out of line, since they are long.
+template <class Real> __device__ __noinline__ Real operate_rarely(Operation operation, Real a, Real b, Real c)
+{
+#define CASE(name, arity, value) \
+    case OPERATION_##name: \
+        return Real(value);
+    switch (operation) {
+        EACH_RARE_OPERATION(CASE)
+    default:
+        return a;
+    }
+#undef CASE
+}
+
 template <class Real>
+__device__ __noinline__ Real fetch_one(const Evaluation &evaluation, Term term, int64_t frame, int64_t row, int64_t sample)
+{
+    int channels = evaluation.output.channels;
+    int64_t column = channels == 1 ? sample : sample / channels;
+    return Real(evaluation_term(&evaluation, term, frame, row, column, int(sample - column * channels)));
+}
+
+// A neighbour or a position. Only neighbours beyond the ends of a row need be found one by one.
+template <class Real>
+__device__ inline void fetch_placed(Real (&values)[EACH<Real>], const Evaluation &evaluation, Term term, Elements at)
+{
+    const BroadcastView &array = evaluation.arrays[term.index];
+    int64_t channels = evaluation.output.channels, frame = at.frame, row = at.row;
+    bool in_runs = term.kind == TERM_NEIGHBOUR && array.type == evaluation.output.type &&
+                   broadcast_is_dense(&array, channels) && evaluation_shift(&evaluation, term, ALONG_FRAMES, &frame) &&
+                   evaluation_shift(&evaluation, term, ALONG_ROWS, &row);
+    int64_t first = at.first + term.offsets.along[ALONG_COLUMNS] * channels;
+    uint64_t position = evaluation.output.rect.column * channels + first;
+    uint64_t samples = in_runs ? evaluation.lengths[ALONG_COLUMNS] * channels : 0;
+    const Real *from = reinterpret_cast<const Real *>(broadcast_row(&array, frame, row)) + first;
+#pragma unroll
+    for (int i = 0; i < EACH<Real>; i++)
+        values[i] = i < at.count && position + i * blockDim.x < samples ? from[i * blockDim.x] : 1;
+#pragma unroll
+    for (int i = 0; i < EACH<Real>; i++)
+        if (i < at.count && position + i * blockDim.x >= samples)
+            values[i] = fetch_one<Real>(evaluation, term, at.frame, at.row, at.first + i * blockDim.x);
+}
+
+template <bool PLAIN, class Real>
 __device__ inline void fetch(Real (&values)[EACH<Real>], const Evaluation &evaluation, Term term, Elements at,
                              const Real *slots)
 {
+    if (!PLAIN && term.kind != TERM_NUMBER && term.kind != TERM_SLOT && term.kind != TERM_ARRAY)
+        return fetch_placed(values, evaluation, term, at);
     if (term.kind != TERM_ARRAY) {
 #pragma unroll
         for (int i = 0; i < EACH<Real>; i++)
@@ -51,17 +97,17 @@ __device__ inline void fetch(Real (&values)[EACH<Real>], const Evaluation &evalu
                         : 1;
 }
 
-template <class Real> __device__ inline void evaluate_elements(const Evaluation &evaluation, Elements at)
+template <bool PLAIN, class Real> __device__ inline void evaluate_elements(const Evaluation &evaluation, Elements at)
 {
     Real *slots = shared_memory<Real>() + threadIdx.y * blockDim.x + threadIdx.x;
     Real firsts[EACH<Real>], seconds[EACH<Real>] = {}, thirds[EACH<Real>] = {};
     for (int n = 0;;) {
-        const Instruction instruction = evaluation.instructions[n];
-        fetch(firsts, evaluation, instruction.terms[0], at, slots);
+        const Instruction instruction = evaluation.formula.instructions[n];
+        fetch<PLAIN>(firsts, evaluation, instruction.terms[0], at, slots);
         if (operation_arity(instruction.operation) > 1)
-            fetch(seconds, evaluation, instruction.terms[1], at, slots);
+            fetch<PLAIN>(seconds, evaluation, instruction.terms[1], at, slots);
         if (operation_arity(instruction.operation) > 2)
-            fetch(thirds, evaluation, instruction.terms[2], at, slots);
+            fetch<PLAIN>(thirds, evaluation, instruction.terms[2], at, slots);
 #define LOOP(name, arity, value)                                                                                       \
     case OPERATION_##name:                                                                                             \
         _Pragma("unroll") for (int i = 0; i < EACH<Real>; i++)                                                         \
@@ -71,10 +117,14 @@ template <class Real> __device__ inline void evaluate_elements(const Evaluation 
         }                                                                                                              \
         break;
         switch (instruction.operation) {
-            EACH_OPERATION(LOOP)
+            EACH_COMMON_OPERATION(LOOP)
+        default:
+#pragma unroll
+            for (int i = 0; i < EACH<Real> && !PLAIN; i++)
+                firsts[i] = operate_rarely(instruction.operation, firsts[i], seconds[i], thirds[i]);
         }
 #undef LOOP
-        if (++n == evaluation.instruction_count)
+        if (++n == evaluation.formula.instruction_count)
             break;
 #pragma unroll
         for (int i = 0; i < EACH<Real>; i++)
@@ -86,18 +136,21 @@ template <class Real> __device__ inline void evaluate_elements(const Evaluation 
         if (i < at.count)
             out[i * blockDim.x] = firsts[i];
     int channels = evaluation.output.channels;
-    for (int i = 0; i < at.count && evaluation.alpha_from >= 0; i++)
-        if (int64_t sample = at.first + i * blockDim.x; sample % channels == channels - 1)
-            out[i * blockDim.x] = broadcast_at(&evaluation.arrays[evaluation.alpha_from], at.frame, at.row,
-                                               sample / channels, channels - 1);
+    bool copies = evaluation.alpha_from >= 0 || (!PLAIN && evaluation.formula.edges.kept >= 0);
+    for (int i = 0; i < at.count && copies; i++) {
+        int64_t sample = at.first + i * blockDim.x, column = channels == 1 ? sample : sample / channels;
+        int channel = int(sample - column * channels);
+        if (int array = evaluation_copies(&evaluation, at.frame, at.row, column, channel); array >= 0)
+            out[i * blockDim.x] = broadcast_at(&evaluation.arrays[array], at.frame, at.row, column, channel);
+    }
 }
 
-template <class Real>
-__global__ void __launch_bounds__(THREADS, sizeof(Real) == 4 ? 7 : 6)
+template <bool PLAIN, class Real>
+__global__ void __launch_bounds__(THREADS, !PLAIN ? 4 : sizeof(Real) == 4 ? 7 : 6)
     evaluate(Walk walk, const __grid_constant__ Evaluation evaluation)
 {
     walk.each_run(blockIdx.x, gridDim.x, [&](int64_t frame, int64_t row, int64_t first, int64_t end) {
-        evaluate_elements<Real>(evaluation,
+        evaluate_elements<PLAIN, Real>(evaluation,
                                 {frame, row, first, int(unsigned(end - first + blockDim.x - 1) / blockDim.x)});
     });
 }
@@ -111,7 +164,7 @@ void cuda_evaluate(Device *device, const Evaluation *evaluation)
         using Real = decltype(element);
         Walk walk(output.rect.frames, output.rect.rows, view_samples(&output),
                   Walk::shape_for(divide_up(view_samples(&output), 4), THREADS), EACH<Real>);
-        launch(device, evaluate<Real>, walk.blocks(), walk.threads,
-               evaluation->slot_count * THREADS * EACH<Real> * sizeof(Real), walk, *evaluation);
+        launch(device, evaluation->formula.plain ? evaluate<true, Real> : evaluate<false, Real>, walk.blocks(), walk.threads,
+               evaluation->formula.slot_count * THREADS * EACH<Real> * sizeof(Real), walk, *evaluation);
     });
 }

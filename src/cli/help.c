@@ -1,7 +1,7 @@
 #include "cli/help.h"
 
 #include "cli/flags.h"
-#include "ops/op.h"
+#include "ops/loop/repeat.h"
 #include "run/settings.h"
 
 #include <ctype.h>
@@ -36,12 +36,13 @@ static void print_overview(const Log *log, Arena *arena)
                     "Multiplies matrices and filters images on GPUs, split by rows among MPI ranks.\n\nOps:");
     for (int i = 0; i < OP_COUNT; i++)
         log_result(log, "  %-10s %s", OPS[i]->syntax.name, OPS[i]->summary);
+    log_result(log, "\nLoops:\n  %-10s %s", OP_REPEAT.syntax.name, OP_REPEAT.summary);
     log_result(log, "\nFlags that are also keys of [job]:");
     print_keys(log, JOB_KEYS, true, arena);
     log_result(log, "\nOther flags:");
     print_keys(log, FLAG_KEYS, true, arena);
     log_result(log, "\nExit status: 0 done, 1 failed, 2 refused before any work, 3 a check found a difference,\n"
-                    "4 a tolerance was not met, 75 stopped by SIGUSR1; run again with --resume.");
+                    "4 a tolerance or an until was not met, 75 stopped by SIGUSR1; run again with --resume.");
 }
 
 bool help_print(const char *topic, const Log *log, Arena *arena)
@@ -51,16 +52,17 @@ bool help_print(const char *topic, const Log *log, Arena *arena)
         return true;
     }
     Guess guess = {.word = topic, .careful = true};
-    for (int i = 0; i < OP_COUNT; i++) {
-        const Syntax *syntax = &OPS[i]->syntax;
+    for (int i = 0; i <= OP_COUNT; i++) {
+        const Op *op = i < OP_COUNT ? OPS[i] : &OP_REPEAT;
+        const Syntax *syntax = &op->syntax;
         guess_consider(&guess, syntax->name);
         if (!text_same(topic, syntax->name))
             continue;
-        log_result(log, "%s: %s\n\nKeys:", syntax->name, OPS[i]->summary);
+        log_result(log, "%s: %s\n\nKeys:", syntax->name, op->summary);
         print_keys(log, syntax->keys, false, arena);
         print_keys(log, syntax->family_keys, false, arena);
-        print_keys(log, STEP_KEYS, false, arena);
-        log_result(log, "\nExample:\n\n%.*s", (int)strlen(OPS[i]->example) - 1, OPS[i]->example);
+        print_keys(log, op == &OP_REPEAT ? NULL : STEP_KEYS, false, arena);
+        log_result(log, "\nExample:\n\n%.*s", (int)strlen(op->example) - 1, op->example);
         return true;
     }
     return error_set(arena->error, STATUS_REFUSED, "there is no op '%.80s'%s", topic,

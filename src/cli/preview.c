@@ -22,7 +22,7 @@ StepPreview preview_step(const Plan *plan, int step, const Machine *machine)
             counted |= plan->tasks[earlier]->runs_in == runs_in;
         if (task->needless || counted)
             continue;
-        received += (double)task->cost.received_bytes / task_steps(task, steps);
+        received += (double)task->cost.received_bytes * (double)task->runs / task_steps(task, steps);
         for (int store = 0; store < STORE_COUNT; store++)
             preview.peaks[store] = greatest(preview.peaks[store], task->peak[store]);
     }
@@ -44,8 +44,8 @@ static void print_bands(const PlannedStep *step, Split split, const Log *log)
 
 const char *preview_chain_names(const Plan *plan, const Task *task)
 {
-    int steps[MAX_STAGES], count = task_steps(task, steps);
-    if (count == 1 || steps[0] < plan->resumed_step)
+    int steps[MAX_STAGES], count = task_shown_steps(plan, task, steps);
+    if (count <= 1 || steps[0] < plan->resumed_step)
         return NULL;
     const char *names = "";
     for (int i = 0; i < count; i++)
@@ -131,6 +131,20 @@ static void print_step(const Plan *plan, int index, const Machine *machine, cons
     print_peaks("  peak      ", preview.peaks, log);
 }
 
+static void print_loop(const Plan *plan, const Loop *loop, const Log *log)
+{
+    const PlannedStep *step = &plan->steps[loop->step];
+    const Passes *passes = &loop->passes;
+    log_result(log, "\n[repeat %s] %s%" PRId64 " round%s", step->section->name, loop->until ? "at most " : "", loop->times, loop->times == 1 ? "" : "s");
+    if (passes->most_rounds > 0)
+        log_result(log, "  passes     compiled, of up to %d round%s", passes->most_rounds, passes->most_rounds == 1 ? "" : "s");
+    else
+        log_result(log, "  passes     none: each round runs the steps");
+    if (passes->most_rounds > 0 && passes->depth > 0)
+        log_result(log, "  halos      up to %" PRId64 " rows deep", passes->depth);
+    print_peaks("  peak      ", plan->tasks[step->own_task]->peak, log);
+}
+
 void preview_print(const Plan *plan, const Machine *machine, const Log *log)
 {
     log_result(log, "Plan for %d rank%s, each with %s and %d threads", plan->ranks, plan->ranks == 1 ? "" : "s",
@@ -141,7 +155,14 @@ void preview_print(const Plan *plan, const Machine *machine, const Log *log)
     if (plan->ranks > 1)
         log_result(log, "Transports of a rank: device %s%s, host %s", text_bytes(transports.device).text,
                    plan->pieces.nccl ? " for NCCL" : "", text_bytes(transports.host).text);
-    for (int i = 0; i < plan->step_count; i++)
-        print_step(plan, i, machine, log);
+    for (int i = 0; i < plan->step_count; i++) {
+        const PlannedStep *step = &plan->steps[i];
+        if (step->loop && step->loop->first_step == i)
+            print_loop(plan, step->loop, log);
+        if (plan_loop_at(plan, i))
+            log_result(log, "\n[end %s]", step->section->name);
+        if (!step->hidden)
+            print_step(plan, i, machine, log);
+    }
     print_peaks("\nPeak of a rank:", plan->peak, log);
 }

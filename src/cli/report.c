@@ -74,7 +74,7 @@ static bool write_streamed(const char *text, const char *path, Error *error)
 static bool write_json(const Report *report, const char *path, Arena *arena)
 {
     json_t *root = report_describe(report, arena);
-    char *text = json_dumps(root, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+    char *text = json_dumps(root, JSON_INDENT(2));
     json_decref(root);
     if (!text)
         return error_set(arena->error, STATUS_FAILED, "out of host memory");

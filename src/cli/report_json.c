@@ -12,6 +12,11 @@ static json_t *printable(const char *text, Arena *arena)
     return json_string(copy);
 }
 
+static json_t *finite_or_null(double value)
+{
+    return isfinite(value) ? json_real(value) : json_null();
+}
+
 static json_t *names_of(const Plan *plan, const int *steps, int count)
 {
     json_t *names = json_array();
@@ -70,8 +75,8 @@ static json_t *describe_finished_step(const Plan *plan, int index, Arena *arena)
     json_object_set_new(object, "clipped", json_integer(outcome->clipped));
     json_object_set_new(object, "received_bytes", json_integer(llround(outcome->spent.received_bytes)));
     json_object_set_new(object, "seconds",
-                        json_pack("{sf sf sf sf sf}", "read", seconds[PHASE_READ], "exchange", seconds[PHASE_EXCHANGE],
-                                  "compute", seconds[PHASE_COMPUTE], "write", seconds[PHASE_WRITE], "total",
+                        json_pack("{sf sf sf sf sf sf}", "read", seconds[PHASE_READ], "exchange", seconds[PHASE_EXCHANGE],
+                                  "compute", seconds[PHASE_COMPUTE], "write", seconds[PHASE_WRITE], "compile", seconds[PHASE_COMPILE], "total",
                                   seconds[PHASE_TOTAL]));
     if (outcome->verified)
         json_object_set_new(object, "verified", json_true());
@@ -81,9 +86,29 @@ static json_t *describe_finished_step(const Plan *plan, int index, Arena *arena)
         json_object_set_new(object, "iterations", json_integer(outcome->iterations));
     if (outcome->has_change) {
         json_object_set_new(object, "converged", json_boolean(!outcome->unconverged));
-        json_object_set_new(object, "last_change",
-                            isfinite(outcome->last_change) ? json_real(outcome->last_change) : json_null());
+        json_object_set_new(object, "last_change", finite_or_null(outcome->last_change));
     }
+    if (outcome->has_value)
+        json_object_set_new(object, "value", finite_or_null(outcome->value));
+    return object;
+}
+
+static json_t *describe_loop(const Report *report, const Loop *loop)
+{
+    const PlannedStep *step = &report->plan->steps[loop->step];
+    const Outcome *outcome = &step->outcome;
+    json_t *steps = json_array();
+    for (int i = loop->first_step; i < loop->step; i++)
+        json_array_append_new(steps, json_string(report->plan->steps[i].section->name));
+    json_t *object = json_pack("{ss so}", "name", step->section->name, "steps", steps);
+    if (!report->items)
+        json_object_set_new(object, "iterations", json_integer(report->of_plan ? loop->times : outcome->iterations));
+    if (report->of_plan) {
+        json_object_set_new(object, "rounds_in_pass", json_integer(loop->passes.most_rounds));
+        return object;
+    }
+    json_object_set_new(object, "converged", outcome->has_until ? json_boolean(!outcome->unconverged) : json_null());
+    json_object_set_new(object, "seconds", json_real(outcome->spent.seconds[PHASE_TOTAL]));
     return object;
 }
 
@@ -134,7 +159,7 @@ static json_t *describe_plan(const Report *report)
     Budget budget = report->machine->budget, transports = buffers_of_transports(plan);
     json_t *chains = json_array();
     for (int i = 0; i < plan->task_count; i++) {
-        int steps[MAX_STAGES], count = task_steps(plan->tasks[i], steps);
+        int steps[MAX_STAGES], count = task_shown_steps(plan, plan->tasks[i], steps);
         if (count > 1 && steps[0] >= plan->resumed_step)
             json_array_append_new(chains, names_of(plan, steps, count));
     }
@@ -158,16 +183,20 @@ json_t *report_describe(const Report *report, Arena *arena)
     }
     if (*report->transport.text)
         json_object_set_new(root, "transport", json_string(report->transport.text));
-    json_t *steps = json_array();
-    for (int i = 0; i < report->plan->step_count; i++)
-        if (report->plan->steps[i].finished)
-            json_array_append_new(steps, describe_finished_step(report->plan, i, arena));
-    if (report->of_plan) {
+    if (report->of_plan)
         json_object_set_new(root, "plan", describe_plan(report));
-        for (int i = 0; i < report->plan->step_count; i++)
-            json_array_append_new(steps, describe_planned_step(report, i, arena));
+    const Plan *plan = report->plan;
+    json_t *steps = json_array(), *loops = json_array();
+    for (int i = 0; i < plan->step_count; i++) {
+        if (!report->of_plan && !plan->steps[i].finished)
+            continue;
+        if (plan_loop_at(plan, i))
+            json_array_append_new(loops, describe_loop(report, plan_loop_at(plan, i)));
+        if (!plan->steps[i].hidden)
+            json_array_append_new(steps, report->of_plan ? describe_planned_step(report, i, arena) : describe_finished_step(plan, i, arena));
     }
     json_object_set_new(root, "steps", steps);
+    json_object_set_new(root, "loops", loops);
     if (report->items)
         json_object_set_new(root, "items", describe_items(report->items, arena));
     return root;

@@ -11,6 +11,22 @@ static void print_items(const ItemTable *table, const Log *log)
                (long long)counts[ITEM_SKIPPED], (long long)counts[ITEM_FAILED], (long long)counts[ITEM_LEFT]);
 }
 
+static void print_findings(const Plan *plan, int index, const Log *log)
+{
+    const PlannedStep *step = &plan->steps[index];
+    const Outcome *outcome = &step->outcome;
+    const Loop *loop = plan_loop_at(plan, index);
+    const char *name = step->section->name;
+    if (loop)
+        log_result(log, "[%s] %s %lld round%s in %.4f s%s", name, outcome->has_until && !outcome->unconverged ? "converged after" : "ran",
+                   (long long)outcome->iterations, outcome->iterations == 1 ? "" : "s", outcome->spent.seconds[PHASE_TOTAL],
+                   loop->apart || loop->step - loop->first_step == 1 ? "" : ", which its steps share evenly");
+    if (outcome->has_change && !outcome->unconverged)
+        log_result(log, "[%s] converged after %lld iterations, with a last change of %g", name, (long long)outcome->iterations, outcome->last_change);
+    if (outcome->has_value)
+        log_result(log, "[%s] = %.*g", name, step->info.type == TYPE_FLOAT32 ? 9 : 17, outcome->value);
+}
+
 static void print_steps(const Report *report, const Log *log)
 {
     const Plan *plan = report->plan;
@@ -21,10 +37,13 @@ static void print_steps(const Report *report, const Log *log)
                "dtype", "read", "exchange", "compute", "write", "total", "rate");
     for (int i = 0; i < plan->step_count; i++) {
         const PlannedStep *step = &plan->steps[i];
+        if (step->hidden)
+            continue;
         const double *seconds = step->outcome.spent.seconds;
         const Task *task = plan->tasks[step->own_task];
         Work work = task_work(task);
         work.amount *= step->outcome.has_change ? task_share_done(task) : 1;
+        work.amount *= task->varies && task->is_carried ? (double)plan->steps[task->loop->step].outcome.iterations : 1;
         log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8.4f %8.4f %8.4f %8.4f %8.4f  %s", width, step->section->name,
                    step->op->syntax.name, step->outcome.method ? step->outcome.method : "-",
                    array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
@@ -33,13 +52,16 @@ static void print_steps(const Report *report, const Log *log)
     }
     for (int i = 0; i < plan->task_count; i++) {
         const char *names = preview_chain_names(plan, plan->tasks[i]);
-        if (names)
+        if (names && (!plan->tasks[i]->loop || plan->tasks[i]->loop->apart))
             log_result(log, "%s ran as a chain, and share its times evenly", names);
     }
-    for (const PlannedStep *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        if (step->outcome.has_change && !step->outcome.unconverged)
-            log_result(log, "[%s] converged after %lld iterations, with a last change of %g", step->section->name,
-                       (long long)step->outcome.iterations, step->outcome.last_change);
+    double compiling = 0;
+    for (int i = 0; i < plan->step_count; i++) {
+        print_findings(plan, i, log);
+        compiling += plan->steps[i].hidden ? 0 : plan->steps[i].outcome.spent.seconds[PHASE_COMPILE];
+    }
+    if (compiling > 0)
+        log_result(log, "compiling kernels, or loading them from the cache, took %.3f s of those times", compiling);
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
             log_result(log, "wrote %s", output->label);

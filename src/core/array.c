@@ -81,6 +81,11 @@ bool array_is_too_large(const ArrayInfo *info)
     return elements * info->channels > (double)MAX_ELEMENTS;
 }
 
+bool array_is_single(const ArrayInfo *info)
+{
+    return rect_pixels(array_rect(info)) * info->channels == 1;
+}
+
 bool array_same_extent(const ArrayInfo *a, const ArrayInfo *b)
 {
     return rect_equal(array_rect(a), array_rect(b)) && a->channels == b->channels;

@@ -55,6 +55,8 @@ Layout layout_with(bool frames, bool channels);
 /* Returns the number of stored dimensions, and lists their lengths. */
 int array_dimensions(const ArrayInfo *info, int64_t lengths[MAX_DIMENSIONS]);
 bool array_is_too_large(const ArrayInfo *info);
+/* Whether it has one element. */
+bool array_is_single(const ArrayInfo *info);
 bool array_same_extent(const ArrayInfo *a, const ArrayInfo *b);
 Rect array_rect(const ArrayInfo *info);
 int64_t array_pixel_bytes(const ArrayInfo *info);

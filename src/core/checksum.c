@@ -31,3 +31,10 @@ uint64_t checksum_of_part(const ArrayInfo *info, const View *view, int threads)
         }
     return sum;
 }
+
+void hash_mix(uint64_t *hash, const void *data, int64_t bytes)
+{
+    const uint64_t prime = UINT64_C(0x100000001b3);
+    for (int64_t i = 0; i < bytes; i++)
+        *hash = (*hash ^ ((const unsigned char *)data)[i]) * prime;
+}

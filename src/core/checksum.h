@@ -8,4 +8,8 @@
 /* The view is host memory. Each element is mixed with its place in the whole array. */
 uint64_t checksum_of_part(const ArrayInfo *info, const View *view, int threads);
 
+/* FNV-1a, which stamps are made of. */
+#define HASH_START UINT64_C(0xcbf29ce484222325)
+void hash_mix(uint64_t *hash, const void *data, int64_t bytes);
+
 #endif

@@ -42,6 +42,16 @@ void error_blame(Error *error, Cause cause)
         error->cause = cause;
 }
 
+void error_blame_step(Error *error, const char *step)
+{
+    if (error_ok(error) || error->cause == CAUSE_STEP)
+        return;
+    char name[sizeof error->message];
+    snprintf(name, sizeof name, "[%s]", step);
+    error_prefix(error, name);
+    error_blame(error, CAUSE_STEP);
+}
+
 bool error_same(const Error *a, const Error *b)
 {
     return a->status == b->status && a->cause == b->cause && strcmp(a->message, b->message) == 0;

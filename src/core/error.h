@@ -19,7 +19,7 @@ typedef enum Cause {
     CAUSE_OTHER,
     CAUSE_ITEM,   /* a file that a batch names after its item, so other items may be sound */
     CAUSE_BUDGET, /* the work does not fit in the memory that it was given */
-    CAUSE_STEP,   /* one step of a chain, which the message names */
+    CAUSE_STEP,   /* one step, which the message names */
 } Cause;
 
 typedef struct Error {
@@ -38,6 +38,8 @@ void error_prefix(Error *error, const char *text);
 
 /* Gives a set error its cause. */
 void error_blame(Error *error, Cause cause);
+/* Puts "[step]: " before the message of a set error, unless it names one already. */
+void error_blame_step(Error *error, const char *step);
 bool error_same(const Error *a, const Error *b);
 
 /* Turns a failure into a refusal, for the phase in which no work has been done yet. */

@@ -92,6 +92,18 @@ void band_close(Band *band, Context *context)
         source_finish(band->source, context->error);
 }
 
+void band_swap(Band *a, Band *b)
+{
+    assert(a->store == b->store && a->ghost_rows == b->ghost_rows && a->split.axis == b->split.axis);
+    Band first = *a;
+    a->block = b->block;
+    a->view = b->view;
+    a->region = b->region;
+    b->block = first.block;
+    b->view = first.view;
+    b->region = first.region;
+}
+
 void band_fill(const Band *band, Context *context, const View *to)
 {
     if (!error_ok(context->error))

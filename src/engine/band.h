@@ -23,6 +23,7 @@ typedef struct Band {
     int id; /* its place among the arrays of the plan */
     ArrayInfo info;
     Split split;
+    const struct Loop *varies_in; /* from round to round, or NULL */
     Store store;        /* the same on all ranks */
     Source *source;     /* STORE_INPUT */
     const Region *file; /* STORE_OUTPUT; valid by the time the band is opened */
@@ -56,6 +57,8 @@ bool band_is_viewable(const Band *band, int rank, Rect rect);
 void band_open(Band *band, Context *context);
 /* No queued work may still use the band. Safe in any state. */
 void band_close(Band *band, Context *context);
+/* Exchanges the values of two open bands of one shape, split and store. Queued work keeps to the memory that it had. */
+void band_swap(Band *a, Band *b);
 
 /* Fills a dense host view with pixels that this rank owns, of a band that is not on the device. */
 void band_fill(const Band *band, Context *context, const View *to);

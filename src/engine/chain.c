@@ -183,13 +183,3 @@ void chain_reach(const Chain *chain, Rect output, Rect held[MAX_VALUES])
         }
     }
 }
-
-void stage_blame(const Stage *stage, Error *error)
-{
-    if (error_ok(error) || error->cause == CAUSE_STEP)
-        return;
-    char name[sizeof error->message] = "";
-    text_append(name, sizeof name, "[%s]", stage->name);
-    error_prefix(error, name);
-    error_blame(error, CAUSE_STEP);
-}

@@ -40,6 +40,7 @@ typedef struct Chain {
     Tiling tiling;
     Margin margin;
     char *host_fixed; /* owned */
+    struct Group *groups; /* owned; one for each link, if any are compiled */
 } Chain;
 
 /* Makes it a chain of this stage alone. */
@@ -70,8 +71,5 @@ bool chain_only_copies(const Chain *chain);
 void stage_reach(const Stage *stage, Rect output, Rect *inputs);
 /* The rectangle of each value that a tile of the result takes. They may run past the ends, as in wrap.h. */
 void chain_reach(const Chain *chain, Rect output, Rect held[MAX_VALUES]);
-
-/* Names the stage's step in a set error. */
-void stage_blame(const Stage *stage, Error *error);
 
 #endif

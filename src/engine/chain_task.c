@@ -2,6 +2,7 @@
 
 #include "engine/chain_tile.h"
 #include "engine/chain_verify.h"
+#include "engine/compile/chain_groups.h"
 
 #include <stdlib.h>
 
@@ -38,8 +39,15 @@ static void compute(void *op, const Tile *unused, const View *inputs, const View
     const Task *task = chain->task;
     ChainTile tile = {.chain = chain, .device = task->context->device, .fixed = task->scratch.data, .counts = true};
     chain_tile_begin(&tile, inputs, output, task->sweep.scratch);
-    for (const Link *link = chain->links; link <= chain_last(chain); link++)
-        chain_tile_run(&tile, link);
+    for (int i = 0; i < chain->link_count; i++) {
+        const Group *group = chain->groups ? &chain->groups[i] : NULL;
+        if (group && group->links > 0) {
+            group_run(group, &tile, &chain->links[i]);
+            i += group->links - 1;
+        } else {
+            chain_tile_run(&tile, &chain->links[i]);
+        }
+    }
 }
 
 /* Sets the chain's margin. Returns that of its inputs on the device whose halos must travel, in rows. */
@@ -146,7 +154,7 @@ void chain_reserve(const Chain *chain, int64_t times)
         chain_reserve_verify(chain);
 }
 
-void chain_begin(Chain *chain)
+static void make_constants(Chain *chain)
 {
     Task *task = chain->task;
     Context *context = task->context;
@@ -156,12 +164,21 @@ void chain_begin(Chain *chain)
     for (const Link *link = chain->links; link <= chain_last(chain); link++)
         if (link->stage->op->make_constants && team_agree(context->team, context->error)) {
             link->stage->op->make_constants(link->stage, context, chain->host_fixed + link->constants_at);
-            stage_blame(link->stage, context->error);
+            error_blame_step(context->error, link->stage->name);
         }
     task_upload(task, task->scratch.data, chain->host_fixed, chain->fixed_bytes);
 }
 
-static void add_up_clipped(const Chain *chain)
+void chain_begin(Chain *chain)
+{
+    make_constants(chain);
+    /* A failure may have left a stencil without its weights, on some ranks. */
+    Context *context = chain->task->context;
+    if (context->compiling != COMPILE_NEVER && chain->link_count > chain_only_copies(chain) && team_agree(context->team, context->error))
+        chain->groups = groups_make(chain, (double)chain->task->runs, context);
+}
+
+void chain_count_clipped(const Chain *chain)
 {
     int64_t counts[MAX_STAGES] = {0};
     bool clips = false;
@@ -170,6 +187,7 @@ static void add_up_clipped(const Chain *chain)
     if (!clips)
         return;
     task_download(chain->task, counts, chain->task->scratch.data, chain->link_count * (int64_t)sizeof *counts);
+    DEVICE_CALL(chain->task->context->device, fill, chain->task->scratch.data, 0, chain->link_count * (int64_t)sizeof *counts);
     team_reduce(chain->task->context->team, REDUCE_SUM, counts, chain->link_count);
     for (int i = 0; i < chain->link_count; i++)
         *chain->links[i].stage->clipped += counts[i];
@@ -177,9 +195,11 @@ static void add_up_clipped(const Chain *chain)
 
 void chain_end(Chain *chain)
 {
-    add_up_clipped(chain);
+    chain_count_clipped(chain);
     free(chain->host_fixed);
+    free(chain->groups);
     chain->host_fixed = NULL;
+    chain->groups = NULL;
 }
 
 static void fit(Task *task, int64_t limit)

@@ -99,13 +99,15 @@ static void run_counting(const ChainTile *tile, const Link *link, Rect piece, Re
         run_part(tile, link, piece, false);
         return;
     }
-    assert(piece.frames == own.frames);
-    Rect beside = rect_with_rows(piece, own.row, own.row + own.rows);
-    run_part(tile, link, rect_with_rows(piece, piece.row, own.row), false);
+    Rect level = rect_with_frames(piece, own.frame, own.frame + own.frames);
+    Rect beside = rect_with_rows(level, own.row, own.row + own.rows);
+    run_part(tile, link, rect_with_frames(piece, piece.frame, own.frame), false);
+    run_part(tile, link, rect_with_rows(level, piece.row, own.row), false);
     run_part(tile, link, rect_with_columns(beside, piece.column, own.column), false);
     run_part(tile, link, own, true);
     run_part(tile, link, rect_with_columns(beside, own.column + own.columns, piece.column + piece.columns), false);
-    run_part(tile, link, rect_with_rows(piece, own.row + own.rows, piece.row + piece.rows), false);
+    run_part(tile, link, rect_with_rows(level, own.row + own.rows, piece.row + piece.rows), false);
+    run_part(tile, link, rect_with_frames(piece, own.frame + own.frames, piece.frame + piece.frames), false);
 }
 
 void chain_tile_run(const ChainTile *tile, const Link *link)

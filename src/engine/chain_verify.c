@@ -104,7 +104,7 @@ static void compare(const Chain *chain, const Stage *stage, const View *got, con
         if (double_bits(a) != double_bits(b) && !(isnan(a) && isnan(b)))
             task_report_wrong(chain->task, info, first + i, a, b);
     }
-    stage_blame(stage, chain->task->context->error);
+    error_blame_step(chain->task->context->error, stage->name);
 }
 
 static void copy_from_held(const View *to, const View *held, Rect whole)

@@ -179,3 +179,16 @@ void *band_fetch_whole(const Band *band, Context *context)
     free(values);
     return NULL;
 }
+
+double band_fetch_single(const Band *band, Context *context)
+{
+    double value = 0;
+    if (context->team->rank == 0 && error_ok(context->error)) {
+        DEVICE_CALL(context->device, join);
+        Slot slot = ring_take(&context->ring, band->info.type, 1, array_rect(&band->info));
+        band_fill_slot(band, context, &slot);
+        value = error_ok(context->error) ? element_load(slot.view.data, slot.view.type, 0) : 0;
+    }
+    team_broadcast(context->team, 0, &value, sizeof value);
+    return value;
+}

@@ -19,5 +19,7 @@ void gather_finish(Context *context);
 void band_share(const Band *band, Context *context, Rect rect, const View *to);
 /* The whole of a small array, dense, in host memory that the caller frees. NULL on any rank's failure. */
 void *band_fetch_whole(const Band *band, Context *context);
+/* The value of an array of one element, after all queued work. */
+double band_fetch_single(const Band *band, Context *context);
 
 #endif

@@ -1,6 +1,14 @@
 #include "engine/move.h"
 
-const TileOp COPY_TILES = {.locality = LOCALITY_AROUND};
+static const Formula *copy_formula(const Stage *stage)
+{
+    (void)stage;
+    static const Instruction COPY = {OPERATION_COPY, .terms = {{TERM_ARRAY}}};
+    static const Formula FORMULA = {&COPY, 1, 1, .edges.kept = -1};
+    return &FORMULA;
+}
+
+const TileOp COPY_TILES = {.locality = LOCALITY_AROUND, .formula = copy_formula};
 
 static void crop_reach(const Stage *stage, Rect output, Rect *inputs)
 {
@@ -25,7 +33,7 @@ static void convert(const Stage *stage, const TileWork *work)
     DEVICE_CALL(work->device, convert, &work->output, &work->inputs[0], work->clipped);
 }
 
-const TileOp CONVERT_TILES = {.compute = convert};
+const TileOp CONVERT_TILES = {.compute = convert, .formula = copy_formula};
 
 static void unstack_reach(const Stage *stage, Rect output, Rect *inputs)
 {

@@ -65,7 +65,7 @@ Block pool_take(Pool *pool, int64_t bytes)
 
 void pool_give(Pool *pool, Block *block)
 {
-    if (block->data) {
+    if (block->data && !block->borrowed) {
         if (pool->idle_count == COUNT_OF(pool->idle))
             pool_drain(pool);
         assert(pool->idle_count < COUNT_OF(pool->idle));

@@ -13,6 +13,7 @@
 typedef struct Block {
     char *data;
     int64_t bytes;
+    bool borrowed; /* a part of another block, so giving it back does nothing */
 } Block;
 
 typedef struct Pool {

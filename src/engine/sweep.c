@@ -195,9 +195,9 @@ static View compute(Sweep *sweep, Context *context, const Tile *tile, const View
     if (sweep->output)
         output =
             buffered ? buffers_view(pair, sweep->output, tile->output) : view_part(&sweep->output->view, tile->output);
-    DEVICE_CALL(context->device, timer_start);
+    context_start_timer(context);
     sweep->compute(sweep->op, tile, inputs, &output);
-    DEVICE_CALL(context->device, timer_stop);
+    context_stop_timer(context);
     if (!buffered || tile->unfinished)
         return (View){0};
     pair->uses += !sweep->one_output_buffer;

@@ -14,6 +14,7 @@ Stage task_stage(const Task *task, const TileOp *op, void *state)
     stage.step = task->step;
     stage.name = task->section->name;
     stage.clipped = &task->outcome->clipped;
+    stage.kernel = &task->outcome->kernel;
     return stage;
 }
 
@@ -42,6 +43,33 @@ void task_reserve(Task *task, const Sweep *sweep, int64_t times)
 void task_start_sweep(Task *task)
 {
     sweep_begin(&task->sweep, task->context, &task->buffers);
+}
+
+void task_begin(Task *task)
+{
+    if (task->action->begin)
+        task->action->begin(task);
+    else
+        task_start_sweep(task);
+}
+
+bool task_advance(Task *task)
+{
+    return task->action->advance ? task->action->advance(task) : sweep_advance(&task->sweep, task->context);
+}
+
+void task_verify(Task *task)
+{
+    Context *context = task->context;
+    if (team_agree(context->team, context->error) && context->verify && task->action->verify) {
+        DEVICE_CALL(context->device, finish);
+        task->action->verify(task);
+    }
+}
+
+bool is_sampled(int64_t pass)
+{
+    return (pass & (pass - 1)) == 0;
 }
 
 double task_share_done(const Task *task)

@@ -12,10 +12,12 @@ typedef struct Outcome {
     const char *method, *kernel, *reason;
     bool verified;
     bool resumed;       /* all or part of it came from a checkpoint */
-    int64_t iterations; /* that a filter ran */
-    bool has_change, unconverged;
+    int64_t iterations; /* that a filter or a loop ran */
+    bool has_change, has_until, unconverged;
     double last_change; /* the largest in the last iteration that was checked */
     int64_t clipped;
+    bool has_value; /* the result has one element */
+    double value;
     Spent spent; /* the most on any rank */
 } Outcome;
 
@@ -27,9 +29,9 @@ typedef struct Work {
 
 /* The state of a task that is part done. It means the same on any number of ranks and with any budget. */
 typedef struct PartialState {
-    int64_t done;   /* iterations, or values of k. With 0 there is nothing to keep. */
+    int64_t done;   /* iterations, rounds, or values of k. With 0 there is nothing to keep. */
     int64_t scheme; /* how the array was computed, where there are several ways */
-    const Band *band;
+    const Band *band; /* NULL for a loop */
 } PartialState;
 
 /* All but `fit` and the last three are collective, and are called whether or not an error is set. */
@@ -66,6 +68,7 @@ typedef struct Action {
 struct Task {
     const Action *action;
     void *state;         /* the action's own */
+    size_t state_bytes;  /* a loop puts those back as they were before each run */
     Stage stage;         /* if it is a tile op's */
     struct Chain *chain; /* then, that stage and those that the plan has put before it, whose inputs are the task's */
     int step;
@@ -87,6 +90,13 @@ struct Task {
     bool uses_blas;
     bool loads_or_saves; /* it copies an array from its file or to it, for another task */
 
+    /* Of a task in the body of a loop. */
+    struct Loop *loop;
+    bool varies;                 /* from round to round; otherwise it runs once */
+    bool is_carried;             /* the next round needs it */
+    struct Snapshots *snapshots; /* that it writes, or NULL */
+    int64_t runs;                /* about how often; 1 for any other task */
+
     /* Set by the plan. */
     bool needless; /* its input or its result can stay in a file, or another task's chain does its work */
     int runs_in;   /* the index of that task, or else its own */
@@ -94,7 +104,7 @@ struct Task {
     /* Set by `fit`. */
     Sweep sweep;
     SweepCost cost;
-    int64_t scratch_bytes, host_bytes;
+    int64_t scratch_bytes, host_bytes, spool_bytes;
     int64_t table_bytes;       /* of the scratch, those that no tile size reduces */
     int64_t peak[STORE_COUNT]; /* of a rank while it runs, set by the plan */
 
@@ -111,6 +121,12 @@ Sweep *task_sweep(Task *task, int64_t tile_count, void (*locate)(const void *, i
 /* Makes room for a sweep that the task will run `times` times. */
 void task_reserve(Task *task, const Sweep *sweep, int64_t times);
 void task_start_sweep(Task *task);
+/* The action's functions, with their defaults. Verifying first agrees that there is no error. */
+void task_begin(Task *task);
+bool task_advance(Task *task);
+void task_verify(Task *task);
+/* Checking every pass of a long run would take far longer than the run, so `verify` takes 0, 1, 2, 4, 8 and so on. */
+bool is_sampled(int64_t pass);
 double task_share_done(const Task *task);
 /* Its result, or its first input if it has none. */
 const Band *task_main_band(const Task *task);

@@ -10,6 +10,8 @@
 
 typedef struct TileOp TileOp;
 
+#define KERNEL_COMPILED "compiled"
+
 /* A tile op with its arrays. */
 typedef struct Stage {
     const TileOp *op;
@@ -20,6 +22,8 @@ typedef struct Stage {
     unsigned whole_inputs; /* a bit for each input that `make_constants` reads, and tiles do not */
     int64_t pixel_bytes;   /* that one pixel of the result takes in scratch or in an input, if that is unusually many */
 
+    const int64_t *iteration; /* the round of its loop, if the result depends on that */
+
     /* Set by the plan. */
     Band *inputs[MAX_INPUTS];
     int input_count;
@@ -27,6 +31,7 @@ typedef struct Stage {
     int step;
     const char *name; /* of the step */
     int64_t *clipped; /* the step's count */
+    const char **kernel; /* the step's, for its report */
 } Stage;
 
 /*
@@ -50,6 +55,7 @@ typedef enum Locality {
 
 struct TileOp {
     Locality locality;
+    bool interprets; /* its own kernel is slower than a compiled one, even if it runs alone */
     /*
      * The rectangle of each input that `output` needs. `output` lies in the result and is not empty. The others may
      * run past the ends, as in wrap.h, but are no larger than their arrays. If NULL, they are the same as `output`.
@@ -70,6 +76,8 @@ struct TileOp {
     /* What all tiles share, such as weights. It is made once, in zeroed host memory; that call is collective. */
     int64_t (*constant_bytes)(const Stage *stage);
     void (*make_constants)(const Stage *stage, Context *context, void *constants);
+    /* The same work as a formula over the stage's inputs, for the compiler, or NULL if it is not one. */
+    const Formula *(*formula)(const Stage *stage);
     /* Gives the tiles another shape, of no more pixels. */
     void (*shape_tiles)(const Stage *stage, Grid *grid);
 };

@@ -5,6 +5,11 @@ typedef struct Range {
     int64_t first, end;
 } Range;
 
+static Range frames_of(Rect rect)
+{
+    return (Range){rect.frame, rect.frame + rect.frames};
+}
+
 static Range rows_of(Rect rect)
 {
     return (Range){rect.row, rect.row + rect.rows};
@@ -15,9 +20,9 @@ static Range columns_of(Rect rect)
     return (Range){rect.column, rect.column + rect.columns};
 }
 
-static Rect with_ranges(Rect rect, Range rows, Range columns)
+static Rect rect_of(Range frames, Range rows, Range columns)
 {
-    return rect_with_columns(rect_with_rows(rect, rows.first, rows.end), columns.first, columns.end);
+    return (Rect){frames.first, rows.first, columns.first, frames.end - frames.first, rows.end - rows.first, columns.end - columns.first};
 }
 
 /* Where the repeat of the array that holds `index` starts. */
@@ -42,21 +47,22 @@ int wrap_count(Rect rect, Rect whole)
 {
     if (rect_is_empty(rect))
         return 0;
-    return count_pieces(rows_of(rect), whole.rows) * count_pieces(columns_of(rect), whole.columns);
+    return count_pieces(frames_of(rect), whole.frames) * count_pieces(rows_of(rect), whole.rows) * count_pieces(columns_of(rect), whole.columns);
 }
 
 Rect wrap_piece(Rect rect, Rect whole, int index)
 {
     if (index >= wrap_count(rect, whole))
         return (Rect){0};
-    int across = count_pieces(columns_of(rect), whole.columns);
-    return with_ranges(rect, piece_of(rows_of(rect), whole.rows, index / across),
+    int across = count_pieces(columns_of(rect), whole.columns), down = count_pieces(rows_of(rect), whole.rows);
+    return rect_of(piece_of(frames_of(rect), whole.frames, index / across / down), piece_of(rows_of(rect), whole.rows, index / across % down),
                        piece_of(columns_of(rect), whole.columns, index % across));
 }
 
 Rect wrap_real(Rect piece, Rect whole)
 {
     if (!rect_is_empty(piece)) {
+        piece.frame -= repeat_start(piece.frame, whole.frames);
         piece.row -= repeat_start(piece.row, whole.rows);
         piece.column -= repeat_start(piece.column, whole.columns);
     }
@@ -85,9 +91,7 @@ Rect wrap_cover(Rect held, Rect wanted, Rect whole)
         return held;
     if (rect_is_empty(held))
         return wanted;
-    Rect both = rect_with_frames(held, least(held.frame, wanted.frame),
-                                 greatest(held.frame + held.frames, wanted.frame + wanted.frames));
-    return with_ranges(both, cover(rows_of(held), rows_of(wanted), whole.rows),
+    return rect_of(cover(frames_of(held), frames_of(wanted), whole.frames), cover(rows_of(held), rows_of(wanted), whole.rows),
                        cover(columns_of(held), columns_of(wanted), whole.columns));
 }
 
@@ -95,7 +99,7 @@ Rect wrap_find(Rect held, Rect wanted, Rect whole)
 {
     if (rect_is_empty(wanted))
         return wanted;
-    Rect found = with_ranges(wanted, next_repeat(rows_of(held), rows_of(wanted), whole.rows),
+    Rect found = rect_of(next_repeat(frames_of(held), frames_of(wanted), whole.frames), next_repeat(rows_of(held), rows_of(wanted), whole.rows),
                              next_repeat(columns_of(held), columns_of(wanted), whole.columns));
     assert(rect_contains(held, found));
     return found;

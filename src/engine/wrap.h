@@ -1,6 +1,6 @@
 /*
- * Rectangles that run past the ends of an array. Its rows and columns are taken to repeat for ever, so that a tile and
- * the halo that `boundary = wrap` gives it are one rectangle. `whole` is the array. Frames never wrap.
+ * Rectangles that run past the ends of an array. Its frames, rows and columns are taken to repeat for ever, so that a
+ * tile and the halo that `boundary = wrap` gives it are one rectangle. `whole` is the array.
  */
 #ifndef ENGINE_WRAP_H
 #define ENGINE_WRAP_H

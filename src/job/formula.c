@@ -1,227 +1,103 @@
-/* NOLINTBEGIN(misc-no-recursion): formulas nest, to a depth that is limited. */
+/* NOLINTBEGIN(misc-no-recursion): the tree has no more nodes than a formula may have operations. */
 #include "job/formula.h"
 
 #include "core/text.h"
+#include "job/expression.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
-/* A number, an array, or an operation on other nodes. */
-typedef struct Expression {
-    Term term;
-    Operation operation;
-    const struct Expression *operands[3];
-    int slots; /* that working it out takes; 0 for a number or an array */
-} Expression;
-
-typedef struct Parser {
-    Formula *formula;
+typedef struct Writer {
+    ParsedFormula *formula;
     const Section *section;
-    const char *key, *at;
-    int depth, operations;
-} Parser;
+    const char *key;
+    const Expression *arrays[MAX_FORMULA_ARRAYS];
+} Writer;
 
-typedef struct Spelling {
-    const char *text;
-    Operation operation;
-} Spelling;
+static bool write_formula(ParsedFormula *formula, const Expression *root, const Section *section, const char *key);
 
-static const Spelling FUNCTIONS[] = {{"abs", OPERATION_ABS},   {"sqrt", OPERATION_SQRT},   {"log", OPERATION_LOG},
-                                     {"exp", OPERATION_EXP},   {"min", OPERATION_MIN},     {"max", OPERATION_MAX},
-                                     {"clip", OPERATION_CLIP}, {"where", OPERATION_WHERE}, {"isnan", OPERATION_ISNAN}};
-
-/* From the loosest to the tightest. */
-static const Spelling OPERATORS[][7] = {
-    {{"<=", OPERATION_LESS_OR_EQUAL},
-     {">=", OPERATION_GREATER_OR_EQUAL},
-     {"==", OPERATION_EQUAL},
-     {"!=", OPERATION_UNEQUAL},
-     {"<", OPERATION_LESS},
-     {">", OPERATION_GREATER}},
-    {{"+", OPERATION_ADD}, {"-", OPERATION_SUBTRACT}},
-    {{"*", OPERATION_MULTIPLY}, {"/", OPERATION_DIVIDE}},
-};
-
-/* From here on, a NULL node stands for a failure, and is passed on. */
-static const Expression *fail(const Parser *parser, const char *problem)
+static bool is_same_array(const Expression *a, const Expression *b)
 {
-    const Section *section = parser->section;
-    section_refuse(section, parser->key, "%s in [%s], at %s: %s", parser->key, section->name,
-                   *parser->at ? arena_format(section->arena, "'%.24s'", parser->at) : "its end", problem);
-    return NULL;
+    return text_same(a->name, b->name) && a->length == b->length &&
+           (!a->argument || memcmp(a->text, b->text, a->length) == 0);
 }
 
-static bool sees(Parser *parser, const char *text)
+static int find_array(const Writer *writer, const Expression *node)
 {
-    while (isspace((unsigned char)*parser->at))
-        parser->at++;
-    return strncmp(parser->at, text, strlen(text)) == 0;
-}
-
-static bool takes(Parser *parser, const char *text)
-{
-    bool seen = sees(parser, text);
-    parser->at += seen ? strlen(text) : 0;
-    return seen;
-}
-
-static const Expression *add_node(const Parser *parser, Expression model)
-{
-    Expression *node = arena_allocate(parser->section->arena, sizeof *node);
-    if (node)
-        *node = model;
-    return node;
-}
-
-/* How many of a node's operands are worked out before this one: the hungriest goes first. */
-static int turn_of(const Expression *node, int operand)
-{
-    int turn = 0, slots = node->operands[operand]->slots;
-    for (int i = 0; i < operation_arity(node->operation) && node->operands[i]; i++)
-        turn += node->operands[i]->slots > slots || (node->operands[i]->slots == slots && i < operand);
-    return turn;
-}
-
-static const Expression *add_operation(Parser *parser, Expression node)
-{
-    if (!error_ok(parser->section->arena->error))
-        return NULL;
-    if (++parser->operations > MAX_INSTRUCTIONS)
-        return fail(parser,
-                    arena_format(parser->section->arena, "a formula has at most %d operations", MAX_INSTRUCTIONS));
-    node.slots = 1;
-    for (int i = 0; i < operation_arity(node.operation); i++)
-        if (node.operands[i] && node.operands[i]->slots > 0)
-            node.slots = (int)greatest(node.slots, turn_of(&node, i) + node.operands[i]->slots);
-    return add_node(parser, node);
-}
-
-static const Expression *parse_level(Parser *parser, int level);
-
-static const Expression *parse_call(Parser *parser, const char *name)
-{
-    Arena *arena = parser->section->arena;
-    Guess guess = {.word = name, .careful = true};
-    for (const Spelling *function = FUNCTIONS; function < FUNCTIONS + COUNT_OF(FUNCTIONS); function++) {
-        guess_consider(&guess, function->text);
-        if (!text_same(name, function->text))
-            continue;
-        Expression node = {.operation = function->operation};
-        int arity = operation_arity(node.operation);
-        for (int i = 0; i < arity; i++) {
-            node.operands[i] = parse_level(parser, 0);
-            if (!node.operands[i] || !takes(parser, i + 1 < arity ? "," : ")"))
-                return fail(parser, arena_format(arena, "%s takes %d value%s between brackets", name, arity,
-                                                 arity > 1 ? "s" : ""));
-        }
-        return add_operation(parser, node);
-    }
-    return fail(parser, arena_format(arena, "there is no function '%.40s'%s", name,
-                                     guess.best ? guess_hint(&guess).text
-                                                : "; there are abs, sqrt, log, exp, min, max, clip, where and isnan"));
-}
-
-static const Expression *parse_name(Parser *parser)
-{
-    Formula *formula = parser->formula;
-    size_t length = 0;
-    while (isalnum((unsigned char)parser->at[length]) || parser->at[length] == '_')
-        length++;
-    const char *name = arena_text(parser->section->arena, parser->at, length);
-    parser->at += length;
-    if (takes(parser, "("))
-        return parse_call(parser, name);
-    if (text_same(name, "nan") || text_same(name, "inf"))
-        return add_node(parser, (Expression){.term.number = strtod(name, NULL)});
     int index = 0;
-    while (index < formula->name_count && !text_same(formula->names[index], name))
+    while (index < writer->formula->array_count && !is_same_array(writer->arrays[index], node))
         index++;
-    if (index == MAX_FORMULA_ARRAYS)
-        return fail(parser, arena_format(parser->section->arena, "a formula reads at most %d arrays", index));
-    if (index == formula->name_count)
-        formula->names[formula->name_count++] = name;
-    return add_node(parser, (Expression){.term = {TERM_ARRAY, index}});
+    return index;
 }
 
-static const Expression *parse_value(Parser *parser)
+static bool add_array(Writer *writer, const Expression *node)
 {
-    const Expression *node = NULL;
-    double number = 0;
-    if (++parser->depth > MAX_FORMULA_DEPTH)
-        return fail(parser, arena_format(parser->section->arena, "a formula nests at most %d deep", MAX_FORMULA_DEPTH));
-    if (takes(parser, "-")) {
-        node = add_operation(parser, (Expression){.operation = OPERATION_NEGATE, .operands = {parse_value(parser)}});
-    } else if (takes(parser, "+")) {
-        node = parse_value(parser);
-    } else if (takes(parser, "(")) {
-        node = parse_level(parser, 0);
-        node = takes(parser, ")") ? node : fail(parser, "expected an operator or ')'");
-    } else if (isalpha((unsigned char)*parser->at) || *parser->at == '_') {
-        node = parse_name(parser);
-    } else {
-        const char *end = parser->at;
-        node = decimal_scan(&end, &number) ? add_node(parser, (Expression){.term.number = number})
-                                           : fail(parser, "expected a number, a step's name or '('");
-        parser->at = end;
-    }
-    parser->depth--;
-    return sees(parser, "**") || sees(parser, "^") ? fail(parser, "there is no power; write x * x, or exp(y * log(x))")
-                                                   : node;
+    ParsedFormula *formula = writer->formula;
+    const Section *section = writer->section;
+    if (formula->array_count == MAX_FORMULA_ARRAYS)
+        return section_refuse(section, writer->key, "%s in [%s]: a formula reads at most %d arrays and statistics",
+                              writer->key, section->name, MAX_FORMULA_ARRAYS);
+    ParsedFormula *argument = node->argument ? arena_allocate(section->arena, sizeof *argument) : NULL;
+    writer->arrays[formula->array_count] = node;
+    formula->arrays[formula->array_count++] = (FormulaArray){node->name, argument};
+    return !node->argument || (argument && write_formula(argument, node->argument, section, writer->key));
 }
 
-static const Expression *parse_level(Parser *parser, int level)
+/* From left to right. */
+static bool list_arrays(Writer *writer, const Expression *node)
 {
-    if (level == COUNT_OF(OPERATORS))
-        return parse_value(parser);
-    const Expression *node = parse_level(parser, level + 1);
-    for (int count = 0; node; count++) {
-        const Spelling *infix = OPERATORS[level];
-        while (infix->text && !sees(parser, infix->text))
-            infix++;
-        if (!infix->text)
-            break;
-        if (level == 0 && count > 0)
-            return fail(parser, "comparisons do not chain; write (a < b) * (b < c)");
-        takes(parser, infix->text);
-        node = add_operation(
-            parser, (Expression){.operation = infix->operation, .operands = {node, parse_level(parser, level + 1)}});
-    }
-    return node;
+    ParsedFormula *formula = writer->formula;
+    for (int i = 0; i < 3 && node->operands[i]; i++)
+        if (!list_arrays(writer, node->operands[i]))
+            return false;
+    formula->uses_iteration |= node->term.kind == TERM_ITERATION;
+    if (!node->name)
+        return true;
+    int index = find_array(writer, node);
+    if (node->term.kind == TERM_NEIGHBOUR && formula->first_shifted < 0)
+        formula->first_shifted = index;
+    return index < formula->array_count || add_array(writer, node);
 }
 
 /* Adds the instructions that leave the node's value in `slot`, using only that slot and those above it. */
-static Term emit(Formula *formula, const Expression *node, int slot)
+static Term emit(const Writer *writer, const Expression *node, int slot)
 {
-    if (node->slots == 0)
-        return node->term;
+    if (node->slots == 0) {
+        Term term = node->term;
+        term.index = node->name ? find_array(writer, node) : term.index;
+        return term;
+    }
     Instruction instruction = {.operation = node->operation, .slot = slot};
     int arity = operation_arity(node->operation);
     for (int turn = 0; turn < arity; turn++)
         for (int i = 0; i < arity; i++)
-            if (turn_of(node, i) == turn)
-                instruction.terms[i] = emit(formula, node->operands[i], slot + turn);
-    formula->instructions[formula->instruction_count++] = instruction;
+            if (expression_turn(node, i) == turn)
+                instruction.terms[i] = emit(writer, node->operands[i], slot + turn);
+    writer->formula->instructions[writer->formula->instruction_count++] = instruction;
     return (Term){TERM_SLOT, slot};
 }
 
-bool formula_parse(Formula *formula, const Section *section, const char *key)
+static bool write_formula(ParsedFormula *formula, const Expression *root, const Section *section, const char *key)
 {
-    *formula = (Formula){0};
-    Parser parser = {.formula = formula, .section = section, .key = key, .at = section_text(section, key)};
-    const Expression *root = parse_level(&parser, 0);
-    if (root && *parser.at)
-        root = fail(&parser, *parser.at == ',' ? "expected an operator; write decimals with a point"
-                             : *parser.at == '.'
-                                 ? "expected an operator; to use a file, read it in an earlier step with op = copy"
-                                 : "expected an operator");
-    if (root && root->slots == 0)
-        root = add_operation(&parser, (Expression){.operation = OPERATION_COPY, .operands = {root}});
-    formula->instructions = arena_allocate(section->arena, (parser.operations + 1) * sizeof(Instruction));
-    if (!root || !formula->instructions)
+    Expression copy = {.operation = OPERATION_COPY, .operands = {root}, .operations = 1, .slots = 1};
+    root = root->slots ? root : &copy;
+    *formula = (ParsedFormula){.instructions = arena_allocate(section->arena, root->operations * sizeof(Instruction)),
+                               .slot_count = root->slots,
+                               .first_shifted = -1};
+    Writer writer = {formula, section, key};
+    if (!formula->instructions || !list_arrays(&writer, root))
         return false;
-    formula->slot_count = root->slots;
-    emit(formula, root, 0);
-    return error_ok(section->arena->error);
+    emit(&writer, root, 0);
+    return true;
+}
+
+bool formula_parse(ParsedFormula *formula, const Section *section, const char *key)
+{
+    const Expression *root = expression_parse(section, key);
+    return root && write_formula(formula, root, section, key);
+}
+
+bool formula_is_bare(const ParsedFormula *formula)
+{
+    const Instruction *first = formula->instructions;
+    return formula->instruction_count == 1 && first->operation == OPERATION_COPY && first->terms[0].kind == TERM_ARRAY;
 }
 
 /* NOLINTEND(misc-no-recursion) */

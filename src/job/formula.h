@@ -5,16 +5,26 @@
 #include "job/section.h"
 #include "kernels/formula.h"
 
-enum { MAX_FORMULA_DEPTH = 200 };
+typedef struct ParsedFormula ParsedFormula;
+
+/* An array that a formula reads: a step's result, or a statistic of another formula. */
+typedef struct FormulaArray {
+    const char *name; /* of the step or the statistic */
+    ParsedFormula *argument;
+} FormulaArray;
 
 /* Everything belongs to the section's arena. */
-typedef struct Formula {
+struct ParsedFormula {
     Instruction *instructions;
     int instruction_count, slot_count;
-    const char *names[MAX_FORMULA_ARRAYS]; /* of its arrays, in the order in which they first appear */
-    int name_count;
-} Formula;
+    FormulaArray arrays[MAX_FORMULA_ARRAYS]; /* in the order in which they first appear */
+    int array_count;
+    int first_shifted; /* the first array that is written with offsets, or -1 */
+    bool uses_iteration;
+};
 
-bool formula_parse(Formula *formula, const Section *section, const char *key);
+bool formula_parse(ParsedFormula *formula, const Section *section, const char *key);
+/* Whether it is one of its arrays and nothing more. */
+bool formula_is_bare(const ParsedFormula *formula);
 
 #endif

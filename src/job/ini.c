@@ -4,6 +4,7 @@
 #include "job/value.h"
 
 #include <ctype.h>
+#include <strings.h>
 
 static char *skip_blanks(char *text)
 {
@@ -20,7 +21,7 @@ static char *trim(char *text)
     return skip_blanks(text);
 }
 
-static size_t name_length(const char *text)
+size_t ini_name_length(const char *text)
 {
     size_t length = 0;
     if (!isdigit((unsigned char)*text))
@@ -31,7 +32,7 @@ static size_t name_length(const char *text)
 
 bool ini_is_name(const char *text)
 {
-    return *text && !text[name_length(text)];
+    return *text && !text[ini_name_length(text)];
 }
 
 Section *ini_find(const Ini *ini, const char *name)
@@ -91,12 +92,54 @@ typedef struct Parser {
     const char *name;
     int line;
     Section *section;
+    const char *loop; /* that is open */
+    bool after_end;
     char *value_end; /* of the value that an indented line would continue */
 } Parser;
 
 static const char *here(const Parser *parser)
 {
     return arena_format(parser->ini->arena, "%s:%d", parser->name, parser->line);
+}
+
+/* The name in a header such as [repeat name], if it starts with this word, or else NULL. */
+static const char *name_after(char *header, const char *word)
+{
+    size_t length = strlen(word);
+    return strncasecmp(header, word, length) == 0 && isspace((unsigned char)header[length]) ? skip_blanks(header + length)
+                                                                                            : NULL;
+}
+
+static void end_loop(Parser *parser, const char *name)
+{
+    Error *error = parser->ini->arena->error;
+    bool has_steps = false;
+    for (const Section *section = parser->ini->sections; section < parser->ini->sections + parser->ini->section_count; section++)
+        has_steps |= section->loop == parser->loop && !section->is_loop;
+    if (!parser->loop)
+        error_set(error, STATUS_REFUSED, "%s: [end %.80s] has no [repeat %.80s] before it", here(parser), name, name);
+    else if (!text_same(name, parser->loop))
+        error_set(error, STATUS_REFUSED, "%s: [end %.80s] does not end [repeat %s]", here(parser), name, parser->loop);
+    else if (!has_steps)
+        error_set(error, STATUS_REFUSED, "%s: the loop [%s] has no steps", here(parser), parser->loop);
+    parser->loop = NULL;
+    parser->section = NULL;
+    parser->after_end = true;
+}
+
+static void begin_section(Parser *parser, const char *name, bool is_loop)
+{
+    Error *error = parser->ini->arena->error;
+    if (is_loop && parser->loop)
+        error_set(error, STATUS_REFUSED, "%s: loops do not nest, and [repeat %s] is not ended yet", here(parser), parser->loop);
+    else if (is_loop && text_same(name, "job"))
+        error_set(error, STATUS_REFUSED, "%s: a loop cannot be named job", here(parser));
+    parser->section = ini_add_section(parser->ini, name, here(parser));
+    parser->loop = is_loop ? name : parser->loop;
+    if (parser->section && !text_same(name, "job")) {
+        parser->section->loop = parser->loop;
+        parser->section->is_loop = is_loop;
+    }
 }
 
 static void parse_header(Parser *parser, char *line)
@@ -109,14 +152,19 @@ static void parse_header(Parser *parser, char *line)
         return;
     }
     *close = '\0';
-    parser->section = ini_add_section(parser->ini, trim(line + 1), here(parser));
+    char *header = trim(line + 1);
+    const char *ended = name_after(header, "end"), *begun = name_after(header, "repeat");
+    if (ended)
+        end_loop(parser, ended);
+    else
+        begin_section(parser, begun ? begun : header, begun != NULL);
     parser->value_end = NULL;
 }
 
 /* The = or : after a key that starts the line, or NULL. "file:/dataset" is a value. */
 static char *find_separator(char *line, bool indented)
 {
-    size_t length = name_length(line);
+    size_t length = ini_name_length(line);
     char *separator = skip_blanks(line + length);
     bool dataset = indented && separator[0] == ':' && separator[1] == '/' && separator == line + length;
     return length > 0 && (*separator == '=' || *separator == ':') && !dataset ? separator : NULL;
@@ -154,6 +202,8 @@ static void parse_line(Parser *parser, char *line)
     char *separator = find_separator(line, indented);
     if (*line == '[')
         parse_header(parser, line);
+    else if (!parser->section && parser->after_end)
+        error_set(error, STATUS_REFUSED, "%s: '%.80s' stands under an [end], which takes no keys; a loop's stand under its [repeat]", here(parser), line);
     else if (!parser->section)
         error_set(error, STATUS_REFUSED, "%s: '%.80s' stands above the first [section]; %s", here(parser), line,
                   separator ? "put it under [job] or a step's [name]" : "if it is a title, start it with #");
@@ -173,5 +223,8 @@ bool ini_parse(Ini *ini, const char *name, char *text)
         parser.line++;
         parse_line(&parser, strsep(&text, "\n"));
     }
+    if (parser.loop && error_ok(ini->arena->error))
+        error_set(ini->arena->error, STATUS_REFUSED, "%s: [repeat %s] is never ended; write [end %s] after its last step",
+                  ini_find(ini, parser.loop)->origin, parser.loop, parser.loop);
     return error_ok(ini->arena->error);
 }

@@ -22,5 +22,7 @@ Entry *ini_add_entry(Section *section, const char *key, const char *origin);
 
 /* Whether this is letters, digits and underscores, not starting with a digit. */
 bool ini_is_name(const char *text);
+/* How long the name is that the text starts with. */
+size_t ini_name_length(const char *text);
 
 #endif

@@ -43,8 +43,13 @@ static bool expand_values(const Section *section, Variables variables, size_t *r
 static bool step_resolve(Step *step, const Grammar *grammar)
 {
     Section *section = &step->section;
+    if (section->is_loop) {
+        section->tables[0] = grammar->loop_keys;
+        return section_check_keys(section);
+    }
     const Entry *entry = section_entry(section, "op");
-    Guess guess = {.word = entry ? entry->value : "", .careful = true};
+    const char *implied = section_entry(section, "formula") ? "eval" : "";
+    Guess guess = {.word = entry ? entry->value : implied, .careful = true};
     char known[512] = "";
     for (int i = 0; i < grammar->op_count; i++) {
         const Syntax *op = grammar->ops[i];
@@ -58,6 +63,8 @@ static bool step_resolve(Step *step, const Grammar *grammar)
         guess_consider(&guess, op->name);
         text_append(known, sizeof known, "%s%s", i ? ", " : "; the ops are ", op->name);
     }
+    if (!entry && section_entry(section, "times"))
+        return section_refuse(section, NULL, "[%s] has no op; a loop stands between [repeat NAME] and [end NAME]", section->name);
     if (!entry)
         return section_refuse(section, NULL, "[%s] needs the key 'op'%s", section->name, known);
     return section_refuse(section, "op", "unknown op '%.80s' in [%s]%s", entry->value, section->name,
@@ -97,6 +104,11 @@ bool job_read(Job *job, const JobText *text, const Grammar *grammar, Arena *aren
     return error_ok(arena->error);
 }
 
+bool job_ends_loop(const Job *job, const Step *step)
+{
+    return step->section.loop && (step + 1 == job->steps + job->step_count || step[1].section.loop != step->section.loop);
+}
+
 const char *job_describe(const Job *job, Arena *arena)
 {
     char *text = NULL;
@@ -104,13 +116,15 @@ const char *job_describe(const Job *job, Arena *arena)
     FILE *stream = open_memstream(&text, &length);
     for (int s = 0; stream && s < job->step_count; s++) {
         const Section *section = &job->steps[s].section;
-        fprintf(stream, "%s[%s]\n", s ? "\n" : "", section->name);
+        fprintf(stream, "%s[%s%s]\n", s ? "\n" : "", section->is_loop ? "repeat " : "", section->name);
         for (int i = 0; i < section->entry_count; i++) {
             fprintf(stream, "%s = ", section->entries[i].key);
             for (const char *c = section->entries[i].value; *c; c++)
                 fprintf(stream, *c == '\n' ? "%c    " : "%c", *c);
             fputc('\n', stream);
         }
+        if (job_ends_loop(job, &job->steps[s]))
+            fprintf(stream, "\n[end %s]\n", section->loop);
     }
     if (!stream || fclose(stream) != 0)
         error_set(arena->error, STATUS_FAILED, "out of host memory");

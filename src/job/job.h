@@ -11,7 +11,7 @@ typedef struct Syntax {
 } Syntax;
 
 typedef struct Grammar {
-    const Key *job_keys, *step_keys;
+    const Key *job_keys, *step_keys, *loop_keys;
     const Syntax *const *ops;
     int op_count;
 } Grammar;
@@ -34,7 +34,7 @@ typedef struct JobText {
 
 typedef struct Step {
     Section section;
-    int op; /* its position in the grammar */
+    int op; /* its position in the grammar, unless it is the header of a loop */
 } Step;
 
 typedef struct Job {
@@ -45,6 +45,9 @@ typedef struct Job {
 
 /* Everything in the job belongs to the arena. A job without steps is not refused here. */
 bool job_read(Job *job, const JobText *text, const Grammar *grammar, Arena *arena);
+
+/* Whether the step is the last of a loop. */
+bool job_ends_loop(const Job *job, const Step *step);
 
 /* The job as INI text, with overrides and variables filled in. */
 const char *job_describe(const Job *job, Arena *arena);

@@ -264,12 +264,16 @@ bool section_is_single(const Section *section, const char *key)
     return text && number_scan(&text, &value) && !*skip_space(text);
 }
 
-void section_word_pair(const Section *section, const char *key, const char *pair[2])
+int section_words(const Section *section, const char *key, const char **words, int most)
 {
-    const char *halves[2];
-    pair_split(section, section_text(section, key), ", \t", halves);
-    for (int i = 0; i < 2; i++)
-        pair[i] = word_find(section, key, halves[i], section_key(section, key)->form);
+    const char *halves[2] = {NULL, section_text(section, key)};
+    for (int count = 1;; count++) {
+        const char *text = halves[1];
+        pair_split(section, text, count < most ? ", \t" : "", halves);
+        words[count - 1] = word_find(section, key, halves[0], section_key(section, key)->form);
+        if (halves[1] == text)
+            return count;
+    }
 }
 
 void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2])

@@ -31,6 +31,8 @@ typedef struct Entry {
 
 typedef struct Section {
     const char *name, *origin;
+    const char *loop; /* the name of the loop that it stands in or is the header of, or NULL */
+    bool is_loop;
     Entry *entries;
     int entry_count;
     const Key *tables[MAX_KEY_TABLES]; /* any may be NULL */
@@ -63,8 +65,8 @@ const char *section_word(const Section *section, const char *key);
 bool section_is(const Section *section, const char *key, const char *word);
 /* Whether a pair is given as one value, for both axes. */
 bool section_is_single(const Section *section, const char *key);
-/* "A" or "A, B": rows first. */
-void section_word_pair(const Section *section, const char *key, const char *pair[2]);
+/* "A", "A, B" and so on, up to `most` of the form's words. Returns how many there are. */
+int section_words(const Section *section, const char *key, const char **words, int most);
 /* "3", "3x5" or "3, 5": rows first. */
 void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2]);
 

@@ -8,6 +8,7 @@
 #include "core/error.h"
 #include "core/text.h"
 #include "kernels/alpha.h"
+#include "kernels/compiler.h"
 #include "kernels/difference.h"
 #include "kernels/filter.h"
 #include "kernels/formula.h"
@@ -109,6 +110,10 @@ typedef struct Backend {
     void (*paint)(Device *device, const Painting *painting);
     void (*reduce)(Device *device, const Reducing *work);
     void (*quantile)(Device *device, const Quantiling *work);
+
+    /* NULL where nothing is compiled. Its kernels run in the same queue. */
+    const Compiler *compiler;
+    void (*run_strips)(Device *device, const StripLaunch *launch);
 
     /* The guard's kernels, in the same queue. NULL where there are no tensor kernels. */
     void (*survey)(Device *device, const Survey *survey);

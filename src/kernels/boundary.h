@@ -1,8 +1,11 @@
-/* What a filter sees beyond the edge of an array. */
+/* What a filter or a formula sees beyond the edge of an array. */
 #ifndef KERNELS_BOUNDARY_H
 #define KERNELS_BOUNDARY_H
 
 #include "core/shared.h"
+
+/* The axes along which a cell has neighbours. */
+typedef enum Direction { ALONG_FRAMES, ALONG_ROWS, ALONG_COLUMNS, DIRECTIONS } Direction;
 
 typedef enum Boundary {
     BOUNDARY_REFLECT,
@@ -28,6 +31,18 @@ SHARED int64_t boundary_index(Boundary boundary, int64_t i, int64_t length)
     if (j < 0 || j >= period)
         j = modulo(i, period);
     return j < length ? j : period - j - (boundary == BOUNDARY_REFLECT);
+}
+
+/* Limits [*first, *end) to the array. Under `wrap` it is numbered on past the ends, unless it takes all of it. */
+SHARED void boundary_limit(Boundary boundary, int64_t length, int64_t *first, int64_t *end)
+{
+    if (boundary != BOUNDARY_WRAP) {
+        *first = greatest(*first, 0);
+        *end = least(*end, length);
+    } else if (*end - *first >= length) {
+        *first = 0;
+        *end = length;
+    }
 }
 
 #endif

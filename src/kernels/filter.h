@@ -41,7 +41,7 @@ typedef struct Filter {
     double fill;     /* a value of the element type */
     bool round_down; /* integer means */
     bool undivided;  /* a mean of floats gives its sums */
-    int steps;       /* iterations in this pass: more than one only for 3 x 3 */
+    int steps;       /* iterations in this pass: the back ends take several only for 3 x 3 */
     bool naive;
     ThreadBlock block; /* of the naive kernel */
 

@@ -2,16 +2,33 @@
 
 enum { MAX_BLOCK_THREADS = 1024 };
 
+StepBuilder builder_inner(const StepBuilder *builder)
+{
+    return (StepBuilder){.section = builder->section,
+                         .arena = builder->arena,
+                         .log = builder->log,
+                         .find = builder->find,
+                         .add_inner = builder->add_inner,
+                         .planner = builder->planner,
+                         .iteration = builder->iteration,
+                         .task.outcome = builder->task.outcome};
+}
+
+Operand *builder_add_band(StepBuilder *builder, Band *band)
+{
+    if (!band)
+        return NULL;
+    assert(builder->operand_count < MAX_INPUTS);
+    Operand *operand = &builder->operands[builder->operand_count++];
+    *operand = (Operand){band, &band->info, band->info.type};
+    return operand;
+}
+
 Operand *builder_add_operand(StepBuilder *builder, const char *key, const char *name, ReadOptions options)
 {
     if (builder->operand_count == MAX_INPUTS)
         section_refuse(builder->section, key, "[%s] reads more than %d arrays", builder->section->name, MAX_INPUTS);
-    Band *band = error_ok(builder->arena->error) ? builder->find(builder, key, name, options) : NULL;
-    if (!band)
-        return NULL;
-    Operand *operand = &builder->operands[builder->operand_count++];
-    *operand = (Operand){band, &band->info, band->info.type};
-    return operand;
+    return error_ok(builder->arena->error) ? builder_add_band(builder, builder->find(builder, key, name, options)) : NULL;
 }
 
 Operand *builder_operand(StepBuilder *builder, const char *key)
@@ -29,6 +46,7 @@ void *builder_set_tile_op(StepBuilder *builder, const TileOp *op, size_t state_b
 void *builder_set_action(StepBuilder *builder, const Action *action, size_t state_bytes)
 {
     builder->task.action = action;
+    builder->task.state_bytes = state_bytes;
     builder->task.state = arena_allocate(builder->arena, state_bytes);
     return builder->task.state;
 }
@@ -57,6 +75,19 @@ void builder_warn_unused(const StepBuilder *builder, const char *key, const char
     if (section_entry(builder->section, key) && error_ok(builder->arena->error))
         log_warning(builder->log, "%s: %s in [%s] has no effect; it applies %s", section_origin(builder->section, key),
                     key, builder->section->name, when);
+}
+
+int builder_boundaries(const StepBuilder *builder, Boundary boundaries[DIRECTIONS])
+{
+    static const char *const NAMES[] = {
+        [BOUNDARY_REFLECT] = "reflect", [BOUNDARY_MIRROR] = "mirror",     [BOUNDARY_NEAREST] = "nearest",
+        [BOUNDARY_WRAP] = "wrap",       [BOUNDARY_CONSTANT] = "constant", [BOUNDARY_KEEP] = "keep",
+    };
+    const char *words[DIRECTIONS];
+    int count = section_words(builder->section, "boundary", words, DIRECTIONS);
+    for (int i = 0; i < DIRECTIONS; i++)
+        boundaries[i] = CHOICE(NAMES, words[greatest(i - (DIRECTIONS - count), 0)]);
+    return count;
 }
 
 ThreadBlock builder_block(const StepBuilder *builder, bool naive)

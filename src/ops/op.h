@@ -22,7 +22,10 @@ typedef struct StepBuilder {
 
     /* Finds an earlier step's result or an array in a file. `key` is for messages. */
     Band *(*find)(struct StepBuilder *builder, const char *key, const char *name, ReadOptions options);
+    /* Adds the task of an inner builder, which runs before the step's own, and returns its result. */
+    Band *(*add_inner)(struct StepBuilder *inner);
     void *planner;
+    const int64_t *iteration; /* the round of the loop around the step, or NULL */
 
     /* Filled in by the op. The operands become the task's inputs, in order. */
     Operand operands[MAX_INPUTS];
@@ -47,7 +50,11 @@ extern const Key STEP_KEYS[];
 extern const Op *const OPS[];
 extern const int OP_COUNT;
 
-/* These return NULL on failure. */
+/* An empty builder for one more task of the same step. */
+StepBuilder builder_inner(const StepBuilder *builder);
+
+/* These return NULL on failure, as does a NULL band. */
+Operand *builder_add_band(StepBuilder *builder, Band *band);
 Operand *builder_add_operand(StepBuilder *builder, const char *key, const char *name, ReadOptions options);
 Operand *builder_operand(StepBuilder *builder, const char *key);
 /* An op calls one of these, and gets its zeroed state. */
@@ -65,12 +72,16 @@ void builder_warn_unused(const StepBuilder *builder, const char *key, const char
     {                                                                                                                  \
         "input", "ARRAY", NULL, "an earlier step, file.png or file.h5:/dataset", true                                  \
     }
+#define KEY_BOUNDARY {"boundary", "reflect mirror nearest wrap constant keep", "reflect", "what lies beyond the edge; a pair sets rows, then columns", false}
+#define KEY_FILL {"fill", "X", "0", "the value beyond the edge with boundary = constant", false}
 #define KEY_BLOCK                                                                                                      \
     {                                                                                                                  \
         "block", "RxC", "16x16", "the thread block of method = naive, at most 1024 threads", false                     \
     }
 /* A number that must be finite and not negative. */
 double builder_tolerance(const StepBuilder *builder, const char *key);
+/* Reads `boundary`: one word for all axes, or the last two or three. Returns how many were given. */
+int builder_boundaries(const StepBuilder *builder, Boundary boundaries[DIRECTIONS]);
 ThreadBlock builder_block(const StepBuilder *builder, bool naive);
 
 #endif

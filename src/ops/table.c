@@ -10,9 +10,10 @@ const Op *const OPS[] = {&OP_GENERATE, &OP_COPY,   &OP_TRANSPOSE, &OP_MATMUL, &O
 const int OP_COUNT = COUNT_OF(OPS);
 
 const Key STEP_KEYS[] = {
-    {"op", "OP", NULL, "what the step does", true},
+    {"op", "OP", NULL, "what the step does; a step with a formula needs none", false},
     {"output", "FILE, ...", NULL, "where to write the result: file.png, file.h5 or file.h5:/dataset", false},
     {"compress", "0..9", NULL, "deflate the outputs this hard; by default not for HDF5, and quickly for PNG", false},
+    {"every", "N", NULL, "in a loop: write rounds N, 2N and so on as a stack, and not only the last", false},
     {"dtype", TYPE_WORDS, NULL, "the result's type", false},
     {0},
 };

@@ -81,7 +81,7 @@ static bool join_chain(const Plan *plan, int index, int64_t largest_cache)
     if (!can_be_in_chain(task))
         return false;
     const PlannedArray *result = plan_array(plan, task->result);
-    if (result->must_be_stored || result->read_in == UNREAD || result->read_in == STORED)
+    if (result->is_kept || result->must_be_stored || result->read_in == UNREAD || result->read_in == STORED)
         return false;
     /* Only the tiles of a lone copy follow chunks of any shape. */
     for (int i = 0; i < task->input_count; i++) {
@@ -90,6 +90,8 @@ static bool join_chain(const Plan *plan, int index, int64_t largest_cache)
             return false;
     }
     const Task *last = plan->tasks[result->read_in];
+    if (task->loop != last->loop || task->varies != last->varies)
+        return false;
     return can_wait(plan, index, result->read_in) && (!plan->has_checkpoints || checkpoints_allow(plan, task, last)) &&
            chain_prepend(last->chain, &task->stage);
 }
@@ -134,12 +136,18 @@ static void find_chains(const Plan *plan, bool fuses, int64_t largest_cache)
             take_inputs_of_chain(plan->tasks[i]);
 }
 
+int plan_finished_with(const Plan *plan, int index)
+{
+    const Task *task = plan->tasks[index];
+    return task->loop ? plan->steps[task->loop->step].own_task : task->runs_in;
+}
+
 static void find_spans(const Plan *plan)
 {
     for (PlannedStep *step = plan->steps; step->section; step++) {
         step->finishing_task = step->first_task;
         for (int i = step->first_task; i < step->end_task; i++)
-            step->finishing_task = (int)greatest(step->finishing_task, plan->tasks[i]->runs_in);
+            step->finishing_task = (int)greatest(step->finishing_task, plan_finished_with(plan, i));
     }
     for (int first = 0, last = 0; first < plan->step_count; first = ++last) {
         for (int step = first; step <= last; step++)
@@ -157,19 +165,31 @@ static void use_in(const Plan *plan, const Band *band, int task)
         plan_array(plan, band)->last = task;
 }
 
+static void keep_until(const Plan *plan, const Band *band, int task)
+{
+    if (band && (!plan_array(plan, band)->carried_by || task > plan_array(plan, band)->last))
+        use_in(plan, band, task);
+}
+
 static void find_last_uses(const Plan *plan)
 {
     for (int i = 0; i < plan->task_count; i++) {
         const Task *task = plan->tasks[i];
+        const Loop *loop = task_as_loop(task);
+        int until = task->loop ? plan_finished_with(plan, i) : i;
         for (int input = 0; input < task->input_count; input++)
-            use_in(plan, task->inputs[input], i);
-        use_in(plan, task->result, i);
-        use_in(plan, task->spare, i);
+            use_in(plan, task->inputs[input], until);
+        use_in(plan, task->result, until);
+        use_in(plan, task->spare, until);
+        for (int k = 0; loop && k < loop->carry_count; k++) {
+            use_in(plan, loop->carries[k].state, i);
+            use_in(plan, loop->carries[k].spare, i);
+        }
     }
     /* A result is kept for as long as a checkpoint may need it, unless it can be read back from its output. */
     for (const PlannedStep *step = plan->steps; step->section && plan->has_checkpoints; step++) {
         const PlannedStep *last = &plan->steps[plan->steps[step->last_reader].span_last];
-        use_in(plan, step->result, (step->written && !step->file ? plan->task_count : last->end_task) - 1);
+        keep_until(plan, step->result, (step->written && !step->file ? plan->task_count : last->end_task) - 1);
     }
 }
 
@@ -202,13 +222,35 @@ int task_steps(const Task *task, int steps[MAX_STAGES])
     return count + 1;
 }
 
+int task_shown_steps(const Plan *plan, const Task *task, int steps[MAX_STAGES])
+{
+    int shown = 0;
+    for (int i = 0, count = task_steps(task, steps); i < count; i++)
+        if (!plan->steps[steps[i]].hidden)
+            steps[shown++] = steps[i];
+    return shown;
+}
+
+static int list_others_in_loop(const Loop *loop, int step, int **others, Arena *arena)
+{
+    int count = 0;
+    *others = arena_allocate(arena, (loop->step - loop->first_step) * sizeof **others);
+    for (int i = loop->first_step; i < loop->step && *others; i++)
+        if (i != step)
+            (*others)[count++] = i;
+    return count;
+}
+
 int plan_fused_with(const Plan *plan, int step, int **others, Arena *arena)
 {
+    const Loop *loop = plan->steps[step].loop;
+    if (loop && !loop->apart)
+        return list_others_in_loop(loop, step, others, arena);
     int count = 0;
     *others = NULL;
     for (int i = plan->steps[step].first_task; i < plan->steps[step].end_task; i++) {
         int steps[MAX_STAGES];
-        for (int k = task_steps(plan->tasks[plan->tasks[i]->runs_in], steps) - 1; k >= 0; k--) {
+        for (int k = task_shown_steps(plan, plan->tasks[plan->tasks[i]->runs_in], steps) - 1; k >= 0; k--) {
             int place = 0;
             while (place < count && (*others)[place] < steps[k])
                 place++;

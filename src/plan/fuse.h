@@ -19,9 +19,14 @@ bool plan_cut_chain(const Plan *plan, const Task *task, const Band *wasted);
 /* Whether strips can come straight from an input's compressed chunks, with each one decoded only once. */
 bool plan_can_stream(const Band *input, int64_t largest_cache);
 
+/* The task with which this one has done its work for good: its chain's last, or its loop's. */
+int plan_finished_with(const Plan *plan, int index);
+
 /* The steps that have a stage in the task's chain, in order, or else its own. Returns how many there are. */
 int task_steps(const Task *task, int steps[MAX_STAGES]);
-/* The other steps that share a chain with this one, in order, and in the arena. Returns how many there are. */
+/* The same without the hidden ones. */
+int task_shown_steps(const Plan *plan, const Task *task, int steps[MAX_STAGES]);
+/* The other steps that share a chain or a loop's time with this one, in order, and in the arena. Returns how many there are. */
 int plan_fused_with(const Plan *plan, int step, int **others, Arena *arena);
 
 #endif

@@ -45,7 +45,9 @@ const char *lineage_describe(const void *plan, const OutputFile *file, Arena *ar
     }
     Job job = {.steps = arena_allocate(arena, count * sizeof *job.steps)};
     for (int i = 0; job.steps && i < end; i++)
-        if (leads[i]) {
+        if (leads[i] && !steps[i].hidden) {
+            if (steps[i].loop && steps[i].loop->first_step == i)
+                job.steps[job.step_count++].section = *steps[steps[i].loop->step].section;
             job.steps[job.step_count].section = *steps[i].section;
             shorten_outputs(&job.steps[job.step_count++].section, file, arena);
         }

@@ -171,16 +171,38 @@ static void write_png_head(const OutputFile *file, const Record *record, Arena *
         error_set_system(arena->error, code, "cannot write %s", file->pending.label);
 }
 
+static Record record_of(const OutputFile *file, const Outputs *outputs, Arena *arena)
+{
+    Record record = outputs->record;
+    if (outputs->describe)
+        record.job = outputs->describe(outputs->plan, file, arena);
+    return record;
+}
+
 /* All but the values. */
 static void write_headers(const OutputFile *file, const Outputs *outputs)
 {
     Arena brief = {.error = outputs->arena->error};
-    Record record = outputs->record;
-    if (outputs->describe)
-        record.job = outputs->describe(outputs->plan, file, &brief);
+    Record record = record_of(file, outputs, &brief);
     if (error_ok(brief.error))
         (file->format == FORMAT_HDF5 ? lay_out : write_png_head)(file, &record, &brief);
     arena_release(&brief);
+}
+
+static void open_region(Output *output, const Team *team, bool one_node, Error *error)
+{
+    int fd = output->file->fd;
+    int64_t *offset = &output->dataset.offset;
+    team_broadcast(team, 0, offset, sizeof *offset);
+    output->region = (Region){.fd = fd, .offset = *offset, .rect = array_rect(&output->dataset.info), .name = output->label};
+    int code = team->rank == 0 && output->dataset.name && output->dataset.level == 0
+                   ? file_reserve(fd, *offset, array_bytes(&output->dataset.info))
+                   : 0;
+    if (code != 0 && code != ENOTSUP)
+        error_set_system(error, code, "cannot reserve %s for %s", text_bytes(array_bytes(&output->dataset.info)).text,
+                         output->label);
+    output->region.maps = team_reduce_one(team, REDUCE_MIN, code == 0 && one_node && file_can_map(fd));
+    output->region.flushes = true;
 }
 
 static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *team, bool one_node)
@@ -199,20 +221,8 @@ static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *tea
     if (file->fd < 0)
         error_set_system(error, errno, "rank %d cannot reach the folder of %s, and all ranks must", team->rank,
                          file->pending.label);
-    for (Output *output = file->outputs; output; output = output->next) {
-        int64_t *offset = &output->dataset.offset;
-        team_broadcast(team, 0, offset, sizeof *offset);
-        output->region = (Region){
-            .fd = file->fd, .offset = *offset, .rect = array_rect(&output->dataset.info), .name = output->label};
-        int code = team->rank == 0 && output->dataset.name && output->dataset.level == 0
-                       ? file_reserve(file->fd, *offset, array_bytes(&output->dataset.info))
-                       : 0;
-        if (code != 0 && code != ENOTSUP)
-            error_set_system(error, code, "cannot reserve %s for %s",
-                             text_bytes(array_bytes(&output->dataset.info)).text, output->label);
-        output->region.maps = team_reduce_one(team, REDUCE_MIN, code == 0 && one_node && file_can_map(file->fd));
-        output->region.flushes = true;
-    }
+    for (Output *output = file->outputs; output; output = output->next)
+        open_region(output, team, one_node, error);
     return team_agree(team, error);
 }
 
@@ -222,6 +232,23 @@ bool outputs_begin(Outputs *outputs, const Team *team, bool one_node)
         if (!begin_file(file, outputs, team, one_node))
             return false;
     return true;
+}
+
+bool outputs_lay_out_again(const Outputs *outputs, Output *output, const Team *team, bool one_node)
+{
+    Error *error = outputs->arena->error;
+    Arena brief = {.error = error};
+    if (team->rank == 0 && error_ok(error)) {
+        const PendingFile *pending = &output->file->pending;
+        Record record = record_of(output->file, outputs, &brief);
+        coherence_drop_pages(pending->path); /* the library's writes are widened where there are no locks */
+        hdf5_lay_out(pending->path, pending->label, &(DatasetPlan *){&output->dataset}, 1, &record, error);
+    }
+    arena_release(&brief);
+    if (!team_agree(team, error))
+        return false;
+    open_region(output, team, one_node, error);
+    return team_agree(team, error);
 }
 
 bool outputs_publish(Outputs *outputs, const Team *team)

@@ -52,6 +52,8 @@ bool outputs_check(const Outputs *outputs, Source *const *sources, int source_co
 
 /* Collective. After beginning, every rank can write every output's region. */
 bool outputs_begin(Outputs *outputs, const Team *team, bool one_node);
+/* For a dataset whose shape has changed since, and of which nothing is written. */
+bool outputs_lay_out_again(const Outputs *outputs, Output *output, const Team *team, bool one_node);
 bool outputs_publish(Outputs *outputs, const Team *team);
 /* Removes whatever was not published. Safe in any state. */
 void outputs_end(Outputs *outputs);

@@ -5,6 +5,7 @@
  * for the tasks' own buffers: none at first, and more until every task fits. A chain that still does not is cut.
  */
 #include "comm/transport/connect.h"
+#include "ops/loop/body.h"
 #include "plan/buffers.h"
 #include "plan/frames.h"
 #include "plan/fuse.h"
@@ -32,6 +33,7 @@ typedef struct Placer {
     bool insist;   /* accept any tile size that fits */
     bool overruns; /* the tasks' tables lie outside the budget */
     int64_t live[STORE_COUNT];
+    int64_t resident; /* what the tasks of a loop's body keep while the others run, on the device and on the host */
     int64_t *expiring;  /* for each task and store, the bytes that are freed after it */
     const Task *stuck;  /* the last task that was tried */
     const Band *wasted; /* why that one was turned down, if not for memory */
@@ -45,8 +47,8 @@ static int64_t *expiring(const Placer *placer, int task, Store store)
 
 static bool fits(const Placer *placer, double share, int64_t device, int64_t host)
 {
-    device += placer->live[STORE_DEVICE];
-    host += placer->live[STORE_HOST] + (placer->budget.unified ? device : 0);
+    device += placer->live[STORE_DEVICE] + placer->resident;
+    host += placer->live[STORE_HOST] + placer->resident + (placer->budget.unified ? device : 0);
     return (double)device <= share * (double)placer->budget.device &&
            (double)host <= share * (double)placer->budget.host;
 }
@@ -60,11 +62,67 @@ static void keep_in_file(PlannedArray *array)
     array->mover->needless = true;
 }
 
+static void count_array(Placer *placer, const Band *band)
+{
+    if (band->store == STORE_NONE)
+        return;
+    placer->live[band->store] += band_bytes(band);
+    *expiring(placer, plan_array(placer->plan, band)->last, band->store) += band_bytes(band);
+}
+
+/* Lists the arrays of this shape that the loop carries, the spares last. Returns how many are not spares. */
+static int list_carried(Loop *loop, const ArrayInfo *shape, Band **bands, int *count)
+{
+    const Carry *end = loop->carries + loop->carry_count;
+    int needed = 0;
+    for (const Carry *carry = loop->carries; carry < end; carry++)
+        if (array_same_extent(&carry->state->info, shape)) {
+            bands[needed++] = carry->state;
+            if (!loop_carry_of(loop, carry->source))
+                bands[needed++] = carry->source;
+        }
+    *count = needed;
+    for (const Carry *carry = loop->carries; carry < end; carry++)
+        if (carry->spare && array_same_extent(&carry->state->info, shape))
+            bands[(*count)++] = carry->spare;
+    return needed;
+}
+
+/* They take each other's memory, so they are placed alike, when the first is made. Spares are granted as ghost rows are. */
+static void place_carried(Placer *placer, Loop *loop, const Band *made)
+{
+    static const Store STORES[] = {STORE_DEVICE, STORE_HOST, STORE_SCRATCH};
+    Band *bands[3 * MAX_CARRIES] = {0};
+    int count = 0, needed = list_carried(loop, &made->info, bands, &count);
+    if (bands[0] != made)
+        return;
+    int64_t ghost_rows = 0;
+    for (int i = 0; i < count && placer->with_ghosts; i++)
+        ghost_rows = greatest(ghost_rows, bands[i]->wanted_ghost_rows);
+    for (const Store *store = STORES; store < STORES + COUNT_OF(STORES); store++) {
+        int64_t bytes[STORE_COUNT] = {0};
+        for (int i = 0; i < count; i++) {
+            bands[i]->store = i < needed || (placer->with_ghosts && *store == STORE_DEVICE) ? *store : STORE_NONE;
+            bands[i]->ghost_rows = ghost_rows;
+            bytes[bands[i]->store] += band_bytes(bands[i]);
+        }
+        if (fits(placer, placer->share, bytes[STORE_DEVICE], bytes[STORE_HOST]))
+            break;
+    }
+    placer->crowded += made->store == STORE_DEVICE ? 0 : needed;
+    for (int i = 0; i < count; i++)
+        count_array(placer, bands[i]);
+}
+
 static void place_array(Placer *placer, Band *band, const Task *maker)
 {
     PlannedArray *array = band ? plan_array(placer->plan, band) : NULL;
     if (!array || (band->store == STORE_OUTPUT && !array->file))
         return;
+    if (array->carried_by) {
+        place_carried(placer, array->carried_by, band);
+        return;
+    }
     if (array->file)
         array->mover->needless = false;
     const Source *source = array->file ? array->file->source : NULL;
@@ -87,19 +145,26 @@ static void place_array(Placer *placer, Band *band, const Task *maker)
         if (!fits(placer, placer->share, 0, band_bytes(band)))
             band->store = band == maker->spare && maker->spare_is_optional ? STORE_NONE : STORE_SCRATCH;
     }
-    if (band->store == STORE_NONE)
-        return;
-    placer->live[band->store] += band_bytes(band);
-    *expiring(placer, array->last, band->store) += band_bytes(band);
+    count_array(placer, band);
 }
 
+/* All the arrays of a loop's body are there at once. */
 static void place_arrays_of(Placer *placer, int index)
 {
-    const Task *task = placer->plan->tasks[index];
-    if (task->runs_in == index) {
-        place_array(placer, task->result, task);
-        place_array(placer, task->spare, task);
+    const Plan *plan = placer->plan;
+    const Loop *loop = plan->tasks[index]->loop;
+    if (loop && index != loop->first_task)
+        return;
+    int end = loop ? index + loop->member_count : index + 1;
+    placer->resident = 0;
+    for (int i = index; i < end; i++) {
+        const Task *task = plan->tasks[i];
+        if (task->runs_in == i) {
+            place_array(placer, task->result, task);
+            place_array(placer, task->spare, task);
+        }
     }
+    placer->resident = loop ? body_resident_bytes(loop) : 0;
 }
 
 static void fit_at(const Plan *plan, Task *task, int64_t limit)
@@ -171,7 +236,7 @@ static void record_peaks(const Placer *placer, Task *task)
         placer->budget.unified ? 0 : device + buffers_device_bytes(plan) + placer->overhead.device;
     task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + buffers_host_bytes(plan) +
                              placer->overhead.host + (placer->budget.unified ? device : 0);
-    task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH];
+    task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH] + task->spool_bytes;
     for (int store = 0; store < STORE_COUNT; store++)
         plan->peak[store] = greatest(plan->peak[store], task->peak[store]);
 }
@@ -223,7 +288,7 @@ static int cut_chains(Placer *placer)
         Task *task = plan->tasks[i];
         place_arrays_of(placer, i);
         int stages = task->chain ? task->chain->stage_count : 1;
-        if (task->needless || placer->fitted_stages[i] == stages)
+        if (task->needless || task_as_loop(task) || placer->fitted_stages[i] == stages)
             continue;
         if (fit_task(placer, task))
             placer->fitted_stages[i] = stages;
@@ -329,7 +394,7 @@ static bool refuse(Placer *placer, Budget budget, int threads)
     return false;
 }
 
-/* Ghost rows are not worth any array's place on the device. */
+/* Ghost rows, and the spares of a loop, are not worth any array's place on the device. */
 static bool place_with_ghosts(Placer *placer, Budget budget, int threads)
 {
     const Plan *plan = placer->plan;
@@ -337,6 +402,9 @@ static bool place_with_ghosts(Placer *placer, Budget budget, int threads)
     bool wanted = false;
     for (int i = 0; i < plan->array_count; i++)
         wanted |= plan->arrays[i]->band.wanted_ghost_rows > 0;
+    for (int i = 0; i < plan->step_count; i++)
+        for (int k = 0; plan_loop_at(plan, i) && k < plan_loop_at(plan, i)->carry_count; k++)
+            wanted |= plan_loop_at(plan, i)->carries[k].spare != NULL;
     bool placed = place_within(placer, budget, threads);
     if (!placed || !wanted)
         return placed;
@@ -353,7 +421,7 @@ static int64_t count_traffic(const Plan *plan)
     double bytes = 0;
     for (int i = 0; i < plan->task_count; i++)
         if (!plan->tasks[i]->needless && plan->tasks[i]->sweep.locate && plan->tasks[i]->step >= plan->resumed_step)
-            bytes += (double)plan->tasks[i]->cost.received_bytes;
+            bytes += (double)plan->tasks[i]->cost.received_bytes * (double)plan->tasks[i]->runs;
     return (int64_t)fmin(bytes, 0x1p62);
 }
 
@@ -390,6 +458,8 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
     for (int i = 0; i < plan->task_count; i++) {
         Task *task = plan->tasks[i];
         task->context = context;
+        if (task_as_loop(task))
+            task->action->shape_arrays(task);
         if (task->spare && !task->action->shape_arrays(task)) {
             task->spare->info.rows = 0;
             task->spare = NULL;

@@ -2,6 +2,7 @@
 #ifndef PLAN_PLAN_H
 #define PLAN_PLAN_H
 
+#include "ops/loop/loop.h"
 #include "ops/op.h"
 #include "plan/budget.h"
 #include "plan/outputs.h"
@@ -11,6 +12,11 @@ typedef struct PlannedArray {
     int readers;
     const Band *file; /* a file that can serve instead */
     Task *mover;      /* the task that copies between the two */
+
+    bool is_kept;     /* something other than a task reads it, so it is in no chain */
+    Loop *carried_by; /* if it is a state, a source or a spare of that loop */
+    int64_t period;   /* a loop that makes it needs it in every so many rounds */
+    bool leads_to_carry;
 
     /* Set by plan_place. */
     bool must_be_stored;              /* or its chain would not fit, or would be wasteful */
@@ -24,16 +30,24 @@ typedef struct PlannedArray {
     double cost_by_rows, cost;
 } PlannedArray;
 
+/*
+ * A step of the job, or a hidden one. A loop has those around its body: before it a copy of each carried array, which
+ * takes over the name; after it the loop itself, and a copy of each result that is written.
+ */
 typedef struct PlannedStep {
     const Section *section;
     const Op *op;
+    const char *name, *stored_name; /* for later steps, if they can read it; in a checkpoint */
+    bool hidden;
+    int owner;  /* the step that a hidden copy's time counts for; otherwise this one */
+    Loop *loop; /* that it stands in, is, or is carried by */
     Outcome outcome;
     ArrayInfo info; /* of its result, or else of its first input */
     Band *result;
     Band *file; /* a plain output that holds the result, or NULL */
     bool used, written;
     bool corrected; /* release 0.1.0 got its result wrong, so that release's checkpoints of it are of no use */
-    int reads[MAX_INPUTS], read_count; /* the steps whose results it reads */
+    int *reads, read_count; /* the steps whose results it reads */
     int first_source, end_source;
     int last_reader; /* the last step that reads the result, or else this one */
     /* `own_task` is its op's. After `made_task` the result is complete, and the rest write it. */
@@ -59,6 +73,8 @@ typedef struct Plan {
     int resumed_step; /* those before it are not run */
     bool steps_apart; /* no chain may join two steps */
 
+    Job job;
+    Loop *open_loop; /* whose body is being built */
     bool failure_is_agreed; /* building has failed, and all ranks know */
     PlannedStep *steps;
     int step_count;
@@ -70,6 +86,7 @@ typedef struct Plan {
     int source_count;
     struct SourceStamp *source_stamps; /* set on rank 0, for checkpoints */
     Outputs outputs;
+    int snapshots_count;
 
     /* Set by plan_place. */
     int64_t slot_bytes; /* of the ring */
@@ -81,6 +98,13 @@ static inline PlannedArray *plan_array(const Plan *plan, const Band *band)
 {
     assert(&plan->arrays[band->id]->band == band);
     return plan->arrays[band->id];
+}
+
+/* The loop that this step is, or NULL. */
+static inline Loop *plan_loop_at(const Plan *plan, int step)
+{
+    Loop *loop = plan->steps[step].loop;
+    return loop && loop->step == step ? loop : NULL;
 }
 
 /*

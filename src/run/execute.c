@@ -3,6 +3,7 @@
 
 #include "comm/transport/connect.h"
 #include "core/stop.h"
+#include "engine/gather.h"
 #include "plan/fuse.h"
 #include "plan/inputs.h"
 #include "run/batch/scheduler.h"
@@ -16,7 +17,7 @@
 #define AGREEING_SECONDS 0.02
 enum { PIECES_IN_STRIDE = 2 };
 
-typedef struct Loop {
+typedef struct Course {
     Run *run;
     Context *context;
     Progress progress;
@@ -26,7 +27,7 @@ typedef struct Loop {
     /* Of that task. */
     int64_t pieces, last_agreement, next_agreement; /* in pieces of work done */
     double agreed;                                  /* when that was */
-} Loop;
+} Course;
 
 /* What the ranks want between two pieces of work, of which the greatest wins. */
 enum { REQUEST_NOTHING = 0, REQUEST_SAVE = 1, REQUEST_STOP = 2, REQUEST_FAIL = 3 };
@@ -36,65 +37,67 @@ static bool agree(Context *context)
     return team_agree(context->team, context->error);
 }
 
-static PlannedStep *current_step(const Loop *loop)
+static PlannedStep *current_step(const Course *course)
 {
-    const Plan *plan = &loop->run->plan;
-    return &plan->steps[plan->tasks[loop->task]->step];
+    const Plan *plan = &course->run->plan;
+    return &plan->steps[plan->tasks[course->task]->step];
 }
 
 /* Returns false where the work since the last position is worth waiting for, and cannot be saved yet. */
-static bool find_position(const Loop *loop, Position *position)
+static bool find_position(const Course *course, Position *position)
 {
-    const Plan *plan = &loop->run->plan;
-    const PlannedStep *step = current_step(loop);
-    const Task *task = plan->tasks[loop->task];
-    bool made = loop->task > plan->steps[step->span_last].made_task;
+    const Plan *plan = &course->run->plan;
+    const PlannedStep *step = current_step(course);
+    const Task *task = plan->tasks[course->task];
+    bool made = course->task > plan->steps[step->span_last].made_task;
     *position =
-        (Position){.step = made ? step->span_last + 1 : step->span_first, .stalls = loop->run->checkpoint.start.stalls};
+        (Position){.step = made ? step->span_last + 1 : step->span_first, .stalls = course->run->checkpoint.start.stalls};
+    if (task_as_loop(task))
+        return task->action->pause(task, &position->partial);
     if (made || step->span_first < step->span_last)
         return true;
-    if (loop->task == step->own_task && task->action->pause)
+    if (course->task == step->own_task && task->action->pause)
         return task->action->pause(task, &position->partial);
-    return loop->task <= plan->tasks[step->own_task]->runs_in;
+    return course->task <= plan->tasks[step->own_task]->runs_in;
 }
 
-static void save_or_stop(const Loop *loop, bool stop)
+static void save_or_stop(const Course *course, bool stop)
 {
-    Checkpoint *checkpoint = &loop->run->checkpoint;
-    const PlannedStep *step = current_step(loop);
+    Checkpoint *checkpoint = &course->run->checkpoint;
+    const PlannedStep *step = current_step(course);
     Position position;
-    if (!find_position(loop, &position))
+    if (!find_position(course, &position))
         return;
     /* A save that is merely due counts too, since the run may end without warning. */
     if (step->span_first < step->span_last && step->span_first == checkpoint->start.step &&
         !position_is_past(position, checkpoint->start))
         position.stalls++;
     if (checkpoint_is_behind(checkpoint, position) || (stop && !checkpoint->ours))
-        checkpoint_save(checkpoint, &loop->run->plan, position, loop->context);
+        checkpoint_save(checkpoint, &course->run->plan, position, course->context);
     if (stop)
-        error_set(loop->context->error, STATUS_STOPPED, "stopped on request, %s %s; run again with --resume",
+        error_set(course->context->error, STATUS_STOPPED, "stopped on request, %s %s; run again with --resume",
                   position_is_past(checkpoint->saved, checkpoint->start) ? "and saved to"
                                                                          : "too soon to add any work to",
                   checkpoint->path);
 }
 
 /* How many pieces this rank would do before the next agreement. */
-static int64_t propose_stride(Loop *loop)
+static int64_t propose_stride(Course *course)
 {
-    const Context *context = loop->context;
-    if (context->team->size == 1 || !loop->run->plan.tasks[loop->task]->action->steady)
+    const Context *context = course->context;
+    if (context->team->size == 1 || !course->run->plan.tasks[course->task]->action->steady)
         return 1;
-    double now = clock_now(), rate = (double)(loop->pieces - loop->last_agreement) / (now - loop->agreed);
+    double now = clock_now(), rate = (double)(course->pieces - course->last_agreement) / (now - course->agreed);
     double seconds = context->pause_seconds > 0 ? fmin(context->pause_seconds, AGREEING_SECONDS) : AGREEING_SECONDS;
-    loop->agreed = now;
-    return greatest(1, (int64_t)fmin(rate * seconds, (double)loop->pieces / PIECES_IN_STRIDE));
+    course->agreed = now;
+    return greatest(1, (int64_t)fmin(rate * seconds, (double)course->pieces / PIECES_IN_STRIDE));
 }
 
 /* Between two pieces of work. Returns whether to go on. */
-static bool attend(Loop *loop)
+static bool attend(Course *course)
 {
-    const Run *run = loop->run;
-    Context *context = loop->context;
+    const Run *run = course->run;
+    Context *context = course->context;
     if (run->scheduler)
         scheduler_attend(run->scheduler);
     Stop stop = stop_wanted();
@@ -103,54 +106,47 @@ static bool attend(Loop *loop)
     int64_t request = due ? REQUEST_SAVE : REQUEST_NOTHING;
     if (stop)
         request = REQUEST_STOP;
-    int64_t wishes[] = {error_ok(context->error) ? request : REQUEST_FAIL, -propose_stride(loop)};
+    int64_t wishes[] = {error_ok(context->error) ? request : REQUEST_FAIL, -propose_stride(course)};
     team_reduce(context->team, REDUCE_MAX, wishes, COUNT_OF(wishes));
     request = wishes[0];
-    loop->last_agreement = loop->pieces;
-    loop->next_agreement = loop->pieces + (request == REQUEST_NOTHING ? -wishes[1] : 1);
+    course->last_agreement = course->pieces;
+    course->next_agreement = course->pieces + (request == REQUEST_NOTHING ? -wishes[1] : 1);
     if (request == REQUEST_NOTHING)
         return true;
     if (request == REQUEST_FAIL)
         return agree(context);
     if (run->checkpoint.path) {
-        save_or_stop(loop, request == REQUEST_STOP);
+        save_or_stop(course, request == REQUEST_STOP);
     } else if (run->scheduler) {
         error_set(context->error, STATUS_STOPPED, "stopped on request");
     } else {
-        progress_end(&loop->progress);
+        progress_end(&course->progress);
         log_warning(context->log, "going on in spite of SIGUSR1, since the job has no checkpoint folder to save to");
         stop_decline();
     }
     return error_ok(context->error);
 }
 
-static void perform(Loop *loop, Task *task)
+static void perform(Course *course, Task *task)
 {
-    progress_begin(&loop->progress);
-    const Action *action = task->action;
-    if (action->begin)
-        action->begin(task);
-    else
-        task_start_sweep(task);
+    progress_begin(&course->progress);
+    task_begin(task);
     double start = task_share_done(task); /* past 0 if it is resumed */
-    loop->pieces = loop->last_agreement = loop->next_agreement = 0;
-    for (bool more = true; more && (loop->pieces < loop->next_agreement || attend(loop)); loop->pieces++) {
-        more = action->advance ? action->advance(task) : sweep_advance(&task->sweep, task->context);
-        progress_update(&loop->progress, task->section->name, task->doing ? task->doing : "computing", task_work(task),
+    course->pieces = course->last_agreement = course->next_agreement = 0;
+    for (bool more = true; more && (course->pieces < course->next_agreement || attend(course)); course->pieces++) {
+        more = task_advance(task);
+        progress_update(&course->progress, task->section->name, task->doing ? task->doing : "computing", task_work(task),
                         start, task_share_done(task));
     }
-    progress_end(&loop->progress);
-    if (agree(task->context) && task->context->verify && action->verify) {
-        DEVICE_CALL(task->context->device, finish);
-        action->verify(task);
-    }
-    if (action->end)
-        action->end(task);
+    progress_end(&course->progress);
+    task_verify(task);
+    if (task->action->end)
+        task->action->end(task);
 }
 
-static void run_task(Loop *loop, Task *task)
+static void run_task(Course *course, Task *task)
 {
-    Context *context = loop->context;
+    Context *context = course->context;
     int rank = context->team->rank;
     int64_t sizes[] = {band_pool_bytes(task->result, rank), band_pool_bytes(task->spare, rank), task->cost.buffer_bytes,
                        task->scratch_bytes};
@@ -163,116 +159,152 @@ static void run_task(Loop *loop, Task *task)
         band_open(task->inputs[i], context);
     task->buffers = pool_take(&context->pool, task->cost.buffer_bytes);
     task->scratch = pool_take(&context->pool, task->scratch_bytes);
-    if (task->resumed.done > 0)
-        checkpoint_restore_partial(&loop->run->checkpoint, &loop->run->plan, task);
+    if (task->resumed.done > 0 && !task_as_loop(task))
+        checkpoint_restore_partial(&course->run->checkpoint, &course->run->plan, task);
     if (agree(context))
-        perform(loop, task);
+        perform(course, task);
     context->device->backend->finish(context->device);
     pool_give(&context->pool, &task->scratch);
     pool_give(&context->pool, &task->buffers);
 }
 
 /* A step that the checkpoint has finished gets its result from there, and only writes its outputs again. */
-static void run_or_restore_task(Loop *loop)
+static void run_or_restore_task(Course *course)
 {
-    const Plan *plan = &loop->run->plan;
-    Checkpoint *checkpoint = &loop->run->checkpoint;
-    Task *task = plan->tasks[loop->task];
-    PlannedStep *step = current_step(loop);
+    const Plan *plan = &course->run->plan;
+    Checkpoint *checkpoint = &course->run->checkpoint;
+    Task *task = plan->tasks[course->task];
+    PlannedStep *step = current_step(course);
     bool restored = task->step < checkpoint->start.step;
-    if (!task->needless && !(restored && loop->task <= step->made_task))
-        run_task(loop, task);
-    if (!restored || loop->task != step->made_task)
+    if (task_as_loop(task))
+        checkpoint_restore_loop(checkpoint, plan, task);
+    if (!task->needless && !task->loop && !(restored && course->task <= step->made_task))
+        run_task(course, task);
+    if (!restored || course->task != step->made_task)
         return;
     step->outcome = checkpoint->outcomes[task->step];
     if (checkpoint_holds(checkpoint, task->step)) {
-        int64_t size = band_pool_bytes(step->result, loop->context->team->rank);
-        pool_make_room(&loop->context->pool, &size, 1);
-        band_open(step->result, loop->context);
-        checkpoint_restore_result(checkpoint, plan, task->step, loop->context);
+        int64_t size = band_pool_bytes(step->result, course->context->team->rank);
+        pool_make_room(&course->context->pool, &size, 1);
+        band_open(step->result, course->context);
+        checkpoint_restore_result(checkpoint, plan, task->step, course->context);
     }
 }
 
 /* A checkpoint takes the outcome as it is before the step's outputs, which a resumed job writes again. */
-static void note_result(const Loop *loop, int index)
+static bool note_result(const Course *course, int index)
 {
-    const Plan *plan = &loop->run->plan;
-    Checkpoint *checkpoint = &loop->run->checkpoint;
+    const Plan *plan = &course->run->plan;
+    Checkpoint *checkpoint = &course->run->checkpoint;
     PlannedStep *step = &plan->steps[index];
-    if (index < checkpoint->start.step || plan->tasks[step->made_task]->runs_in != loop->task)
-        return;
-    step->outcome.verified = loop->context->verify && step->result;
+    if (index < checkpoint->start.step || plan_finished_with(plan, step->made_task) != course->task)
+        return true;
+    step->outcome.verified = course->context->verify && step->result;
+    step->outcome.has_value = step->result && !step->hidden && array_is_single(&step->info);
+    if (step->outcome.has_value)
+        step->outcome.value = band_fetch_single(step->result, course->context);
     if (checkpoint->path)
         checkpoint->outcomes[index] = step->outcome;
+    return true;
 }
 
-static void take_time(const Loop *loop, double start)
+/* The steps of the body share what the loop has spent for them all. It is left with the whole. */
+static void share_loop_time(const Plan *plan, const Loop *loop)
 {
-    Context *context = loop->context;
-    double queued = 0;
-    if (!loop->run->plan.tasks[loop->task]->needless)
-        DEVICE_CALL(context->device, timer_take, &queued);
-    context->spent.seconds[PHASE_COMPUTE] += queued;
-    context_charge(context, PHASE_TOTAL, start);
+    Spent *own = &plan->steps[loop->step].outcome.spent, shared = *own;
+    for (int i = loop->first_step; i < loop->step; i++) {
+        spent_add(own, &plan->steps[i].outcome.spent, 1);
+        spent_add(&plan->steps[i].outcome.spent, &shared, 1.0 / (loop->step - loop->first_step));
+    }
 }
 
-static bool finish_step(const Loop *loop, PlannedStep *step)
+static bool finish_step(const Course *course, PlannedStep *step)
 {
-    Context *context = loop->context;
-    Outcome *outcome = &step->outcome;
+    Context *context = course->context;
+    Outcome *outcome = &step->outcome, *owner = &course->run->plan.steps[step->owner].outcome;
     team_slowest(context->team, (double *)&outcome->spent, SPENT_NUMBERS);
-    inputs_warn_of_suspects(&loop->run->plan, step);
+    inputs_warn_of_suspects(&course->run->plan, step);
     if (outcome->clipped > 0)
         log_warning(context->log, "[%s]: %" PRId64 " values were clipped: out of the integer type's range, or NaN",
                     step->section->name, outcome->clipped);
+    if (step->loop && step == &course->run->plan.steps[step->loop->step])
+        share_loop_time(&course->run->plan, step->loop);
+    if (owner != outcome) {
+        spent_add(&owner->spent, &outcome->spent, 1);
+        owner->clipped += outcome->clipped;
+    }
     return step->finished = agree(context);
 }
 
-static bool do_task(Loop *loop)
+/* Calls `visit` for each step that the task has worked for, as long as that returns true. */
+static bool each_step(const Course *course, bool (*visit)(const Course *course, int step))
+{
+    const Task *task = course->run->plan.tasks[course->task];
+    const Loop *loop = task_as_loop(task);
+    int steps[MAX_STAGES], count = task_steps(task, steps);
+    for (int i = loop ? loop->first_step : 0; loop && i < loop->step; i++)
+        if (!visit(course, i))
+            return false;
+    for (int i = 0; i < count; i++)
+        if (!visit(course, steps[i]))
+            return false;
+    return true;
+}
+
+static bool finish_if_through(const Course *course, int index)
+{
+    PlannedStep *step = &course->run->plan.steps[index];
+    return step->finishing_task != course->task || finish_step(course, step);
+}
+
+static void charge_steps(const Course *course, double start)
+{
+    const Plan *plan = &course->run->plan;
+    const Task *task = plan->tasks[course->task];
+    Context *context = course->context;
+    if (!task->needless)
+        context_take_timers(context);
+    context_charge(context, PHASE_TOTAL, start);
+    int steps[MAX_STAGES], count = task_steps(task, steps);
+    for (int i = 0; i < count; i++)
+        spent_add(&plan->steps[steps[i]].outcome.spent, &context->spent, 1.0 / count);
+}
+
+static bool do_task(Course *course)
 {
     double start = clock_now();
-    const Plan *plan = &loop->run->plan;
-    const Task *task = plan->tasks[loop->task];
-    Context *context = loop->context;
+    const Task *task = course->run->plan.tasks[course->task];
+    Context *context = course->context;
     context->spent = (Spent){0};
-    run_or_restore_task(loop);
-    for (PlannedArray *array = loop->ending[loop->task]; array; array = array->next_ending)
+    run_or_restore_task(course);
+    each_step(course, note_result);
+    for (PlannedArray *array = course->ending[course->task]; array; array = array->next_ending)
         band_close(&array->band, context);
-    take_time(loop, start);
-    if (!agree(context)) {
-        if (context->error->cause != CAUSE_STEP)
-            error_prefix(context->error, arena_format(plan->arena, "[%s]", task->section->name));
-        return false;
-    }
-    int steps[MAX_STAGES], count = task_steps(task, steps);
-    for (int i = 0; i < count; i++) {
-        PlannedStep *step = &plan->steps[steps[i]];
-        spent_add(&step->outcome.spent, &context->spent, 1.0 / count);
-        note_result(loop, steps[i]);
-        if (step->finishing_task == loop->task && !finish_step(loop, step))
-            return false;
-    }
-    return true;
+    charge_steps(course, start);
+    if (agree(context))
+        return each_step(course, finish_if_through);
+    error_blame_step(context->error, task->section->name);
+    return false;
 }
 
 bool execute_run(Run *run)
 {
     Plan *plan = &run->plan;
     Context *context = run->context;
-    Loop loop = {.run = run,
+    Course course = {.run = run,
                  .context = context,
                  .progress = progress_create(context->log),
                  .ending = arena_allocate(plan->arena, plan->task_count * sizeof(PlannedArray *))};
-    for (int i = 0; loop.ending && i < plan->array_count; i++) {
-        plan->arrays[i]->next_ending = loop.ending[plan->arrays[i]->last];
-        loop.ending[plan->arrays[i]->last] = plan->arrays[i];
+    for (int i = 0; course.ending && i < plan->array_count; i++) {
+        plan->arrays[i]->next_ending = course.ending[plan->arrays[i]->last];
+        course.ending[plan->arrays[i]->last] = plan->arrays[i];
     }
     context->wants = arena_allocate(plan->arena, (size_t)context->team->size * MAX_INPUTS * sizeof *context->wants);
     context->tiles = arena_allocate(plan->arena, context->team->size * sizeof *context->tiles);
     ring_open(&context->ring, context->device, plan->slot_bytes);
-    bool good = exchange_open(&context->exchange, plan->pieces) && loop.ending;
-    for (; good && loop.task < plan->task_count; loop.task++)
-        good = do_task(&loop);
+    bool good = exchange_open(&context->exchange, plan->pieces) && course.ending;
+    for (; good && course.task < plan->task_count; course.task++)
+        good = do_task(&course);
     if (good && context->team->rank == 0)
         stamp_outcome(plan);
     if (good && outputs_publish(&plan->outputs, context->team))
@@ -280,5 +312,8 @@ bool execute_run(Run *run)
     exchange_rest(&context->exchange);
     for (int i = 0; i < plan->array_count; i++)
         band_close(&plan->arrays[i]->band, context);
+    for (int i = 0; i < plan->task_count; i++)
+        if (plan->tasks[i]->snapshots)
+            snapshots_close(plan->tasks[i]->snapshots);
     return error_ok(context->error);
 }

@@ -40,6 +40,9 @@ bool run_equip(const Run *run, const Machine *machine, const Settings *settings)
     context->multiprocessors = machine->fewest_multiprocessors;
     context->capabilities = machine->capabilities;
     context->verify = settings->verify;
+    context->compiling = context->device->backend->compiler ? settings->compiling : COMPILE_NEVER;
+    if (settings->compiling == COMPILE_ALL && context->compiling == COMPILE_NEVER)
+        log_warning(run->plan.log, "compile = yes has no effect; it applies to a GPU");
     for (int i = 0; i < run->plan.task_count && error_ok(context->error); i++)
         if (run->plan.tasks[i]->uses_blas) {
             context->device->backend->load_blas(context->device);
@@ -84,7 +87,10 @@ void run_end(Run *run)
     const Plan *plan = &run->plan;
     outputs_end(&run->plan.outputs);
     for (const PlannedStep *step = plan->steps; step < plan->steps + plan->step_count; step++)
-        if (step->finished && step->outcome.unconverged)
+        if (step->finished && step->outcome.unconverged && step->outcome.has_until)
+            error_set(run->context->error, STATUS_UNCONVERGED, "until in [%s] did not hold within %lld rounds; the outputs are written",
+                      step->section->name, (long long)step->outcome.iterations);
+        else if (step->finished && step->outcome.unconverged)
             error_set(run->context->error, STATUS_UNCONVERGED,
                       "[%s] did not meet its tolerance in %lld iterations: %s; the outputs are written",
                       step->section->name, (long long)step->outcome.iterations,

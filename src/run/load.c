@@ -2,7 +2,7 @@
 
 #include "formats/file.h"
 #include "job/ini.h"
-#include "ops/op.h"
+#include "ops/loop/repeat.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -28,7 +28,7 @@ bool load_job(Job *job, const JobText *text, Arena *arena)
         ops[i] = &OPS[i]->syntax;
     return error_ok(arena->error) &&
            job_read(job, text,
-                    &(Grammar){.job_keys = JOB_KEYS, .step_keys = STEP_KEYS, .ops = ops, .op_count = OP_COUNT}, arena);
+                    &(Grammar){.job_keys = JOB_KEYS, .step_keys = STEP_KEYS, .loop_keys = OP_REPEAT.syntax.keys, .ops = ops, .op_count = OP_COUNT}, arena);
 }
 
 /* Reads the job with some variables before its own. */

@@ -15,6 +15,7 @@ const Key JOB_KEYS[] = {
     {"scratch", "FOLDER", NULL, "for arrays that fit in neither; by default $TMPDIR or /var/tmp", false},
     {"verify", FORM_FLAG, "no", "check each step's result by an independent method", false},
     {"fuse", FORM_FLAG, "yes", "run local steps together, tile by tile; with no, each has its own times", false},
+    {"compile", "auto yes no", "auto", "compile formulas for the GPU: for large work, for any, or never", false},
     {"report", "FILE", NULL, "write a JSON report here; - is standard output", false},
     {"checkpoint", "FOLDER", NULL, "save the job's state here, at the interval and on SIGUSR1", false},
     {"checkpoint_every", "TIME", "10m", "the interval, such as 30s, 10m or 2h", false},
@@ -91,6 +92,8 @@ static const char *const BACKENDS[] = {
     [BACKEND_CPU] = "cpu",
 };
 
+static const char *const COMPILING[] = {[COMPILE_NEVER] = "no", [COMPILE_LARGE] = "auto", [COMPILE_ALL] = "yes"};
+
 bool settings_read(Settings *settings, const Section *section, Variables variables)
 {
     settings->report = section_text(section, "report");
@@ -101,6 +104,7 @@ bool settings_read(Settings *settings, const Section *section, Variables variabl
     settings->host_bytes = section_bytes(section, "host_memory");
     settings->verify = section_flag(section, "verify");
     settings->fuse = section_flag(section, "fuse");
+    settings->compiling = CHOICE(COMPILING, section_word(section, "compile"));
     settings->scratch = section_text(section, "scratch");
     settings->checkpoint = section_text(section, "checkpoint");
     settings->checkpoint_seconds = section_seconds(section, "checkpoint_every");

@@ -2,7 +2,7 @@
 #ifndef RUN_SETTINGS_H
 #define RUN_SETTINGS_H
 
-#include "comm/transport/exchange.h"
+#include "engine/context.h"
 #include "job/value.h"
 
 typedef enum BackendChoice { BACKEND_AUTO, BACKEND_CUDA, BACKEND_CPU } BackendChoice;
@@ -13,6 +13,7 @@ typedef struct Settings {
     TransportKind transport;
     int threads;
     bool verify, fuse;
+    Compiling compiling;
     int64_t device_bytes, host_bytes;
     const char *scratch, *report;
 

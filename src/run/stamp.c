@@ -1,28 +1,20 @@
 #include "run/stamp.h"
 
+#include "core/checksum.h"
+
 #include <fcntl.h>
 #include <inttypes.h>
 #include <time.h>
 #include <unistd.h>
 
-/* FNV-1a. */
-#define HASH_START UINT64_C(0xcbf29ce484222325)
-#define HASH_PRIME UINT64_C(0x100000001b3)
-
 enum { SAMPLES = 8, SAMPLE_BYTES = 2048, MARK_AT = 16 };
 /* The stamp of an output is that of the job, one of these, and that of the further files if there are any. */
 enum { MARK_WHOLE = '.', MARK_UNCONVERGED = '?' };
 
-static void mix(uint64_t *hash, const void *data, int64_t bytes)
-{
-    for (int64_t i = 0; i < bytes; i++)
-        *hash = (*hash ^ ((const unsigned char *)data)[i]) * HASH_PRIME;
-}
-
 static void mix_number(uint64_t *hash, int64_t number)
 {
     for (int shift = 0; shift < 64; shift += 8)
-        mix(hash, &(unsigned char){(unsigned char)((uint64_t)number >> shift)}, 1);
+        hash_mix(hash, &(unsigned char){(unsigned char)((uint64_t)number >> shift)}, 1);
 }
 
 static void mix_time(uint64_t *hash, struct timespec time)
@@ -41,7 +33,7 @@ static Label label_of(uint64_t hash)
 Label stamp_of_text(const char *text)
 {
     uint64_t hash = HASH_START;
-    mix(&hash, text, (int64_t)strlen(text));
+    hash_mix(&hash, text, (int64_t)strlen(text));
     return label_of(hash);
 }
 
@@ -55,7 +47,7 @@ static void mix_samples(uint64_t *hash, const SourceFile *file)
     int64_t bytes = least(file->seen.st_size, SAMPLE_BYTES);
     for (int i = 0; i < SAMPLES; i++)
         if (file_read(fd, sample, bytes, (file->seen.st_size - bytes) * i / (SAMPLES - 1)) == 0)
-            mix(hash, sample, bytes);
+            hash_mix(hash, sample, bytes);
     close(fd);
 }
 
@@ -118,7 +110,7 @@ SourceStamp stamp_of_source(const Source *source)
 static SourceStamp stamp_of_plan(const Plan *plan, time_t new_time)
 {
     Hashes hashes = {HASH_START, HASH_START};
-    mix(&hashes.datasets, plan->outputs.record.job, (int64_t)strlen(plan->outputs.record.job));
+    hash_mix(&hashes.datasets, plan->outputs.record.job, (int64_t)strlen(plan->outputs.record.job));
     for (int i = 0; i < plan->source_count; i++)
         mix_source(&hashes, &plan->sources[i]->files, &plan->outputs, new_time);
     return stamp_of(hashes);

@@ -80,6 +80,17 @@ static void evaluate(Device *device, const Evaluation *work)
     spoil(device, "evaluate", &work->output);
 }
 
+/* It spoils the last output, which must be of float32. */
+static void run_strips(Device *device, const StripLaunch *launch)
+{
+    (real == &CPU_BACKEND ? imitate_strips : real->run_strips)(device, launch);
+    const StripArray *last = &launch->arrays[MAX_STRIP_ARRAYS - 1];
+    while (!last->data)
+        last--;
+    Rect rect = {.frames = 1, .rows = last->count[ALONG_ROWS], .columns = last->count[ALONG_COLUMNS]};
+    spoil(device, "strips", &(View){last->data, TYPE_FLOAT32, 1, rect, last->pitch, last->frame_stride, true});
+}
+
 static void paint(Device *device, const Painting *work)
 {
     real->paint(device, work);
@@ -149,6 +160,9 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     faulty.product = product;
     faulty.filter = filter;
     faulty.evaluate = evaluate;
+    faulty.run_strips = run_strips;
+    if (real == &CPU_BACKEND && getenv("FAULT_COMPILER"))
+        faulty.compiler = &IMITATED_COMPILER;
     faulty.paint = paint;
     faulty.reduce = reduce;
     faulty.quantile = quantile;

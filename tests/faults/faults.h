@@ -4,6 +4,7 @@
  *   FAULT_KERNEL  this kernel adds FAULT_BY to the element at FAULT_ROW and FAULT_COLUMN of what it writes, on the
  *                 rank FAULT_RANK. Negative places count from the end.
  *   FAULT_TENSOR  the CPU imitates tensor cores. 1 stands for Hopper's, and 86 for those of compute capability 8.6.
+ *   FAULT_COMPILER the CPU imitates NVRTC, with this header, which is tests/jobs/warps.hpp
  *   FAULT_LATE    the CPU's queues run as late as the waits allow
  *   FAULT_SKIP    with that, these waits do nothing: "join", "await", "has_passed" or "finish"
  *   FAULT_LINKS   the CPU imitates the ways between GPUs that are named: "peer", "nccl", or "peer nccl"
@@ -12,7 +13,7 @@
  *   FAULT_BUSY    the job claims enough traffic for NCCL
  *   FAULT_BUSES   a letter for each rank: the GPU that it claims to have
  *   FAULT_SLICES  with that, a digit for each rank: its MIG slice of the GPU
- *   FAULT_TRACE   each chunk that is inflated, and each tile that the CPU packs, prints a line
+ *   FAULT_TRACE   each chunk that is inflated, tile that the CPU packs and kernel that it compiles prints a line
  *   FAULT_LOCKS   every lock fails with this errno value
  *   FAULT_ALONE   locks succeed and keep nobody out, as if each job had a host of its own: "flock", or "flock fcntl"
  *   FAULT_HOST    the name of the host
@@ -40,5 +41,8 @@ void imitate_links(Backend *backend, const char *links);
 /* Gives the CPU's back end the guard's kernels, and returns the capabilities that FAULT_TENSOR names. */
 Capabilities imitate_tensor_cores(Backend *backend, const char *card);
 void imitate_tensor_product(const Product *product);
+
+extern const Compiler IMITATED_COMPILER;
+void imitate_strips(Device *device, const StripLaunch *launch);
 
 #endif

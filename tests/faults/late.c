@@ -15,6 +15,7 @@ enum { COMPUTE, TRANSFER, QUEUES };
     DO(compare, Comparison) DO(survey, Survey) DO(pack, Packing) DO(product, Product) DO(fold, Fold) \
     DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram) \
     DO(paint, Painting) DO(profile, Profiling) DO(check, SumCheck) DO(pick, Picking) DO(mend, Mending) \
+    DO(run_strips, StripLaunch) \
     DO(reduce, Reducing) DO(quantile, Quantiling)
 // clang-format on
 

@@ -9,6 +9,7 @@ static const Key SETTINGS[] = {{"threads", "N"}, {"host_memory", "SIZE"}, {0}};
 static const Key STEP[] = {{"op", "NAME"}, {"output", "LIST"}, {0}};
 static const Key MEAN[] = {{"input", "ARRAY", NULL, "the array", true}, {"size", "N", "3"}, {"weights", "ROWS"}, {0}};
 static const Key FILTER[] = {{"boundary", "reflect wrap keep", "reflect"}, {"sigma", "X", "1"}, {0}};
+static const Key LOOP[] = {{"times", "N", NULL, "the rounds", true}, {"carry", "PAIRS"}, {"until", "TEXT"}, {0}};
 static const Syntax *const OPS[] = {&(const Syntax){"mean", MEAN, FILTER}, &(const Syntax){"stencil", MEAN, NULL}};
 static const char *const VARIABLES[] = {"HOME=/home/me", "A=a, \"b\" ${A}", "EMPTY=", NULL};
 
@@ -31,7 +32,7 @@ static void read_value(const Section *section, const Entry *entry)
         else if (way == 3)
             REQUIRE((section_bytes(&own, entry->key) > 0) == error_ok(&error));
         else if (way == 4)
-            section_word_pair(&own, entry->key, (const char *[2]){0});
+            REQUIRE(section_words(&own, entry->key, (const char *[3]){0}, 3) <= 3);
         else if (way == 5)
             section_integer_pair(&own, entry->key, 0, 9, pair);
         else
@@ -59,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     Arena arena = {.error = &error};
     Job job;
     JobText text = {"job.ini", (const char *)data, size, VARIABLES};
-    require_verdict(job_read(&job, &text, &(Grammar){SETTINGS, STEP, OPS, COUNT_OF(OPS)}, &arena), &error);
+    require_verdict(job_read(&job, &text, &(Grammar){SETTINGS, STEP, LOOP, OPS, COUNT_OF(OPS)}, &arena), &error);
     if (error_ok(&error)) {
         if (job.settings.entry_count > 0)
             check_section(&job.settings);

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 from driver import BACKEND, LATE, PROGRAM, Driver
 from hypothesis import HealthCheck, Phase, settings
@@ -31,6 +33,14 @@ def tensor(tmp_path, tensor_cores):
         return Driver(tmp_path, f"{PROGRAM}-faulty", {"FAULT_TENSOR": "1"})
     if not tensor_cores:
         pytest.skip("this GPU runs no tensor kernel")
+    return Driver(tmp_path)
+
+
+@pytest.fixture
+def compiling(tmp_path):
+    """The program with a compiler: NVRTC on a GPU, and an imitation on the CPU."""
+    if BACKEND == "cpu":
+        return Driver(tmp_path, f"{PROGRAM}-faulty", {"FAULT_COMPILER": str(Path(__file__).with_name("warps.hpp"))})
     return Driver(tmp_path)
 
 

@@ -112,11 +112,12 @@ static bool write_text(hid_t object, const char *name, const char *value)
     return good;
 }
 
-static bool write_record(hid_t dataset, const ArrayInfo *info, const Record *record)
+static bool write_record(hid_t dataset, const DatasetPlan *plan, const Record *record)
 {
+    const Layout layouts[] = {plan->info.layout, LAYOUT_MATRIX, LAYOUT_VECTOR};
     return write_attribute(dataset, "gpubatch_format", H5T_NATIVE_INT, &(int){OUTPUT_FORMAT_VERSION}) &&
-           write_text(dataset, ATTRIBUTE_LAYOUT, layout_name(info->layout)) &&
-           write_attribute(dataset, ATTRIBUTE_ALPHA, H5T_NATIVE_INT, &(int){info->alpha}) &&
+           write_text(dataset, ATTRIBUTE_LAYOUT, layout_name(layouts[plan->dropped_axes])) &&
+           write_attribute(dataset, ATTRIBUTE_ALPHA, H5T_NATIVE_INT, &(int){plan->info.alpha}) &&
            write_text(dataset, "gpubatch_version", PACKAGE_VERSION) &&
            write_text(dataset, "gpubatch_job", record->job) &&
            (!record->stamp || write_text(dataset, ATTRIBUTE_STAMP, record->stamp));
@@ -134,10 +135,10 @@ Grid hdf5_choose_chunk(const ArrayInfo *info)
 }
 
 /* Puts a number for each of our axes into the order of the dataset's dimensions, and returns how many those are. */
-static int as_stored(const ArrayInfo *info, const int64_t ours[MAX_DIMENSIONS], hsize_t stored[MAX_DIMENSIONS])
+static int as_stored(const DatasetPlan *plan, const int64_t ours[MAX_DIMENSIONS], hsize_t stored[MAX_DIMENSIONS])
 {
     Axis axes[MAX_DIMENSIONS];
-    int count = layout_axes(info->layout, axes);
+    int count = layout_axes(plan->info.layout, axes) - plan->dropped_axes;
     for (int i = 0; i < count; i++)
         stored[i] = ours[axes[i]];
     return count;
@@ -153,7 +154,7 @@ static void choose_storage(hid_t creation, const DatasetPlan *plan)
     }
     hsize_t chunk[MAX_DIMENSIONS];
     int count =
-        as_stored(&plan->info,
+        as_stored(plan,
                   (int64_t[]){plan->chunk.frames, plan->chunk.rows, plan->chunk.columns, plan->info.channels}, chunk);
     H5Pset_chunk(creation, count, chunk);
     H5Pset_shuffle(creation);
@@ -164,7 +165,7 @@ static bool create_dataset(hid_t file, const char *label, DatasetPlan *plan, con
 {
     const ArrayInfo *info = &plan->info;
     hsize_t sizes[MAX_DIMENSIONS];
-    int count = as_stored(info, (int64_t[]){info->frames, info->rows, info->columns, info->channels}, sizes);
+    int count = as_stored(plan, (int64_t[]){info->frames, info->rows, info->columns, info->channels}, sizes);
     hid_t space = H5Screate_simple(count, sizes, NULL), links = H5Pcreate(H5P_LINK_CREATE),
           creation = H5Pcreate(H5P_DATASET_CREATE);
     H5Pset_create_intermediate_group(links, 1);
@@ -172,7 +173,7 @@ static bool create_dataset(hid_t file, const char *label, DatasetPlan *plan, con
     choose_storage(creation, plan);
     hid_t dataset =
         H5Dcreate2(file, plan->name, hdf5_native_type(plan->info.type), space, links, creation, H5P_DEFAULT);
-    bool good = dataset >= 0 && write_record(dataset, &plan->info, record);
+    bool good = dataset >= 0 && write_record(dataset, plan, record);
     plan->offset = good && plan->level == 0 && array_bytes(&plan->info) > 0 ? (int64_t)H5Dget_offset(dataset) : 0;
     if (!good || plan->offset < 0)
         hdf5_fail(error, "cannot write %s:%s", label, plan->name);
@@ -236,7 +237,7 @@ void chunk_writer_put(const ChunkWriter *writer, Rect place, const void *data, i
 {
     HDF5_TURN;
     hsize_t offset[MAX_DIMENSIONS];
-    as_stored(&writer->plan->info, (int64_t[]){place.frame, place.row, place.column, 0}, offset);
+    as_stored(writer->plan, (int64_t[]){place.frame, place.row, place.column, 0}, offset);
     if (error_ok(error) && H5Dwrite_chunk(writer->dataset, H5P_DEFAULT, 0, offset, bytes, data) < 0)
         fail_writing(writer, error);
 }

@@ -1,124 +1,72 @@
-#include "job/formula.h"
-#include "ops/broadcast.h"
-#include "ops/op.h"
+/* eval: a formula's arrays, its type, its shape and its neighbours. */
+/* NOLINTBEGIN(misc-no-recursion): statistics nest, and their number is limited. */
+#include "ops/eval/eval.h"
 
-#include <float.h>
+#include "engine/broadcast.h"
+#include "job/formula.h"
+#include "ops/eval/tiles.h"
+#include "ops/reduce/reduce.h"
+
+#include <stdlib.h>
 
 _Static_assert((int)MAX_FORMULA_ARRAYS <= (int)MAX_INPUTS, "each array of a formula is an input of its task");
 
-typedef struct Eval {
-    Formula formula;
-    int alpha_from;
-} Eval;
+/* What a formula shares with those in its statistics. */
+typedef struct Setting {
+    const char *key;
+    Type type;
+    Edges edges;
+    int boundary_count;
+    bool has_neighbours;
+    Band **bands; /* of the steps that they name, in the order of their arrays */
+    int band_count, bands_used;
+} Setting;
 
-static void reach(const Stage *stage, Rect output, Rect *inputs)
+static bool find_arrays(StepBuilder *builder, Setting *setting, const ParsedFormula *formula)
 {
-    for (int i = 0; i < stage->input_count; i++)
-        inputs[i] = broadcast_rect(&stage->inputs[i]->info, &stage->result->info, output);
-}
-
-static int64_t program_bytes(const Stage *stage)
-{
-    return ((const Eval *)stage->state)->formula.instruction_count * (int64_t)sizeof(Instruction);
-}
-
-static void make_program(const Stage *stage, Context *context, void *program)
-{
-    (void)context;
-    memcpy(program, ((const Eval *)stage->state)->formula.instructions, program_bytes(stage));
-}
-
-static Evaluation describe(const Stage *stage, const TileWork *work)
-{
-    const Eval *eval = stage->state;
-    Evaluation evaluation = {.instructions = work->constants,
-                             .instruction_count = eval->formula.instruction_count,
-                             .slot_count = eval->formula.slot_count,
-                             .alpha_from = eval->alpha_from,
-                             .output = work->output};
-    for (int i = 0; i < stage->input_count; i++)
-        evaluation.arrays[i] = broadcast_view(&stage->inputs[i]->info, &stage->result->info, &work->inputs[i]);
-    return evaluation;
-}
-
-static void compute(const Stage *stage, const TileWork *work)
-{
-    Evaluation evaluation = describe(stage, work);
-    DEVICE_CALL(work->device, evaluate, &evaluation);
-}
-
-static double operate(Operation operation, double a, double b, double c)
-{
-#define CASE(name, arity, value)                                                                                       \
-    case OPERATION_##name:                                                                                             \
-        return value;
-    switch (operation) {
-        EACH_OPERATION(CASE)
-    }
-#undef CASE
-    return NAN;
-}
-
-/* One element of the first row, with the value of instruction `nudged` moved by `units` in the last place. */
-static double value_at(const Evaluation *evaluation, int64_t column, int channel, int nudged, int units)
-{
-    Type type = evaluation->output.type;
-    double slots[MAX_SLOTS] = {0};
-    for (int n = 0; n < evaluation->instruction_count; n++) {
-        const Instruction *instruction = &evaluation->instructions[n];
-        double values[3];
-        for (int i = 0; i < 3; i++) {
-            Term term = instruction->terms[i];
-            if (term.kind == TERM_NUMBER)
-                values[i] = real_round(type, term.number);
-            else if (term.kind == TERM_SLOT)
-                values[i] = slots[term.index];
-            else
-                values[i] = broadcast_at(&evaluation->arrays[term.index], 0, 0, column, channel);
+    const Section *section = builder->section;
+    if (formula->uses_iteration && !builder->iteration)
+        return section_refuse(section, setting->key, "%s in [%s] uses iteration(), and stands in no [repeat] loop",
+                              setting->key, section->name);
+    if (formula->array_count == 0 && !formula->uses_iteration)
+        return section_refuse(section, setting->key, "%s in [%s]%s names no earlier step, so it has no shape",
+                              setting->key, section->name, setting->band_count ? " has a statistic that" : "");
+    setting->has_neighbours |= formula->first_shifted >= 0;
+    for (const FormulaArray *array = formula->arrays; array < formula->arrays + formula->array_count; array++) {
+        if (array->argument) {
+            if (!find_arrays(builder, setting, array->argument))
+                return false;
+            continue;
         }
-        double value = operate(instruction->operation, values[0], values[1], values[2]);
-        if (n == nudged && isfinite(value))
-            value += units * (type == TYPE_FLOAT32 ? fabs(value) * FLT_EPSILON + FLT_TRUE_MIN
-                                                   : fabs(value) * DBL_EPSILON + DBL_TRUE_MIN);
-        slots[instruction->slot] = real_round(type, value);
+        Band *band = builder->find(builder, setting->key, array->name, (ReadOptions){0});
+        setting->bands = arena_grow(builder->arena, (void *)setting->bands, setting->band_count, sizeof(Band *));
+        if (!band || !setting->bands)
+            return false;
+        setting->bands[setting->band_count++] = band;
+        if (type_as_float(band->info.type) == TYPE_FLOAT64)
+            setting->type = TYPE_FLOAT64;
     }
-    return slots[0];
+    return true;
 }
 
-/* Back ends differ in the last bits of log and exp. This is how far that can move an element. */
-static double leeway(const Evaluation *evaluation, int64_t column, int channel, double value)
+static void read_edges(const StepBuilder *builder, Setting *setting)
 {
-    double sum = 0;
-    for (int n = 0; n < evaluation->instruction_count; n++)
-        if (evaluation->instructions[n].operation == OPERATION_LOG ||
-            evaluation->instructions[n].operation == OPERATION_EXP)
-            for (int units = -8; units <= 8; units += 16) {
-                double moved = value_at(evaluation, column, channel, n, units);
-                sum += moved == value || (isnan(moved) && isnan(value)) ? 0 : fabs(moved - value);
-            }
-    return sum > 0 ? sum + 8 * fabs(value) * (evaluation->output.type == TYPE_FLOAT32 ? FLT_EPSILON : DBL_EPSILON)
-                   : sum;
+    Edges *edges = &setting->edges;
+    if (!section_key(builder->section, "boundary"))
+        return;
+    setting->boundary_count = builder_boundaries(builder, edges->boundaries);
+    edges->fill = section_number(builder->section, "fill");
+    bool fills = false;
+    for (int d = 0; d < DIRECTIONS; d++)
+        fills |= edges->boundaries[d] == BOUNDARY_CONSTANT;
+    if (!setting->has_neighbours)
+        builder_warn_unused(builder, "boundary", "to neighbours, such as u[-1, 0]");
+    if (!fills)
+        builder_warn_unused(builder, "fill", "to boundary = constant");
 }
 
-static void reference(const Stage *stage, const TileWork *work)
-{
-    const Eval *eval = stage->state;
-    const View *want = &work->output;
-    Evaluation evaluation = describe(stage, work);
-    for (int64_t i = 0; i < view_samples(want); i++) {
-        int64_t column = i / want->channels;
-        int channel = (int)(i % want->channels);
-        bool alpha = eval->alpha_from >= 0 && channel == want->channels - 1;
-        double value = alpha ? broadcast_at(&evaluation.arrays[eval->alpha_from], 0, 0, column, channel)
-                             : value_at(&evaluation, column, channel, -1, 0);
-        double off = fabs(element_load(want->data, want->type, i) - value),
-               allowed = alpha || off == 0 ? 0 : leeway(&evaluation, column, channel, value);
-        if (allowed == 0 || (isfinite(allowed) && !(off <= allowed)))
-            element_store(want->data, want->type, i, value);
-    }
-}
-
-static bool shape_result(const StepBuilder *builder, const Formula *formula, ArrayInfo *result)
+static bool shape_result(const StepBuilder *builder, const Setting *setting, const ParsedFormula *formula,
+                         ArrayInfo *result)
 {
     *result = (ArrayInfo){.frames = 1, .rows = 1, .columns = 1, .channels = 1};
     for (int i = 0; i < builder->operand_count; i++)
@@ -126,50 +74,154 @@ static bool shape_result(const StepBuilder *builder, const Formula *formula, Arr
     for (int i = 0; i < builder->operand_count; i++) {
         const ArrayInfo *info = builder->operands[i].info;
         if (!broadcast_widen(result, info))
-            return section_refuse(
-                builder->section, "formula",
-                "formula in [%s] cannot broadcast %s (%s) with the arrays before it (%s)%s", builder->section->name,
-                formula->names[i], array_shape_label(info).text, array_shape_label(result).text,
-                info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
+            return section_refuse(builder->section, setting->key,
+                                  "%s in [%s] cannot broadcast %s (%s) with the arrays before it (%s)%s", setting->key,
+                                  builder->section->name, formula->arrays[i].name, array_shape_label(info).text,
+                                  array_shape_label(result).text,
+                                  info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
         result->png = result->png ? result->png : info->png;
     }
     return true;
 }
 
-static bool prepare(StepBuilder *builder)
+/* What is wrong with giving the array so many offsets, or NULL. */
+static const char *object_to_offsets(const ArrayInfo *array, Layout result, int written)
 {
-    static const TileOp TILES = {.reach = reach,
-                                 .compute = compute,
-                                 .reference = reference,
-                                 .constant_bytes = program_bytes,
-                                 .make_constants = make_program};
+    if (array->layout == LAYOUT_SCALAR)
+        return "is a single number, which has no neighbours";
+    if (array->layout == LAYOUT_VECTOR && layout_has_channels(result))
+        return "lies along the channels, which have no neighbours";
+    if (array->layout == LAYOUT_VECTOR)
+        return written == 1 ? NULL : "is a vector, which takes one offset";
+    if (layout_has_frames(array->layout))
+        return written >= 2 ? NULL : "takes two offsets, or three with frames first";
+    return written == 2 ? NULL : "takes two offsets: rows, then columns";
+}
+
+/* Puts a neighbour's offsets along the result's axes, and notes how far they reach. */
+static bool place_neighbour(const StepBuilder *builder, const Setting *setting, const char *name, Term *term)
+{
     const Section *section = builder->section;
-    Eval *eval = builder_set_tile_op(builder, &TILES, sizeof *eval);
-    if (!eval || !formula_parse(&eval->formula, section, "formula"))
+    const ArrayInfo *array = builder->operands[term->index].info;
+    Eval *eval = builder->task.stage.state;
+    Edges *edges = &eval->formula.edges;
+    int16_t *along = term->offsets.along;
+    const char *objection = object_to_offsets(array, builder->result.layout, term->offsets.written);
+    if (objection)
+        return section_refuse(section, setting->key, "%s in [%s]: %s (%s) %s", setting->key, section->name, name,
+                              array_shape_label(array).text, objection);
+    if (along[ALONG_FRAMES] != 0 && setting->boundary_count == 2)
+        return section_refuse(section, "boundary",
+                              "boundary in [%s] must be one word or three, since %s has neighbours across frames",
+                              section->name, name);
+    if (builder->result.layout == LAYOUT_VECTOR) {
+        along[ALONG_ROWS] = along[ALONG_COLUMNS];
+        along[ALONG_COLUMNS] = 0;
+    }
+    for (int d = 0; d < DIRECTIONS; d++) {
+        eval->radii[term->index][d] = (int)greatest(eval->radii[term->index][d], abs(along[d]));
+        if (edges->boundaries[d] == BOUNDARY_KEEP) {
+            edges->kept_first[d] = (int)greatest(edges->kept_first[d], -along[d]);
+            edges->kept_last[d] = (int)greatest(edges->kept_last[d], along[d]);
+        }
+    }
+    return true;
+}
+
+static bool is_common(Operation operation)
+{
+#define IS(name, arity, value) || operation == OPERATION_##name
+    return false EACH_COMMON_OPERATION(IS);
+#undef IS
+}
+
+static bool take_instructions(const StepBuilder *builder, const Setting *setting, const ParsedFormula *parsed)
+{
+    Formula *formula = &((Eval *)builder->task.stage.state)->formula;
+    *formula = (Formula){parsed->instructions, parsed->instruction_count, parsed->slot_count, setting->edges, true};
+    formula->edges.kept = -1;
+    for (int d = 0; d < DIRECTIONS; d++)
+        if (formula->edges.boundaries[d] == BOUNDARY_KEEP)
+            formula->edges.kept = parsed->first_shifted;
+    for (int n = 0; n < parsed->instruction_count; n++) {
+        Instruction *instruction = &parsed->instructions[n];
+        formula->plain &= is_common(instruction->operation);
+        for (Term *term = instruction->terms; term < instruction->terms + COUNT_OF(instruction->terms); term++) {
+            formula->plain &= term->kind == TERM_NUMBER || term->kind == TERM_ARRAY || term->kind == TERM_SLOT;
+            if (term->kind == TERM_NEIGHBOUR && !place_neighbour(builder, setting, parsed->arrays[term->index].name, term))
+                return false;
+        }
+    }
+    return true;
+}
+
+static bool prepare_formula(StepBuilder *builder, Setting *setting, const ParsedFormula *formula);
+static Band *make_array(const StepBuilder *builder, Setting *setting, const FormulaArray *array);
+
+static bool prepare_statistic(StepBuilder *builder, Setting *setting, const FormulaArray *statistic)
+{
+    const ParsedFormula *argument = statistic->argument;
+    StepBuilder inner = builder_inner(builder);
+    Band *values = NULL;
+    if (formula_is_bare(argument))
+        values = make_array(builder, setting, argument->arrays);
+    else if (prepare_formula(&inner, setting, argument))
+        values = inner.add_inner(&inner);
+    return builder_add_band(builder, values) && reduce_prepare_all(builder, statistic->name, setting->type);
+}
+
+static Band *make_array(const StepBuilder *builder, Setting *setting, const FormulaArray *array)
+{
+    if (!array->argument)
+        return setting->bands[setting->bands_used++];
+    StepBuilder inner = builder_inner(builder);
+    return prepare_statistic(&inner, setting, array) ? inner.add_inner(&inner) : NULL;
+}
+
+static bool prepare_formula(StepBuilder *builder, Setting *setting, const ParsedFormula *formula)
+{
+    if (formula_is_bare(formula) && formula->arrays[0].argument)
+        return prepare_statistic(builder, setting, formula->arrays);
+    Eval *eval = builder_set_tile_op(builder, &EVAL_TILES, sizeof *eval);
+    if (!eval)
         return false;
-    if (eval->formula.name_count == 0)
-        return section_refuse(section, "formula", "formula in [%s] names no earlier step, so it has no shape",
-                              section->name);
-    Type type = TYPE_FLOAT32;
+    builder->task.stage.iteration = formula->uses_iteration ? builder->iteration : NULL;
     eval->alpha_from = -1;
-    for (int i = 0; i < eval->formula.name_count; i++) {
-        const Operand *operand = builder_add_operand(builder, "formula", eval->formula.names[i], (ReadOptions){0});
+    for (int i = 0; i < formula->array_count; i++) {
+        const Operand *operand = builder_add_band(builder, make_array(builder, setting, &formula->arrays[i]));
         if (!operand)
             return false;
-        type = type_as_float(operand->type) == TYPE_FLOAT64 ? TYPE_FLOAT64 : type;
         if (operand->info->alpha && eval->alpha_from < 0)
             eval->alpha_from = i;
     }
     ArrayInfo result;
-    if (!shape_result(builder, &eval->formula, &result))
+    if (!shape_result(builder, setting, formula, &result))
         return false;
     result.alpha = eval->alpha_from >= 0;
-    return builder_set_result(builder, &result, builder_work_type(builder, type));
+    return builder_set_result(builder, &result, setting->type) && take_instructions(builder, setting, formula);
+}
+
+bool eval_prepare(StepBuilder *builder, const char *key)
+{
+    ParsedFormula formula;
+    Setting setting = {.key = key, .type = TYPE_FLOAT32, .edges.boundaries = {BOUNDARY_REFLECT, BOUNDARY_REFLECT, BOUNDARY_REFLECT}};
+    if (!formula_parse(&formula, builder->section, key) || !find_arrays(builder, &setting, &formula))
+        return false;
+    setting.type = builder_work_type(builder, setting.type);
+    read_edges(builder, &setting);
+    return prepare_formula(builder, &setting, &formula);
+}
+
+static bool prepare(StepBuilder *builder)
+{
+    return eval_prepare(builder, "formula");
 }
 
 static const Key KEYS[] = {
     {"formula", "TEXT", NULL,
-     "earlier steps and numbers, with + - * /, comparisons, abs sqrt log exp min max clip where isnan", true},
+     "earlier steps, their neighbours such as u[-1, 0], and numbers, with NumPy's operators and functions", true},
+    KEY_BOUNDARY,
+    KEY_FILL,
     {0},
 };
 
@@ -177,6 +229,8 @@ const Op OP_EVAL = {
     .syntax = {"eval", KEYS, NULL},
     .summary = "a formula, element by element",
     .example = "[x]\nop = generate\nrows = 200\ncolumns = 300\npattern = normal\n\n"
-               "[leaky]\nop = eval\nformula = where(x > 0, x, x / 100)\noutput = leaky.h5\n",
+               "[slope]\nformula = where(x > mean(x), x[0, 1] - x[0, -1], 0)\nboundary = wrap\noutput = slope.h5\n",
     .prepare = prepare,
 };
+
+/* NOLINTEND(misc-no-recursion) */

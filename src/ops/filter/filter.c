@@ -5,9 +5,8 @@
 #include <inttypes.h>
 
 const Key FILTER_KEYS[] = {
-    {"boundary", "reflect mirror nearest wrap constant keep", "reflect",
-     "what lies beyond the edge; a pair sets rows, then columns", false},
-    {"fill", "X", "0", "the value beyond the edge with boundary = constant", false},
+    KEY_BOUNDARY,
+    KEY_FILL,
     {"iterations", "N", "1", "how many times to apply the filter", false},
     {"tolerance", "X", NULL, "stop once no cell changes by more than this in one iteration", false},
     {"check_every", "N", "100", "how many iterations lie between checks of the tolerance", false},
@@ -17,18 +16,14 @@ const Key FILTER_KEYS[] = {
     {0},
 };
 
-static const char *const BOUNDARIES[] = {
-    [BOUNDARY_REFLECT] = "reflect", [BOUNDARY_MIRROR] = "mirror",     [BOUNDARY_NEAREST] = "nearest",
-    [BOUNDARY_WRAP] = "wrap",       [BOUNDARY_CONSTANT] = "constant", [BOUNDARY_KEEP] = "keep",
-};
-
 static void read_boundary(const StepBuilder *builder, Filter *filter, Type type)
 {
     const Section *section = builder->section;
-    const char *pair[2];
-    section_word_pair(section, "boundary", pair);
-    filter->boundary_y = CHOICE(BOUNDARIES, pair[0]);
-    filter->boundary_x = CHOICE(BOUNDARIES, pair[1]);
+    Boundary boundaries[DIRECTIONS];
+    if (builder_boundaries(builder, boundaries) > 2)
+        section_refuse(section, "boundary", "boundary in [%s] takes one word, or two for rows and columns", section->name);
+    filter->boundary_y = boundaries[ALONG_ROWS];
+    filter->boundary_x = boundaries[ALONG_COLUMNS];
     double fill = section_number(section, "fill");
     if (filter->boundary_y != BOUNDARY_CONSTANT && filter->boundary_x != BOUNDARY_CONSTANT)
         builder_warn_unused(builder, "fill", "to boundary = constant");
@@ -70,6 +65,8 @@ FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind)
     Filter *filter = &step->filter;
     filter->kind = kind;
     filter->steps = 1;
+    if (kind == FILTER_STENCIL)
+        step->instructions = arena_allocate(builder->arena, (MOST_COMPILED_TAPS + 1) * sizeof(Instruction));
     filter->height = input->info->rows;
     read_boundary(builder, filter, input->type);
     filter->naive = section_is(section, "method", "naive");

@@ -21,7 +21,22 @@ typedef struct FilterStep {
     double sigmas[2]; /* of a gaussian */
 
     Difference *changes; /* on the device, if the pass in progress finds its largest change; otherwise NULL */
+
+    /* Of a stencil that may be compiled. */
+    Formula formula;
+    Instruction *instructions; /* room for one a tap, and one more */
+    int compiled_steps;        /* the most iterations in a compiled pass, or 0 */
+    struct Compiled *kernels;  /* for one iteration, two and so on */
 } FilterStep;
+
+enum { MOST_COMPILED_TAPS = 49 };
+
+/* For the weight at a place of the window, in row-major order. */
+static inline Tap filter_tap(const FilterStep *step, Type type, int place, double weight)
+{
+    int width = 2 * step->filter.radius_x + 1;
+    return (Tap){place / width, place % width, real_round(type, weight / step->divisor)};
+}
 
 extern const Key FILTER_KEYS[];
 

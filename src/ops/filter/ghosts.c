@@ -1,18 +1,7 @@
 #include "ops/filter/ghosts.h"
 
 #include "engine/gather.h"
-
-/* What a pass of a 3 x 3 filter gets through in the time that an exchange takes, however small. */
-#define GPU_EXCHANGE_BYTES (256 * MIB)
-#define THREAD_EXCHANGE_BYTES (128 * KIB)
-/* So a band and its halos are shorter than the array, even where they wrap. */
-enum { HALOS_IN_BAND = 3 };
-
-static int64_t row_bytes(const Task *task)
-{
-    const ArrayInfo *info = &task->result->info;
-    return greatest(info->frames * info->columns * array_pixel_bytes(info), 1);
-}
+#include "engine/ghosts.h"
 
 /* Roughly, over that of a 3 x 3 filter. */
 static double cost_of_cell(const Filter *filter)
@@ -22,18 +11,11 @@ static double cost_of_cell(const Filter *filter)
     return fmax(1, filter_cells(filter) / 16.0);
 }
 
-/*
- * With an exchange every p passes, a pass costs 1/p of one and computes about p halos in vain. The sum is least where
- * the two are equal.
- */
 static int64_t best_depth(const Task *task, const FilterStep *step, int64_t halo)
 {
-    const Context *context = task->context;
-    double exchange =
-        (double)(device_is_gpu(context->device) ? GPU_EXCHANGE_BYTES : THREAD_EXCHANGE_BYTES * context->most_threads);
-    int64_t passes = (int64_t)sqrt(exchange / ((double)halo * (double)row_bytes(task) * cost_of_cell(&step->filter)));
+    double row_bytes = (double)ghosts_row_bytes(task->result) * cost_of_cell(&step->filter);
+    int64_t passes = ghosts_best_passes(task->result, halo, row_bytes, task->context);
     int64_t run = step->check_every ? least(step->check_every, step->iterations) : step->iterations;
-    passes = least(passes, task->result->info.rows / task->ranks / HALOS_IN_BAND / halo);
     int64_t depth = least(passes * halo, least(run, passes * halo) * step->filter.radius_y);
     return depth > halo ? depth : 0;
 }
@@ -55,7 +37,7 @@ static int64_t room_of(const Band *band)
 
 int64_t ghosts_depth(const Task *task, const FilterStep *step, int64_t limit)
 {
-    int64_t depth = least(least(room_of(task->result), room_of(task->spare)), limit / 2 / row_bytes(task));
+    int64_t depth = least(least(room_of(task->result), room_of(task->spare)), limit / 2 / ghosts_row_bytes(task->result));
     return step->source_input ? least(depth, room_of(task->inputs[step->source_input])) : depth;
 }
 
@@ -63,18 +45,6 @@ void ghosts_fill_source(const Task *task, const FilterStep *step, int64_t depth)
 {
     if (!step->source_input || depth == 0)
         return;
-    Context *context = task->context;
-    const Band *source = task->inputs[step->source_input];
-    for (int below = 0; below < 2; below++) {
-        for (int rank = 0; rank < task->ranks; rank++) {
-            Rect owned = band_owned(source, rank);
-            int64_t first = below ? owned.row + owned.rows : owned.row - depth;
-            Rect ghosts = rect_with_rows(owned, first, first + depth);
-            context->wants[rank] =
-                step->filter.boundary_y == BOUNDARY_WRAP ? ghosts : rect_intersect(ghosts, array_rect(&source->info));
-        }
-        View to = view_part(&source->view, context->wants[context->team->rank]);
-        gather_add(source, context, context->wants, &to);
-    }
-    gather_finish(context);
+    ghosts_add(task->inputs[step->source_input], task->context, depth, step->filter.boundary_y == BOUNDARY_WRAP);
+    gather_finish(task->context);
 }

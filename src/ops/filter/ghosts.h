@@ -1,7 +1,4 @@
-/*
- * Deep halos for an iterated filter. A pass that exchanges also computes ghost rows beyond its band. The passes after
- * it read those in place and need no exchange, and each leaves fewer, until they are used up.
- */
+/* The deep halos of an iterated filter, as engine/ghosts.h describes them. */
 #ifndef OPS_FILTER_GHOSTS_H
 #define OPS_FILTER_GHOSTS_H
 

@@ -4,8 +4,10 @@
  */
 #include "engine/chain_task.h"
 #include "engine/chain_verify.h"
+#include "engine/compile/compiled.h"
 #include "engine/differ.h"
 #include "engine/move.h"
+#include "ops/filter/compiled.h"
 #include "ops/filter/ghosts.h"
 #include "ops/filter/pass.h"
 
@@ -17,17 +19,18 @@ typedef struct Passes {
     int64_t deepest_halo; /* in rows; 0 if every pass exchanges its own */
     Stage stage;          /* of that pass */
     Chain chain;
+    bool has_set_out;
     int64_t changes_at; /* in the task's scratch */
 } Passes;
 
 static int choose_most_steps(const Task *task, const FilterStep *step, int64_t limit)
 {
     const ArrayInfo *info = &task->result->info;
-    if (!filter_can_iterate(&step->filter) || step->alpha == ALPHA_WEIGHS_COLOUR)
-        return 1;
+    int built_in = filter_can_iterate(&step->filter) && step->alpha != ALPHA_WEIGHS_COLOUR ? MAX_FUSED : 1;
+    int most = step->compiled_steps ? step->compiled_steps : built_in;
     /* In a strip of few rows, deep halos would be most of the work. */
     int64_t rows = limit / array_pixel_bytes(info) / greatest(info->columns, 1);
-    return (int)clamp(rows >= info->rows ? MAX_FUSED : rows / 4, 1, least(MAX_FUSED, step->iterations));
+    return (int)clamp(rows >= info->rows ? most : rows / 4 / greatest(step->filter.radius_y, 1), 1, least(most, step->iterations));
 }
 
 /* The passes for this many iterations, up to and including a check if there are any. */
@@ -106,7 +109,8 @@ static void reserve(Task *task, Band *from, Band *to, int64_t times)
 
 static bool shape_arrays(Task *task)
 {
-    const FilterStep *step = ((const Passes *)task->state)->step;
+    FilterStep *step = ((const Passes *)task->state)->step;
+    step->compiled_steps = stencil_plan_passes(task, step);
     ghosts_ask(task, step, choose_most_steps(task, step, INT64_MAX));
     return true;
 }
@@ -177,10 +181,42 @@ static void start_pass(Task *task, Band *from)
     task_start_sweep(task);
 }
 
+/* Gets a kernel for each length of pass that no built-in one takes. Without them, those passes are of one iteration. */
+static void compile_passes(const Task *task, int64_t done)
+{
+    Passes *run = task->state;
+    FilterStep *step = run->step;
+    const Tap *taps = (const Tap *)run->chain.host_fixed;
+    int64_t length = step->check_every ? step->check_every : step->iterations;
+    int64_t first = least(length - done % length, step->iterations - done), rest = step->iterations - done - first;
+    const int64_t runs[] = {first, least(rest, length), rest % length};
+    bool good = team_agree(task->context->team, task->context->error) && stencil_compile(task, step, taps, run->most_steps);
+    for (int i = 0; i < COUNT_OF(runs) && good && !filter_can_iterate(&step->filter); i++) {
+        int left = (int)((runs[i] - (step->check_every > 0)) % run->most_steps);
+        good = left <= 1 || stencil_compile(task, step, taps, left);
+    }
+    if (good)
+        task->outcome->kernel = KERNEL_COMPILED;
+    else if (!filter_can_iterate(&step->filter))
+        run->most_steps = 1;
+}
+
+/* Resuming has to do this first, since which array a pass reads depends on the lengths of all. */
+static void set_out(Task *task)
+{
+    Passes *run = task->state;
+    if (run->has_set_out)
+        return;
+    run->has_set_out = true;
+    chain_begin(&run->chain);
+    if (run->step->compiled_steps > 0)
+        compile_passes(task, task->resumed.done);
+}
+
 static void begin(Task *task)
 {
     Passes *run = task->state;
-    chain_begin(&run->chain);
+    set_out(task);
     ghosts_fill_source(task, run->step, run->deepest_halo);
     start_pass(task, run->done > 0 ? pass_target(task, run->passes - 1) : task->inputs[0]);
 }
@@ -198,6 +234,7 @@ static Band *resume(Task *task)
     Passes *run = task->state;
     if (task->resumed.done >= run->step->iterations)
         return NULL;
+    set_out(task);
     run->done = task->resumed.done;
     run->passes = passes_after(run, 0) - passes_after(run, run->done);
     return pass_target(task, run->passes - 1);
@@ -217,8 +254,7 @@ static bool finish_pass(Task *task)
         outcome->unconverged = outcome->last_change > step->tolerance;
         over |= !outcome->unconverged;
     }
-    /* Checking every pass of a long run would take far longer than the run. */
-    if (task->context->verify && (over || (run->passes & (run->passes - 1)) == 0))
+    if (task->context->verify && (over || is_sampled(run->passes)))
         chain_verify(&run->chain);
     run->passes++;
     return over;
@@ -263,7 +299,9 @@ bool filter_iterate(StepBuilder *builder, FilterStep *step)
     Passes *run = builder_set_action(builder, &ACTION, sizeof *run);
     if (run)
         run->step = step;
+    if (step->instructions)
+        step->kernels = arena_allocate(builder->arena, MAX_ROUNDS * sizeof *step->kernels);
     builder->task.streams = step->iterations == 1;
     builder->wants_spare = step->iterations > 1;
-    return run != NULL;
+    return error_ok(builder->arena->error);
 }

@@ -2,18 +2,7 @@
 #include "ops/filter/pass.h"
 
 #include "kernels/alpha.h"
-
-/* Limits [*first, *end) to the array. Under `wrap` it is numbered on past the ends, unless it takes all of it. */
-static void fit_in_array(Boundary boundary, int64_t length, int64_t *first, int64_t *end)
-{
-    if (boundary != BOUNDARY_WRAP) {
-        *first = greatest(*first, 0);
-        *end = least(*end, length);
-    } else if (*end - *first >= length) {
-        *first = 0;
-        *end = length;
-    }
-}
+#include "ops/filter/compiled.h"
 
 static void reach(const Stage *stage, Rect output, Rect *inputs)
 {
@@ -26,8 +15,8 @@ static void reach(const Stage *stage, Rect output, Rect *inputs)
     /* A mean cuts each row into blocks from the first column that it is given, and the cuts must not move. */
     if (filter->kind == FILTER_MEAN && !filter_is_3x3(filter))
         left -= modulo(left, 2 * filter->radius_x + 1);
-    fit_in_array(filter->boundary_y, stage->result->info.rows, &top, &bottom);
-    fit_in_array(filter->boundary_x, stage->result->info.columns, &left, &right);
+    boundary_limit(filter->boundary_y, stage->result->info.rows, &top, &bottom);
+    boundary_limit(filter->boundary_x, stage->result->info.columns, &left, &right);
     inputs[0] = rect_with_columns(rect_with_rows(output, top, bottom), left, right);
     if (step->source_input) {
         bool one_frame = stage->inputs[step->source_input]->info.frames == 1;
@@ -45,9 +34,8 @@ static int64_t scratch_bytes(const Stage *stage, const TileWork *work)
            work->device->backend->filter_scratch(step->alpha == ALPHA_WEIGHS_COLOUR ? &views.weighed : &views.filter);
 }
 
-static void compute(const Stage *stage, const TileWork *work)
+static void run_built_in(const FilterStep *step, const TileWork *work)
 {
-    const FilterStep *step = stage->state;
     Device *device = work->device;
     FilterViews views = filter_views(step, work);
     views.filter.scratch = views.weighed.scratch = work->scratch ? work->scratch + views.bytes : NULL;
@@ -62,6 +50,13 @@ static void compute(const Stage *stage, const TileWork *work)
         DEVICE_CALL(device, alpha, &(AlphaWork){ALPHA_RESTORE, views.filter});
     if (views.narrow)
         DEVICE_CALL(device, move, &work->output, &views.kept);
+}
+
+static void compute(const Stage *stage, const TileWork *work)
+{
+    const FilterStep *step = stage->state;
+    if (!stencil_run_compiled(step, work))
+        run_built_in(step, work);
     if (step->changes) {
         Comparison change = {.a = work->output,
                              .b = view_part(&work->inputs[0], work->output.rect),
@@ -69,7 +64,7 @@ static void compute(const Stage *stage, const TileWork *work)
                              .rows = stage->result->info.rows,
                              .columns = stage->result->info.columns,
                              .slots = step->changes};
-        DEVICE_CALL(device, compare, &change);
+        DEVICE_CALL(work->device, compare, &change);
     }
 }
 
@@ -78,4 +73,4 @@ const TileOp FILTER_TILES = {.reach = reach,
                              .reference = filter_reference,
                              .scratch_bytes = scratch_bytes,
                              .constant_bytes = filter_weight_bytes,
-                             .make_constants = filter_make_weights};
+                             .make_constants = filter_make_weights, .formula = stencil_formula};

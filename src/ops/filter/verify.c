@@ -7,7 +7,7 @@
 
 static int64_t pixel_stride(const Filter *filter)
 {
-    return 1 + filter_cells(filter) * view_samples(&filter->output) / MOST_READS;
+    return filter->steps > 1 ? 1 : 1 + filter_cells(filter) * view_samples(&filter->output) / MOST_READS;
 }
 
 static void compute_points(const Filter *filter, int threads)
@@ -33,7 +33,8 @@ static void compute_iterations(Filter filter, char *memory, int threads)
 {
     const View input = filter.input, output = filter.output;
     for (int left = filter.steps - 1; left > 0; left--) {
-        Rect needed = rect_with_rows(output.rect, output.rect.row - left, output.rect.row + 1 + left);
+        int64_t halo = (int64_t)left * filter.radius_y;
+        Rect needed = rect_with_rows(output.rect, output.rect.row - halo, output.rect.row + 1 + halo);
         bool whole = input.rect.rows == filter.height;
         filter.output = view_dense(memory + left % 2 * input.frame_stride, input.type, input.channels,
                                    whole ? input.rect : rect_intersect(needed, input.rect));

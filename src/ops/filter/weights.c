@@ -17,10 +17,9 @@ static void make_taps(const Stage *stage, const void *weights, Type stored, Tap 
     FilterStep *step = stage->state;
     Filter *filter = &step->filter;
     Type type = stage->result->info.type;
-    int width = 2 * filter->radius_x + 1;
     filter->tap_count = 0;
     for (int i = 0; i < filter_cells(filter); i++) {
-        Tap tap = {i / width, i % width, real_round(type, element_load(weights, stored, i) / step->divisor)};
+        Tap tap = filter_tap(step, type, i, element_load(weights, stored, i));
         if (!isfinite(tap.weight))
             error_set(error, STATUS_FAILED, "the weight at [%d, %d] is not a finite %s", tap.row, tap.column,
                       type_name(type));

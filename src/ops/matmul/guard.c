@@ -280,9 +280,9 @@ static void end_pass(const Task *task)
     /* The modular product needs the norms of its lines in any case. */
     if (matmul->route.method == PRODUCT_MODULAR && !matmul->guard.second_pass)
         return;
-    DEVICE_CALL(device, timer_start);
+    context_start_timer(task->context);
     queue_profiles(task, USUAL_MODULI);
-    DEVICE_CALL(device, timer_stop);
+    context_stop_timer(task->context);
     DEVICE_CALL(device, finish);
     double start = clock_now();
     decide(task);

@@ -1,7 +1,7 @@
 /* matmul: its keys and shapes. */
 #include "ops/matmul/matmul.h"
 
-#include "ops/broadcast.h"
+#include "engine/broadcast.h"
 #include "ops/op.h"
 
 #include <inttypes.h>

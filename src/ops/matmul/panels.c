@@ -2,7 +2,7 @@
  * The sweep that makes a product. Each rank keeps a tile of its band of the result on the device while the panels of k
  * pass by: its own rows of A and the rows of B, or else the parts. All ranks take the panels in the order of k.
  */
-#include "ops/broadcast.h"
+#include "engine/broadcast.h"
 #include "ops/matmul/matmul.h"
 
 enum { COUNTER_BYTES = 256 }; /* of clipped values, with the padding that keeps what follows aligned */

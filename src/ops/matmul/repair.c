@@ -2,7 +2,7 @@
  * The rows and columns that the guard has marked are computed again, after the last panel. Each of their sums is one
  * float64 chain through all of k, which takes the place of what the result holds.
  */
-#include "ops/broadcast.h"
+#include "engine/broadcast.h"
 #include "ops/matmul/matmul.h"
 
 #include <inttypes.h>

@@ -6,7 +6,7 @@
  * the method's own error bound. A right result can therefore never fail.
  */
 #include "kernels/pattern.h"
-#include "ops/broadcast.h"
+#include "engine/broadcast.h"
 #include "ops/matmul/matmul.h"
 #include "ops/matmul/matvec.h"
 

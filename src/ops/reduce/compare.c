@@ -56,9 +56,9 @@ static void end(Task *task)
     Difference worst = differ_collect(task, task->scratch.data);
     if (!team_agree(context->team, context->error))
         return;
-    if (worst.count == 0)
+    if (worst.count == 0 && !task->loop)
         log_result(context->log, "[%s] all %" PRId64 " elements match", task->section->name, elements);
-    else
+    else if (worst.count > 0)
         error_set(context->error, STATUS_DIFFERENT,
                   "%" PRId64 " of %" PRId64 " elements differ; the worst is at %s, where a = %.*g and b = %.*g",
                   worst.count, elements, array_index_label(info, worst.index).text, digits(task->inputs[0]), worst.a,

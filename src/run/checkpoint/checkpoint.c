@@ -13,9 +13,33 @@
 /* A job whose time runs out this often within one chain may never get through it. */
 enum { MOST_STALLS = 2 };
 
+/* The arrays that it may hold are numbered: each step's result, the part-done array, and each output's snapshots. */
+static int count_arrays(const Plan *plan)
+{
+    return plan->step_count + 1 + plan->snapshots_count;
+}
+
+static int index_of(const Plan *plan, const Snapshots *snapshots)
+{
+    return plan->step_count + 1 + snapshots->number;
+}
+
+static const char *snapshots_dataset(const Snapshots *snapshots, Arena *arena)
+{
+    return arena_format(arena, "/snapshots/%d", snapshots->number);
+}
+
+/* The rounds that a loop has behind it at this position. */
+static int64_t rounds_at(const Loop *loop, Position position, const Outcome *outcomes)
+{
+    if (position.step > loop->step)
+        return outcomes[loop->step].iterations;
+    return position.step == loop->first_step ? position.partial.done : 0;
+}
+
 static const char *result_dataset(const PlannedStep *step, Arena *arena)
 {
-    return arena_format(arena, "/results/%s", step->section->name);
+    return arena_format(arena, "/results/%s", step->stored_name);
 }
 
 /* Outputs appear only when the job ends, so a result that has been written is still needed. */
@@ -95,13 +119,13 @@ static bool probe(Source *source, const char *path, const char *dataset, const A
            !source->has_gaps;
 }
 
-/* A row of eight bytes for each step's result, and one for the part-done array. */
+/* A row of eight bytes for each of them. */
 static ArrayInfo checksums_info(const Plan *plan)
 {
     return (ArrayInfo){.type = TYPE_UINT8,
                        .layout = LAYOUT_MATRIX,
                        .frames = 1,
-                       .rows = plan->step_count + 1,
+                       .rows = count_arrays(plan),
                        .columns = sizeof(uint64_t),
                        .channels = 1};
 }
@@ -118,6 +142,21 @@ static bool read_checksums(const Checkpoint *checkpoint, const Plan *plan)
     return good;
 }
 
+static bool probe_snapshots(const Checkpoint *checkpoint, const Plan *plan, const Loop *loop)
+{
+    int64_t rounds = rounds_at(loop, checkpoint->start, checkpoint->outcomes);
+    if (rounds < 0 || rounds > loop->times || (checkpoint->start.step <= loop->step && rounds == loop->times) ||
+        (checkpoint->start.step > loop->first_step && checkpoint->start.step <= loop->step))
+        return false;
+    for (const Snapshots *snapshots = loop->snapshots; snapshots; snapshots = snapshots->next) {
+        ArrayInfo info = snapshots_info(snapshots, rounds);
+        if (info.frames > 0 && !probe(&checkpoint->sources[index_of(plan, snapshots)], checkpoint->path,
+                                      snapshots_dataset(snapshots, plan->arena), &info, plan->arena))
+            return false;
+    }
+    return true;
+}
+
 static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
 {
     Arena *arena = plan->arena;
@@ -128,10 +167,14 @@ static bool read_state(Checkpoint *checkpoint, Plan *plan, const char *state)
         if (is_needed(plan, i, *start) && !probe(&checkpoint->sources[i], checkpoint->path,
                                                  result_dataset(&plan->steps[i], arena), &plan->steps[i].info, arena))
             return false;
+    for (int i = 0; i < plan->step_count; i++)
+        if (plan_loop_at(plan, i) && !probe_snapshots(checkpoint, plan, plan_loop_at(plan, i)))
+            return false;
     checkpoint->saved = *start;
     plan->resumed_step = start->step;
     plan->steps_apart = start->stalls >= MOST_STALLS;
-    if (start->partial.done == 0)
+    const Loop *loop = plan->steps[start->step].loop;
+    if (start->partial.done == 0 || (loop && loop->first_step == start->step))
         return true;
     Task *task = plan->tasks[plan->steps[start->step].own_task];
     task->resumed = start->partial;
@@ -146,8 +189,8 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *s
     *checkpoint = (Checkpoint){.path = path,
                                .interval = settings->checkpoint_seconds,
                                .outcomes = arena_allocate(arena, plan->step_count * sizeof(Outcome)),
-                               .sources = arena_allocate(arena, (plan->step_count + 1) * sizeof(Source)),
-                               .checksums = arena_allocate(arena, (plan->step_count + 1) * sizeof(uint64_t))};
+                               .sources = arena_allocate(arena, count_arrays(plan) * sizeof(Source)),
+                               .checksums = arena_allocate(arena, count_arrays(plan) * sizeof(uint64_t))};
     context->pause_seconds = fmax(SHORTEST_PAUSE_SECONDS, fmin(checkpoint->interval / 2, LONGEST_PAUSE_SECONDS));
     assert(plan->has_checkpoints);
     char *state = context->team->rank == 0 && error_ok(arena->error)
@@ -160,6 +203,21 @@ bool checkpoint_open(Checkpoint *checkpoint, const char *path, const Settings *s
         refuse_damage(checkpoint, arena->error);
     error_as_refusal(arena->error);
     return team_agree(context->team, arena->error);
+}
+
+static void tell_start(const Checkpoint *checkpoint, const Plan *plan, const Log *log)
+{
+    Position start = checkpoint->start;
+    const Loop *loop = plan->steps[start.step].loop;
+    int done = 0, all = 0;
+    for (int i = 0; i < plan->step_count; i++) {
+        all += !plan->steps[i].hidden;
+        done += !plan->steps[i].hidden && i < start.step;
+    }
+    const char *part = start.partial.done > 0 ? " and part of the next" : "";
+    if (start.partial.done > 0 && loop)
+        part = arena_format(plan->arena, " and %lld rounds of [%s]", (long long)start.partial.done, plan->steps[loop->step].section->name);
+    log_note(log, "going on from %s, with %d of %d steps done%s", checkpoint->path, done, all, part);
 }
 
 bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Context *context)
@@ -175,8 +233,7 @@ bool checkpoint_begin(Checkpoint *checkpoint, const Plan *plan, bool shared, Con
         return false;
     Position start = checkpoint->start;
     if (start.step > 0 || start.partial.done > 0)
-        log_note(context->log, "going on from %s, with %d of %d steps done%s", checkpoint->path, start.step,
-                 plan->step_count, start.partial.done > 0 ? " and part of the next" : "");
+        tell_start(checkpoint, plan, context->log);
     if (plan->steps_apart && plan->fuses)
         log_note(context->log, "running the steps one by one so that each can be saved, since the job has ended "
                                "more than once before a chain of them was through");
@@ -214,6 +271,21 @@ void checkpoint_restore_partial(const Checkpoint *checkpoint, const Plan *plan, 
         refuse_damage(checkpoint, task->context->error);
 }
 
+void checkpoint_restore_loop(const Checkpoint *checkpoint, const Plan *plan, Task *task)
+{
+    Loop *loop = task_as_loop(task);
+    loop->done = rounds_at(loop, checkpoint->start, checkpoint->outcomes);
+    if (loop->done == 0)
+        return;
+    for (int i = loop->first_step; i < loop->step && checkpoint->start.step == loop->first_step; i++)
+        plan->steps[i].outcome = checkpoint->outcomes[i];
+    for (Snapshots *snapshots = loop->snapshots; snapshots; snapshots = snapshots->next) {
+        Band band = snapshots_band(snapshots, loop->done, task->context);
+        if (band.info.frames > 0)
+            restore(checkpoint, index_of(plan, snapshots), &band, task->context);
+    }
+}
+
 bool position_is_past(Position position, Position other)
 {
     /* A task that has changed its scheme has no use for what the other one did. */
@@ -228,17 +300,17 @@ bool checkpoint_is_behind(const Checkpoint *checkpoint, Position position)
 
 typedef struct Saved {
     int index; /* of its checksum */
-    const Band *band;
+    Band band;
     const Output *output;
 } Saved;
 
 /* Adds a dataset for each array. Returns how many there are. */
-static int list_arrays(const Plan *plan, Position position, Outputs *outputs, Saved *saved, Context *context)
+static int list_arrays(const Checkpoint *checkpoint, const Plan *plan, Position position, Outputs *outputs, Saved *saved, Context *context)
 {
     int count = 0;
     for (int i = 0; i <= position.step; i++) {
         const PlannedStep *step = &plan->steps[i];
-        if (i < position.step ? !is_needed(plan, i, position) : position.partial.done == 0)
+        if (i < position.step ? !is_needed(plan, i, position) : position.partial.done == 0 || !position.partial.band)
             continue;
         const Band *band = i == position.step ? position.partial.band : step->result;
         if (i < position.step && !band->open) {
@@ -247,25 +319,34 @@ static int list_arrays(const Plan *plan, Position position, Outputs *outputs, Sa
             band = step->file;
         }
         const char *name = i == position.step ? PARTIAL_DATASET : result_dataset(step, outputs->arena);
-        saved[count++] = (Saved){i < position.step ? i : plan->step_count, band,
+        saved[count++] = (Saved){i < position.step ? i : plan->step_count, *band,
                                  outputs_add_dataset(outputs, outputs->files, name, &band->info)};
+    }
+    for (int i = 0; i < plan->step_count; i++) {
+        const Loop *loop = plan_loop_at(plan, i);
+        for (Snapshots *snapshots = loop ? loop->snapshots : NULL; snapshots; snapshots = snapshots->next) {
+            Band band = snapshots_band(snapshots, rounds_at(loop, position, checkpoint->outcomes), context);
+            if (band.info.frames > 0)
+                saved[count++] = (Saved){index_of(plan, snapshots), band,
+                                         outputs_add_dataset(outputs, outputs->files, snapshots_dataset(snapshots, outputs->arena), &band.info)};
+        }
     }
     return count;
 }
 
-static bool write_file(const Plan *plan, Position position, Outputs *outputs, Context *context)
+static bool write_file(const Checkpoint *checkpoint, const Plan *plan, Position position, Outputs *outputs, Context *context)
 {
     const Team *team = context->team;
     ArrayInfo info = checksums_info(plan);
     uint64_t *checksums = arena_allocate(outputs->arena, array_bytes(&info));
-    Saved *saved = arena_allocate(outputs->arena, (position.step + 1) * sizeof *saved);
+    Saved *saved = arena_allocate(outputs->arena, count_arrays(plan) * sizeof *saved);
     const Output *table =
         outputs->files ? outputs_add_dataset(outputs, outputs->files, CHECKSUMS_DATASET, &info) : NULL;
-    int count = table && saved && checksums ? list_arrays(plan, position, outputs, saved, context) : 0;
+    int count = table && saved && checksums ? list_arrays(checkpoint, plan, position, outputs, saved, context) : 0;
     if (!team_agree(team, context->error) || !outputs_begin(outputs, team, context->one_node))
         return false;
     for (int i = 0; i < count; i++) {
-        const Band *from = saved[i].band;
+        const Band *from = &saved[i].band;
         Band to = {.info = from->info, .split = from->split, .store = STORE_OUTPUT, .region = saved[i].output->region};
         checksums[saved[i].index] = team_add_bits(team, band_copy(&to, from, context));
     }
@@ -281,7 +362,7 @@ bool checkpoint_save(Checkpoint *checkpoint, const Plan *plan, Position position
     Outputs outputs = {.record.job = plan->outputs.record.job, .arena = &arena};
     if (outputs_add_file(&outputs, checkpoint->path) && context->team->rank == 0)
         outputs.record.state = state_write(plan, position, checkpoint->outcomes, &arena);
-    if (write_file(plan, position, &outputs, context)) {
+    if (write_file(checkpoint, plan, position, &outputs, context)) {
         checkpoint->saved = position;
         checkpoint->ours = true;
     }

@@ -1,6 +1,6 @@
 /*
- * A job's state in one HDF5 file: the results that are still to be read or written, and the array of the step that is
- * part done. Arrays are stored whole, so any ranks can go on from them. Everything here is collective.
+ * A job's state in one HDF5 file: the results that are still to be read or written, the snapshots so far, and the array of
+ * the step that is part done. Arrays are stored whole, so any ranks can go on from them. Everything here is collective.
  */
 #ifndef RUN_CHECKPOINT_CHECKPOINT_H
 #define RUN_CHECKPOINT_CHECKPOINT_H
@@ -16,7 +16,7 @@ typedef struct Checkpoint {
     bool stale; /* on rank 0: it is an item's, from before the job or an input changed */
     Position start, saved;
     Outcome *outcomes;   /* of each step, when its result was made */
-    Source *sources;     /* of each step's result, and last of the part-done array; those not needed have no reader */
+    Source *sources;     /* of each step's result, the part-done array, and all snapshots; those not needed have no reader */
     uint64_t *checksums; /* of the same */
 } Checkpoint;
 
@@ -31,6 +31,8 @@ bool checkpoint_holds(const Checkpoint *checkpoint, int step);
 /* Fill the open result of such a step, and the array of the task that was part done. */
 void checkpoint_restore_result(const Checkpoint *checkpoint, const Plan *plan, int step, Context *context);
 void checkpoint_restore_partial(const Checkpoint *checkpoint, const Plan *plan, Task *task);
+/* Sets the rounds that a loop has done, and writes their snapshots again. */
+void checkpoint_restore_loop(const Checkpoint *checkpoint, const Plan *plan, Task *task);
 
 bool position_is_past(Position position, Position other);
 /* Whether saving would keep more than the file does. */

@@ -7,16 +7,19 @@
 
 static json_t *pack_outcome(const Outcome *outcome)
 {
-    return json_pack("{ss? ss? ss? sb sI sb sb so sI}", "method", outcome->method, "kernel", outcome->kernel, "reason",
+    Label value = {""}; /* JSON has no NaN or Inf */
+    text_append(value.text, sizeof value.text, "%a", outcome->value);
+    return json_pack("{ss? ss? ss? sb sI sb sb so sI sb ss*}", "method", outcome->method, "kernel", outcome->kernel, "reason",
                      outcome->reason, "verified", outcome->verified, "iterations", (json_int_t)outcome->iterations,
                      "checked", outcome->has_change, "unconverged", outcome->unconverged, "last_change",
                      isfinite(outcome->last_change) ? json_real(outcome->last_change) : json_null(), "clipped",
-                     (json_int_t)outcome->clipped);
+                     (json_int_t)outcome->clipped, "until", outcome->has_until, "value", outcome->has_value ? value.text : NULL);
 }
 
 const char *state_write(const Plan *plan, Position position, const Outcome *outcomes, Arena *arena)
 {
-    json_t *inputs = json_array(), *further = json_array(), *steps = json_array();
+    json_t *inputs = json_array(), *further = json_array(), *steps = json_array(), *body = json_array();
+    const Loop *loop = position.partial.done > 0 ? plan->steps[position.step].loop : NULL;
     int failed = 0;
     for (int i = 0; i < plan->source_count; i++) {
         failed |= json_array_append_new(inputs, json_string(plan->source_stamps[i].datasets.text));
@@ -24,8 +27,10 @@ const char *state_write(const Plan *plan, Position position, const Outcome *outc
     }
     for (int i = 0; i < position.step; i++)
         failed |= json_array_append_new(steps, pack_outcome(&outcomes[i]));
-    json_t *root = json_pack("{ss so so so sI sI si}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs",
-                             inputs, "further", further, "steps", steps, "done", (json_int_t)position.partial.done,
+    for (int i = position.step; loop && i < loop->step; i++)
+        failed |= json_array_append_new(body, pack_outcome(&plan->steps[i].outcome));
+    json_t *root = json_pack("{ss so so so so sI sI si}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs",
+                             inputs, "further", further, "steps", steps, "body", body, "done", (json_int_t)position.partial.done,
                              "scheme", (json_int_t)position.partial.scheme, "stalls", position.stalls);
     char *text = failed ? NULL : json_dumps(root, JSON_COMPACT);
     json_decref(root);
@@ -89,6 +94,7 @@ static bool unpack_outcome(json_t *object, Outcome *outcome, Arena *arena)
     int verified = 0, checked = 0, unconverged = 0;
     json_int_t iterations = 0, clipped = 0;
     json_t *change = NULL;
+    const char *value = json_string_value(json_object_get(object, "value"));
     if (json_unpack(object, "{sb sI sb sb so sI}", "verified", &verified, "iterations", &iterations, "checked",
                     &checked, "unconverged", &unconverged, "last_change", &change, "clipped", &clipped) != 0)
         return false;
@@ -99,9 +105,10 @@ static bool unpack_outcome(json_t *object, Outcome *outcome, Arena *arena)
                          .resumed = true,
                          .iterations = iterations,
                          .has_change = checked,
+                         .has_until = json_is_true(json_object_get(object, "until")),
                          .unconverged = unconverged,
                          .last_change = json_is_number(change) ? json_number_value(change) : INFINITY,
-                         .clipped = clipped};
+                         .clipped = clipped, .has_value = value != NULL, .value = value ? strtod(value, NULL) : 0};
     return true;
 }
 
@@ -117,6 +124,9 @@ bool state_read(const Plan *plan, const char *text, Position *position, Outcome 
         .step = (int)json_array_size(steps), .partial = {done, scheme}, .stalls = (int)clamp(stalls, 0, INT16_MAX)};
     for (int i = 0; good && i < position->step; i++)
         good = unpack_outcome(json_array_get(steps, i), &outcomes[i], plan->arena);
+    const json_t *body = json_object_get(root, "body");
+    for (int i = 0; good && (size_t)i < json_array_size(body); i++)
+        good = position->step + i < plan->step_count && unpack_outcome(json_array_get(body, i), &outcomes[position->step + i], plan->arena);
     json_decref(root);
     return good;
 }

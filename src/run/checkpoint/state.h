@@ -6,7 +6,7 @@
 
 typedef struct Position {
     int step;             /* those before it have their results */
-    PartialState partial; /* of that step's own task */
+    PartialState partial; /* of that step's own task, or of the loop whose first it is */
     int stalls;           /* runs that ended within a chain of steps, with nothing to add */
 } Position;
 
@@ -17,7 +17,7 @@ const char *state_write(const Plan *plan, Position position, const Outcome *outc
 const char *state_objection(const Plan *plan, const char *text, const struct stat *file);
 /* The first step of which the state has work that is now done differently, or NULL. */
 const PlannedStep *state_find_corrected(const Plan *plan, const char *text);
-/* Returns whether the state makes sense. `outcomes` has room for every step. */
+/* Returns whether the state makes sense. `outcomes` has room for every step, and gets those of a loop under way too. */
 bool state_read(const Plan *plan, const char *text, Position *position, Outcome *outcomes);
 
 #endif

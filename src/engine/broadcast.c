@@ -1,6 +1,6 @@
-#include "ops/broadcast.h"
+#include "engine/broadcast.h"
 
-static bool is_turned(const ArrayInfo *operand, Layout result)
+bool broadcast_turns(const ArrayInfo *operand, Layout result)
 {
     return operand->layout == LAYOUT_VECTOR && layout_has_columns(result);
 }
@@ -8,7 +8,7 @@ static bool is_turned(const ArrayInfo *operand, Layout result)
 ArrayInfo broadcast_align(const ArrayInfo *operand, Layout result)
 {
     ArrayInfo aligned = *operand;
-    if (is_turned(operand, result)) {
+    if (broadcast_turns(operand, result)) {
         aligned.rows = 1;
         if (layout_has_channels(result))
             aligned.channels = (int)least(operand->rows, INT32_MAX);
@@ -57,9 +57,20 @@ Rect broadcast_rect(const ArrayInfo *operand, const ArrayInfo *result, Rect rect
         read = rect_with_rows(read, 0, 1);
     if (aligned.columns == 1)
         read = rect_with_columns(read, 0, 1);
-    if (!is_turned(operand, result->layout))
+    if (!broadcast_turns(operand, result->layout))
         return read;
     return layout_has_channels(result->layout) ? array_rect(operand) : rect_transposed(read);
+}
+
+Rect broadcast_cover(const ArrayInfo *operand, const ArrayInfo *result, Rect read)
+{
+    ArrayInfo aligned = broadcast_align(operand, result->layout);
+    Rect covered = broadcast_turns(operand, result->layout) ? rect_transposed(read) : read;
+    if (aligned.frames == 1)
+        covered = rect_with_frames(covered, 0, result->frames);
+    if (aligned.rows == 1)
+        covered = rect_with_rows(covered, 0, result->rows);
+    return aligned.columns == 1 ? rect_with_columns(covered, 0, result->columns) : covered;
 }
 
 /* Short rows are not padded, so a column of single elements is also a row. */

@@ -1,0 +1,253 @@
+#include "plan/steps.h"
+
+#include "engine/move.h"
+#include "job/ini.h"
+#include "plan/inputs.h"
+#include "plan/saves.h"
+#include "plan/tasks.h"
+
+#include <unistd.h>
+
+PlannedStep *step_begin(Plan *plan, const Section *section, const Op *op)
+{
+    PlannedStep *step = plan_current_step(plan);
+    *step = (PlannedStep){.section = section,
+                          .op = op,
+                          .name = section->name,
+                          .stored_name = section->name,
+                          .owner = plan->step_count,
+                          .loop = plan->open_loop,
+                          .last_reader = plan->step_count,
+                          .first_task = plan->task_count,
+                          .first_source = plan->source_count};
+    return step;
+}
+
+void step_end(Plan *plan)
+{
+    plan_current_step(plan)->end_source = plan->source_count;
+    plan_current_step(plan)->end_task = plan->task_count;
+    plan->step_count++;
+}
+
+PlannedStep *step_named(const Plan *plan, const char *name)
+{
+    for (int i = plan->step_count - 1; i >= 0; i--)
+        if (plan->steps[i].name && text_same(plan->steps[i].name, name))
+            return &plan->steps[i];
+    return NULL;
+}
+
+static void add_read(const Plan *plan, int read)
+{
+    PlannedStep *reader = plan_current_step(plan);
+    reader->reads = arena_grow(plan->arena, reader->reads, reader->read_count, sizeof *reader->reads);
+    reader->read_count = reader->reads ? reader->read_count + 1 : 0;
+    if (reader->reads)
+        reader->reads[reader->read_count - 1] = read;
+}
+
+void step_note_read(Plan *plan, PlannedStep *read)
+{
+    read->used = true;
+    read->last_reader = plan->step_count;
+    add_read(plan, (int)(read - plan->steps));
+    if (read->loop && read->loop != plan->open_loop)
+        add_read(plan, read->loop->step);
+}
+
+static const Section *find_section(const Plan *plan, const char *name)
+{
+    for (int i = 0; i < plan->job.step_count; i++)
+        if (text_same(plan->job.steps[i].section.name, name))
+            return &plan->job.steps[i].section;
+    return NULL;
+}
+
+bool step_refuse_name(const Plan *plan, const Section *section, const char *key, const char *name, const char *what)
+{
+    const Section *later = find_section(plan, name);
+    if (later && later->is_loop)
+        return section_refuse(section, key, "[%s] reads [%s], which is a loop and has no result", section->name, later->name);
+    if (later)
+        return section_refuse(section, key, "[%s] reads [%s], which has not run by then; steps run in order%s", section->name,
+                              later->name,
+                              later->loop && later->loop == section->loop
+                                  ? ", and carry takes a value into the next round under the name of a step before the loop"
+                                  : "");
+    Guess guess = {.word = name};
+    for (int i = 0; i < plan->step_count; i++)
+        guess_consider(&guess, plan->steps[i].section->name);
+    return section_refuse(section, key, "'%.80s' in [%s] is %s%s", name, section->name, what, guess_hint(&guess).text);
+}
+
+/* NULL without an error if it names a file. */
+static Band *find_step(Plan *plan, const Section *section, const char *key, const char *name)
+{
+    PlannedStep *step = step_named(plan, name);
+    if (!step) {
+        if (find_section(plan, name) || access(name, F_OK) != 0)
+            step_refuse_name(plan, section, key, name, "neither an earlier step nor a file");
+        return NULL;
+    }
+    step_note_read(plan, step);
+    if (!step->result)
+        section_refuse(section, key, "[%s] reads [%s], which has no result", section->name, step->name);
+    return step->result;
+}
+
+static Band *find_array(StepBuilder *builder, const char *key, const char *name, ReadOptions options)
+{
+    Plan *plan = builder->planner;
+    Error *error = plan->arena->error;
+    Band *band = ini_is_name(name) ? find_step(plan, builder->section, key, name) : NULL;
+    Source *source =
+        band || !error_ok(error) ? NULL : plan_add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
+    if (!source)
+        return band;
+    *source = (Source){.name = array_name_parse(name, plan->arena), .options = options, .arena = plan->arena};
+    if (!inputs_admit(plan, source, section_entry(builder->section, key)))
+        return NULL;
+    plan_current_step(plan)->corrected |= source->corrected;
+    band = plan_add_array(plan, &source->info, STORE_INPUT);
+    if (band)
+        band->source = source;
+    return band;
+}
+
+static bool is_same_operand(const Operand *a, const Operand *b)
+{
+    const Source *x = a->band->source, *y = b->band->source;
+    return a->type == b->type && (a->band == b->band || (x && y && strcmp(x->label, y->label) == 0));
+}
+
+/* Adds the tasks that give an operand the type and the kind of store that its op needs. */
+static Band *add_operand(Plan *plan, const StepBuilder *builder, int index)
+{
+    const Operand *operand = &builder->operands[index];
+    for (int i = 0; i < index; i++)
+        if (is_same_operand(&builder->operands[i], operand))
+            return builder->task.inputs[i];
+    Band *band = operand->band;
+    bool sequential = band_is_sequential(band), decoded = band_compressed_source(band) != NULL;
+    bool streams = builder->task.streams || operand->type != band->info.type;
+    bool copies = builder->task.stage.op && !builder->task.stage.op->compute; /* in tiles that follow the chunks */
+    bool needs_cache = decoded && !(copies && operand->type == band->info.type);
+    if (sequential || needs_cache || (band->store == STORE_INPUT && !streams)) {
+        band = plan_add_move(plan, band, plan_add_array(plan, &band->info, STORE_DEVICE));
+        /* Scratch is quicker to read again than a file that must be decoded. */
+        if (band && !sequential && (!decoded || streams))
+            plan_offer_file(plan, band, operand->band);
+    }
+    return plan_add_conversion(plan, band, operand->type);
+}
+
+static Band *add_unstacking(Plan *plan, Band *from)
+{
+    ArrayInfo info = from->info;
+    info.layout = LAYOUT_MATRIX;
+    info.columns *= info.rows;
+    info.rows = info.frames;
+    info.frames = 1;
+    return plan_add_tile_task(plan, (Task){.stage.op = &UNSTACK_TILES}, from, plan_add_array(plan, &info, STORE_DEVICE));
+}
+
+/* And makes the arrays that the task writes. */
+static bool add_operands(Plan *plan, StepBuilder *builder)
+{
+    Task *task = &builder->task;
+    /* A file is read once, and not in every round. */
+    for (int i = 0; i < builder->operand_count && plan->open_loop; i++)
+        task->streams &= builder->operands[i].band->varies_in != plan->open_loop && !task->stage.iteration;
+    for (; task->input_count < builder->operand_count; task->input_count++)
+        task->inputs[task->input_count] = add_operand(plan, builder, task->input_count);
+    if (builder->has_result) {
+        ArrayInfo spare = builder->result;
+        spare.type = builder->wide_spare ? TYPE_FLOAT64 : spare.type;
+        task->result = plan_add_array(plan, &builder->result, STORE_DEVICE);
+        task->spare = builder->wants_spare ? plan_add_array(plan, &spare, STORE_DEVICE) : NULL;
+    }
+    return error_ok(plan->arena->error);
+}
+
+static Band *add_inner(StepBuilder *inner)
+{
+    return add_operands(inner->planner, inner) && plan_add_task(inner->planner, &inner->task) ? inner->task.result : NULL;
+}
+
+StepBuilder step_builder(Plan *plan)
+{
+    PlannedStep *step = plan_current_step(plan);
+    return (StepBuilder){.section = step->section,
+                         .arena = plan->arena,
+                         .log = plan->log,
+                         .find = find_array,
+                         .add_inner = add_inner,
+                         .planner = plan,
+                         .iteration = plan->open_loop ? &plan->open_loop->done : NULL,
+                         .task.outcome = &step->outcome};
+}
+
+bool step_add_own_task(Plan *plan, StepBuilder *builder)
+{
+    PlannedStep *step = plan_current_step(plan);
+    if (!add_operands(plan, builder))
+        return false;
+    step->corrected |= builder->corrected;
+    step->own_task = step->made_task = plan->task_count;
+    if (!plan_add_task(plan, &builder->task))
+        return false;
+    if (!builder->has_result)
+        return true;
+    Band *made = builder->unstacks ? add_unstacking(plan, builder->task.result) : builder->task.result;
+    step->result = plan_add_conversion(plan, made, builder->has_dtype ? builder->dtype : builder->result.type);
+    if (!step->result)
+        return false;
+    step->info = step->result->info;
+    step->made_task = plan->task_count - 1;
+    return true;
+}
+
+static bool check_resultless(const Section *section)
+{
+    for (const Key *key = STEP_KEYS; key->name; key++)
+        if (strcmp(key->name, "op") != 0 && section_entry(section, key->name))
+            return section_refuse(section, key->name, "[%s] has no result, so it takes no %s", section->name, key->name);
+    return true;
+}
+
+/* In a loop, an output of the last round is added after it. */
+static bool add_outputs(Plan *plan, const StepBuilder *builder)
+{
+    PlannedStep *step = plan_current_step(plan);
+    const Section *section = step->section;
+    bool has_every = section_entry(section, "every") != NULL;
+    if (has_every && !plan->open_loop)
+        return section_refuse(section, "every", "every in [%s] needs a [repeat] loop around it", section->name);
+    if (!section_entry(section, "output")) {
+        section_integer(section, "every", 1, MAX_ELEMENTS);
+        builder_warn_unused(builder, "every", "to output, which is not given");
+    }
+    /* The report gives its value. */
+    if (array_is_single(&step->info))
+        step->used = plan_array(plan, step->result)->is_kept = true;
+    return plan->open_loop && !has_every ? error_ok(plan->arena->error) : saves_add(plan, step);
+}
+
+bool step_add(Plan *plan, const Section *section, const Op *op)
+{
+    PlannedStep *step = step_begin(plan, section, op);
+    StepBuilder builder = step_builder(plan);
+    builder.has_dtype = section_entry(section, "dtype") != NULL;
+    builder.dtype = type_named(section_word(section, "dtype"));
+    if (!op->prepare(&builder) || !error_ok(plan->arena->error) || !step_add_own_task(plan, &builder))
+        return false;
+    if (!builder.has_result) {
+        step->used = true;
+        step->info = *builder.operands[0].info;
+    }
+    if (!(builder.has_result ? add_outputs(plan, &builder) : check_resultless(section)))
+        return false;
+    step_end(plan);
+    return true;
+}
