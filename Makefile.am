@@ -51,9 +51,11 @@ dist_manual_DATA = doc/accuracy.md doc/clusters.md doc/contributing.md doc/desig
     doc/install.md doc/jobs.md doc/limits.md doc/performance.md
 slurm_scripts = jobs/array.sbatch jobs/cpu.sbatch jobs/gpus_mpirun.sbatch jobs/gpus_srun.sbatch jobs/long.sbatch \
     jobs/scaling.sbatch
-nobase_dist_pkgdata_DATA = data/detector.h5 data/still_life.png $(slurm_scripts) \
-    jobs/blur.ini jobs/coordinates.ini jobs/flat_field.ini jobs/folder.ini jobs/heat.ini jobs/photograph.ini \
-    jobs/ramp_mean.ini jobs/rectangular_product.ini jobs/square_product.ini
+nobase_dist_pkgdata_DATA = data/calibration.h5 data/detector.h5 data/still_life.png $(slurm_scripts) \
+    jobs/blur.ini jobs/conjugate_gradients.ini jobs/coordinates.ini jobs/flat_field.ini jobs/flat_field_stacks.ini \
+    jobs/folder.ini jobs/gray_scott.ini jobs/heat.ini jobs/nearest_neighbours.ini jobs/pagerank.ini \
+    jobs/photograph.ini jobs/ramp_mean.ini jobs/rectangular_product.ini jobs/richardson_lucy.ini \
+    jobs/square_product.ini jobs/wave.ini
 
 completiondir = $(datadir)/bash-completion/completions
 install-data-local:

@@ -47,10 +47,21 @@ def detector(frames: int = 6, rows: int = 72, columns: int = 96) -> dict[str, ND
     return {name: np.rint(values).astype(np.uint16) for name, values in counts.items()}
 
 
+def calibration(frames: int = 7) -> dict[str, NDArray[np.uint16]]:
+    """Stacks of that detector's darks and flats, with read noise and cosmic rays."""
+    rng, stacks = np.random.default_rng(2), {}
+    for name in ("dark", "flat"):
+        counts = detector()[name]
+        shape = (frames, *counts.shape)
+        stacks[f"{name}s"] = np.rint(counts + rng.normal(0, 1, shape) + 9000 * (rng.random(shape) < 0.003))
+    return {name: values.astype(np.uint16) for name, values in stacks.items()}
+
+
 def main() -> None:
-    with h5py.File(FOLDER / "detector.h5", "w") as file:
-        for name, counts in detector().items():
-            file.create_dataset(name, data=counts, compression="gzip", shuffle=True, track_times=False)
+    for stem, arrays in {"detector": detector(), "calibration": calibration()}.items():
+        with h5py.File(FOLDER / f"{stem}.h5", "w") as file:
+            for name, counts in arrays.items():
+                file.create_dataset(name, data=counts, compression="gzip", shuffle=True, track_times=False)
     Image.fromarray(still_life()).save(FOLDER / "still_life.png", optimize=True)
 
 

@@ -85,7 +85,7 @@ char *compile(const Device *device, const char *source, size_t *bytes, Arena *ar
         return nullptr;
     }
     const char *options[] = {arena_format(arena, "-arch=sm_%d", cuda_of(device).capability), "-std=c++17",
-                             "-fmad=false", "-w",
+                             "-fmad=false", "-default-device", "-w",
                              arena_format(arena, "-DSAME_LIBRARY=%d", major == MAJOR && minor == MINOR)};
     char *image = nullptr;
     if (nvrtc.compile(program, COUNT_OF(options), options) == 0 && nvrtc.image_size(program, bytes) == 0) {

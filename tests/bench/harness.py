@@ -4,6 +4,7 @@ import functools
 import os
 import re
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -55,7 +56,7 @@ class PlainDriver(Driver):
 
     def environment(self, extra=None):
         kept = {name: value for name, value in ENVIRONMENT.items() if re.search("ROOT|rmaps|binding", name)}
-        return {**os.environ, **kept, **(extra or {})}
+        return {**os.environ, **kept, "GPUBATCH_CACHE": str(self.folder / "kernels"), **(extra or {})}
 
 
 class Bench:
@@ -72,6 +73,9 @@ class Bench:
         from gpu_peers import GpuPeers  # needs CuPy
 
         return GpuPeers(self.folder)
+
+    def new_cache(self):
+        return tempfile.mkdtemp(dir=self.folder)
 
     def random(self, shape, dtype, seed=0):
         """Normal floats, or integers over their whole range."""

@@ -5,13 +5,14 @@ import pytest
 import reference
 from checks import assert_same_bits, assert_within
 from driver import BACKEND, ROOT
+from formulas import shifted
 from PIL import Image
-from scipy import ndimage, sparse
+from scipy import ndimage, sparse, spatial
 from scipy.sparse import linalg
 
 
-def run_example(gpubatch, name, ranks=2, **variables):
-    run = gpubatch.call(f"--backend={BACKEND}", ROOT / "jobs" / f"{name}.ini", ranks=ranks, env=variables)
+def run_example(gpubatch, name, ranks=2, *flags, **variables):
+    run = gpubatch.call(f"--backend={BACKEND}", *flags, ROOT / "jobs" / f"{name}.ini", ranks=ranks, env=variables)
     assert "warning" not in run.err
     return run
 
@@ -105,3 +106,73 @@ def test_folder(gpubatch):
     want = ndimage.gaussian_filter(picture(ROOT / "data/still_life.png").astype(float), (2, 2, 0))
     assert_within(picture(gpubatch.folder / "out/folder/still_life.png"), want, 0.501)
     assert "1 skipped" in run_example(gpubatch, "folder").out
+
+
+def cross(x, boundaries):
+    up, down, left, right = (shifted(x, {axis: way}, boundaries, 0) for axis in (0, 1) for way in (-1, 1))
+    return up + down + left + right - 4 * x
+
+
+def test_gray_scott(gpubatch):
+    starts = ["--set", "u.output=out/gray_scott.h5:/u0", "--set", "v.output=out/gray_scott.h5:/v0"]
+    run_example(gpubatch, "gray_scott", 3, "--set", "time.times=150", *starts)
+    got = gpubatch.load("out/gray_scott.h5")
+    u, v, edges = got["u0"], got["v0"], ["wrap", "reflect"]
+    removal = 0.0925 + np.arange(600, dtype="float32") * 1.2e-5
+    for _ in range(150):
+        u, v = u + 0.16 * cross(u, edges) - u * v * v + 0.035 * (1 - u), v + 0.08 * cross(v, edges) + u * v * v - removal * v
+    assert_same_bits(got["v"], v)
+    assert v.max() > 0.2 and picture(gpubatch.folder / "out/gray_scott.png").shape == (200, 600, 4)
+
+
+def test_wave(gpubatch):
+    run_example(gpubatch, "wave", 2, "--set", "time.times=300")
+    row, column = np.indices((240, 400))
+    is_open = (abs(column - 100) > 2) | (abs(abs(row - 120) - 25) < 6)
+    u, old, want = np.zeros(row.shape), np.zeros(row.shape), []
+    for turn in range(300):
+        u, old = np.where(column == 0, np.sin(turn / 6), is_open * (2 * u - old + cross(u, ["nearest"] * 2) / 4)), u
+        want += [u] * (turn % 100 == 99)
+    assert_within(gpubatch.load("out/wave.h5")["height"], want, 2e-4)
+    assert abs(u[:, 110:]).max() > 0.2
+
+
+def test_conjugate_gradients(gpubatch):
+    assert "[solve] converged after" in run_example(gpubatch, "conjugate_gradients", 3).out
+    got = gpubatch.load("out/conjugate_gradients.h5")
+    want = np.linalg.solve(got["a"], got["b"])
+    assert_within(got["x"], want, 1e-8 * np.abs(want).max())
+
+
+def test_pagerank(gpubatch):
+    run = run_example(gpubatch, "pagerank")
+    got = gpubatch.load("out/pagerank.h5")
+    links = got["links"] + (got["links"].sum(0) == 0)
+    want = np.linalg.solve(np.eye(500) - 0.85 * links / links.sum(0), np.full((500, 1), 0.15 / 500))
+    assert_within(got["rank"], want, 1e-11)
+    assert f"[best] = {want.argmax()}\n" in run.out
+
+
+def test_richardson_lucy(gpubatch):
+    run_example(gpubatch, "richardson_lucy", 2, "--set", "sharpen.times=12")
+    got = gpubatch.load("out/richardson_lucy.h5")
+    want = blurred = got["blurred"].astype("float64")
+    for _ in range(12):
+        want = want * ndimage.gaussian_filter(blurred / ndimage.gaussian_filter(want, (2, 2, 0)), (2, 2, 0))
+    assert_within(got["restored"], want, 0.01)
+    clean = ndimage.median_filter(picture(ROOT / "data/still_life.png"), (3, 3, 1))
+    assert np.std(picture(gpubatch.folder / "out/richardson_lucy.png") - 1.0 * clean) < 0.8 * np.std(blurred - clean)
+
+
+def test_flat_field_stacks(gpubatch):
+    run_example(gpubatch, "flat_field_stacks", 3)
+    dark, flat = (np.median(gpubatch.load(ROOT / "data/calibration.h5")[name], 0) for name in ("darks", "flats"))
+    want = (gpubatch.load(ROOT / "data/detector.h5")["frames"] - dark) / (flat - dark) * np.mean(flat - dark)
+    assert_within(gpubatch.load("out/flat_field_stacks.h5")["corrected"], want, 1e-6 * want)
+
+
+def test_nearest_neighbours(gpubatch):
+    run_example(gpubatch, "nearest_neighbours", 4)
+    got = gpubatch.load("out/nearest_neighbours.h5")
+    distances = spatial.distance.cdist(got["queries"].T, got["points"].T)
+    assert_same_bits(got["nearest"], distances.argmin(1, keepdims=True).astype("int32"))
