@@ -47,7 +47,7 @@ CLEANFILES = cuda/*.o cuda/*.d cuda/*/*.o cuda/*/*.d
 dist_man_MANS = doc/gpubatch.1
 dist_doc_DATA = README.md
 manualdir = $(docdir)/doc
-dist_manual_DATA = doc/accuracy.md doc/clusters.md doc/contributing.md doc/design.md doc/files.md doc/heat.png \
+dist_manual_DATA = doc/accuracy.md doc/clusters.md doc/contributing.md doc/design.md doc/files.md doc/formulas.md doc/gray_scott.png \
     doc/install.md doc/jobs.md doc/limits.md doc/performance.md
 slurm_scripts = jobs/array.sbatch jobs/cpu.sbatch jobs/gpus_mpirun.sbatch jobs/gpus_srun.sbatch jobs/long.sbatch \
     jobs/scaling.sbatch
@@ -99,8 +99,8 @@ check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
 # The tests of results and of the engine, for running again on another back end or transport.
-RESULT_TESTS = alpha arrays chains checkpoints compression eval every_kernel filters frames fusion guard iterations \
-    matmul memory png render tensor traffic verify
+RESULT_TESTS = alpha arrays chains checkpoints compiled compression eval every_kernel filters frames fusion guard \
+    iterations loops matmul memory png reduce render tensor traffic verify
 
 check-results: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(RESULT_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
@@ -123,8 +123,8 @@ bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
-SANITIZED_TESTS = absent_data batches checkpoints compression conventions faults fusion hdf5_input job_file limits \
-    list netcdf png stored transports virtual
+SANITIZED_TESTS = absent_data batches checkpoints compiled compression conventions faults fusion hdf5_input job_file limits \
+    list loops netcdf png stored transports virtual
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:

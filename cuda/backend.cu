@@ -207,18 +207,35 @@ bool has_passed(Device *device, int mark)
     return has_happened(device, cuda_of(device).marks[mark]);
 }
 
-void join(Device *device)
+// The other queue is to wait for it.
+void mark_if_busy(Device *device, int queue)
 {
     Cuda &cuda = cuda_of(device);
-    cuda.only_timed &= !cuda.busy[QUEUE_TRANSFER];
+    if (cuda.busy[queue])
+        cuda_check(device, cudaEventRecord(cuda.joins[queue], cuda.streams[queue]), "ordering work");
+}
+
+void wait_if_busy(Device *device, int queue)
+{
+    Cuda &cuda = cuda_of(device);
+    cuda.only_timed &= queue != QUEUE_TRANSFER || !cuda.busy[queue];
+    if (cuda.busy[queue])
+        cuda_check(device, cudaStreamWaitEvent(cuda.streams[1 - queue], cuda.joins[queue]), "ordering work");
+    cuda.busy[queue] = false;
+}
+
+void join(Device *device)
+{
     for (int queue = 0; queue < QUEUE_COUNT; queue++)
-        if (cuda.busy[queue])
-            cuda_check(device, cudaEventRecord(cuda.joins[queue], cuda.streams[queue]), "ordering work");
-    for (int queue = 0; queue < QUEUE_COUNT; queue++) {
-        if (cuda.busy[queue])
-            cuda_check(device, cudaStreamWaitEvent(cuda.streams[1 - queue], cuda.joins[queue]), "ordering work");
-        cuda.busy[queue] = false;
-    }
+        mark_if_busy(device, queue);
+    for (int queue = 0; queue < QUEUE_COUNT; queue++)
+        wait_if_busy(device, queue);
+}
+
+void follow_transfers(Device *device)
+{
+    mark_if_busy(device, QUEUE_TRANSFER);
+    wait_if_busy(device, QUEUE_TRANSFER);
 }
 
 void finish(Device *device)
@@ -297,6 +314,7 @@ extern "C" const Backend CUDA_BACKEND = {
     .await = await,
     .has_passed = has_passed,
     .join = join,
+    .follow_transfers = follow_transfers,
     .finish = finish,
     .timer_start = timer_start,
     .timer_stop = timer_stop,

@@ -6,7 +6,8 @@
 //   TAIL         a row's samples, modulo RUN_SAMPLES
 //   LAG          rows between those that are read and the last that are written
 //   HALO         samples at each side of a strip that go bad on the way, and so belong to the next strip
-//   ROW_EDGE, SAMPLE_EDGE   how near to an edge a strip must come for a boundary to matter; -1 if none ever does
+//   ROW_EDGE     how near to the top or bottom a value's row must be for a boundary to matter; -1 if none ever does
+//   SAMPLE_EDGE  the same for what a strip writes, and the sides
 
 #define DEVICE __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
@@ -22,7 +23,7 @@ constexpr unsigned WHOLE_WARP = ~0u;
     }
 EACH_OPERATION(DEFINE_OPERATION)
 
-// A strip is Plain if no boundary concerns it and all its runs move as vectors.
+// A row of a strip is Plain if no boundary concerns it and all its runs move as vectors.
 template <bool IS> struct Plain {
 };
 
@@ -42,7 +43,7 @@ struct Place {
     int frames, rows, samples; // of the whole result
     int frame, top, bottom, x;
     int left, right; // what the strip writes
-    bool idle, near_edge;
+    bool idle, near_side;
 
     DEVICE explicit Place(const StripLaunch &launch)
         : frames(launch.lengths[ALONG_FRAMES]), rows(launch.lengths[ALONG_ROWS]),
@@ -50,18 +51,41 @@ struct Place {
     {
         // The shuffle tells the compiler that the whole warp has one value.
         unsigned strip = blockIdx.x * STRIPS_IN_BLOCK + __shfl_sync(WHOLE_WARP, threadIdx.x / WARP_THREADS, 0);
-        unsigned line = strip / launch.across, level = line / launch.down;
+        unsigned line = strip / (launch.across + launch.halves), level = line / launch.down;
+        int column = strip % (launch.across + launch.halves), lower = column - launch.across;
         idle = level >= unsigned(launch.count[ALONG_FRAMES]);
         frame = launch.first[ALONG_FRAMES] + level;
         top = launch.first[ALONG_ROWS] + line % launch.down * launch.height;
         bottom = min(top + launch.height, launch.first[ALONG_ROWS] + launch.count[ALONG_ROWS]);
+        if (lower >= 0) {
+            column = lower == 0 ? 0 : launch.across - lower;
+            top = (top + bottom) / 2;
+        } else if (launch.halves && (column == 0 || column > launch.across - launch.halves)) {
+            bottom = (top + bottom) / 2;
+        }
         int first = launch.first[ALONG_COLUMNS] * CHANNELS;
-        int start = (first & -RUN_SAMPLES) + strip % launch.across * OWNED;
+        int start = (first & -RUN_SAMPLES) + column * OWNED;
         left = max(start, first);
         right = min(start + OWNED, first + launch.count[ALONG_COLUMNS] * CHANNELS);
         x = start - HALO + threadIdx.x % WARP_THREADS * RUN_SAMPLES;
-        near_edge = (ROW_EDGE >= 0 && (top < ROW_EDGE || bottom > rows - ROW_EDGE)) ||
-                    (SAMPLE_EDGE >= 0 && (start < SAMPLE_EDGE || start + OWNED > samples - SAMPLE_EDGE));
+        near_side = SAMPLE_EDGE >= 0 && (start < SAMPLE_EDGE || start + OWNED > samples - SAMPLE_EDGE);
+    }
+
+    // Calls step(plain, y) for each row that enters, UNROLL at a time, which may be a few too many.
+    template <int UNROLL, class Step> DEVICE void walk(bool in_vectors, Step step) const
+    {
+        bool is_plain = __all_sync(WHOLE_WARP, in_vectors) && !near_side;
+        int end = bottom + LAG, plain_end = !is_plain ? 0 : ROW_EDGE < 0 ? end : min(end, rows - ROW_EDGE - UNROLL + 1);
+        _Pragma("unroll 1") for (int y = top - LAG; y < end; y += UNROLL)
+        {
+            if (is_plain && (ROW_EDGE < 0 || y > ROW_EDGE + LAG)) {
+                _Pragma("unroll 1") for (; y < plain_end; y += UNROLL)
+                    UNROLLED for (int k = 0; k < UNROLL; k++) step(Plain<true>(), y + k);
+                if (y >= end)
+                    return;
+            }
+            UNROLLED for (int k = 0; k < UNROLL; k++) step(Plain<false>(), y + k);
+        }
     }
 
     DEVICE int row(int y) const
@@ -105,6 +129,14 @@ template <class Word, class T> DEVICE Run<T> load_words(const char *from)
     Run<T> run;
     memcpy(&run, words, sizeof run);
     return run;
+}
+
+// Into the cache. The address need not be valid.
+DEVICE void prefetch(const char *address)
+{
+#ifdef __CUDA_ARCH__
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(address));
+#endif
 }
 
 // The rows of an array, one after another. What lies outside the array's memory is never used, and reads as the nearest
@@ -153,11 +185,13 @@ template <class T, int COLUMN_STRIDE, int CHANNEL_STRIDE> struct Reader {
         return run;
     }
 
-    // Where a row takes long, the next is fetched meanwhile.
+    // Windows leave room for few warps, too few to hide the memory's delay. So rows are asked for early.
     template <bool PLAIN> DEVICE Run<T> next(Plain<PLAIN> plain)
     {
         if (LAG == 0)
             return fetch(plain);
+        if (DENSE && PREFETCHED_ROWS > 0)
+            prefetch(start + int64_t(min(row + PREFETCHED_ROWS, array.count[ALONG_ROWS] - 1)) * array.pitch);
         Run<T> run = ahead;
         ahead = fetch(plain);
         return run;

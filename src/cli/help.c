@@ -36,11 +36,11 @@ static void print_overview(const Log *log, Arena *arena)
                     "Multiplies matrices and filters images on GPUs, split by rows among MPI ranks.\n\nOps:");
     for (int i = 0; i < OP_COUNT; i++)
         log_result(log, "  %-10s %s", OPS[i]->syntax.name, OPS[i]->summary);
-    log_result(log, "\nLoops:\n  %-10s %s", OP_REPEAT.syntax.name, OP_REPEAT.summary);
     log_result(log, "\nFlags that are also keys of [job]:");
     print_keys(log, JOB_KEYS, true, arena);
     log_result(log, "\nOther flags:");
     print_keys(log, FLAG_KEYS, true, arena);
+    log_result(log, "\nLoops %s; see --help %s.", OP_REPEAT.summary, OP_REPEAT.syntax.name);
     log_result(log, "\nExit status: 0 done, 1 failed, 2 refused before any work, 3 a check found a difference,\n"
                     "4 a tolerance or an until was not met, 75 stopped by SIGUSR1; run again with --resume.");
 }

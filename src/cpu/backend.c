@@ -170,6 +170,7 @@ const Backend CPU_BACKEND = {
     .await = cpu_pass_mark,
     .has_passed = cpu_has_passed,
     .join = cpu_pass,
+    .follow_transfers = cpu_pass,
     .finish = cpu_pass,
     .timer_start = cpu_timer_start,
     .timer_stop = cpu_timer_stop,

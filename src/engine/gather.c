@@ -173,6 +173,7 @@ void *band_fetch_whole(const Band *band, Context *context)
 {
     void *values = host_allocate(array_bytes(&band->info), context->error);
     View whole = view_dense(values, band->info.type, band->info.channels, array_rect(&band->info));
+    DEVICE_CALL(context->device, join);
     band_share(band, context, whole.rect, &whole);
     if (team_agree(context->team, context->error))
         return values;

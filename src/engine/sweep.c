@@ -210,6 +210,15 @@ static void store(const Sweep *sweep, Context *context, const View *view)
         band_write(sweep->output, context, view);
 }
 
+/* A join between small kernels takes about as long as they do. */
+static void order_queues(const Sweep *sweep, const Context *context)
+{
+    if (sweep->in_place)
+        DEVICE_CALL(context->device, follow_transfers);
+    else
+        DEVICE_CALL(context->device, join);
+}
+
 void sweep_begin(Sweep *sweep, Context *context, Block *block)
 {
     Needs needs;
@@ -220,10 +229,12 @@ void sweep_begin(Sweep *sweep, Context *context, Block *block)
         *block = pool_take(&context->pool, needed);
     }
     char *next = block->data;
+    sweep->in_place = sweep->compute && context->team->size == 1;
     for (int i = 0; i <= OUTPUT; i++) {
         Buffers *pair = &sweep->buffers[i];
         *pair = needs.buffers[i];
         pair->memory = next;
+        sweep->in_place &= pair->uses == 0;
         if (next)
             next += buffers_bytes(pair);
         pair->uses = 0;
@@ -231,7 +242,7 @@ void sweep_begin(Sweep *sweep, Context *context, Block *block)
     sweep->scratch = next;
     sweep->cursor = 0;
     sweep->finished = (View){0};
-    DEVICE_CALL(context->device, join);
+    order_queues(sweep, context);
     if (sweep->tile_count > 0)
         fetch(sweep, context, 0);
     gather_finish(context);
@@ -268,11 +279,11 @@ bool sweep_advance(Sweep *sweep, Context *context)
 {
     if (sweep->cursor == sweep->tile_count)
         return false;
-    DEVICE_CALL(context->device, join);
+    order_queues(sweep, context);
     bool more = ++sweep->cursor < sweep->tile_count;
     View computed = sweep->finished = overlap(sweep, context, more);
     if (!more || (sweep->one_output_buffer && !rect_is_empty(computed.rect))) {
-        DEVICE_CALL(context->device, join);
+        order_queues(sweep, context);
         store(sweep, context, &computed);
         sweep->finished = (View){0};
     }

@@ -41,6 +41,7 @@ typedef struct Sweep {
 
     /* While it runs. */
     int64_t cursor;
+    bool in_place; /* it transfers nothing */
     char *scratch; /* for `compute` */
     Buffers buffers[MAX_INPUTS + 1];
     Tile next;

@@ -83,6 +83,8 @@ typedef struct Backend {
 
     /* Later work in either queue waits for all earlier work in both. The host does not wait. */
     void (*join)(Device *device);
+    /* Half of that: later work in the compute queue waits. It costs nothing if there have been no transfers. */
+    void (*follow_transfers)(Device *device);
     /* The host waits for both queues. */
     void (*finish)(Device *device);
 

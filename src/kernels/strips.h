@@ -6,6 +6,8 @@
 
 enum { RUN_SAMPLES = 4, WARP_THREADS = 32, STRIP_SAMPLES = RUN_SAMPLES * WARP_THREADS, STRIPS_IN_BLOCK = 2 };
 enum { MAX_STRIP_ARRAYS = 24 };
+/* Strips at the left and right edges may be slower, and can be cut in halves: the first of a line, and the last two. */
+enum { HALVED_STRIPS = 3 };
 
 /* In the result's pixels, whatever the array's own shape. It may run past the ends, where the array repeats. */
 typedef struct StripArray {
@@ -20,13 +22,14 @@ typedef struct StripLaunch {
     int32_t lengths[DIRECTIONS];                  /* of the whole result */
     int32_t first[DIRECTIONS], count[DIRECTIONS]; /* of the part to compute */
     int32_t height, across, down;                 /* of a strip, and how many there are in a frame */
+    int32_t halves;                               /* HALVED_STRIPS, or 0 */
     int64_t iteration;                            /* of the first round */
     StripArray arrays[MAX_STRIP_ARRAYS];          /* the inputs, and then the outputs */
 } StripLaunch;
 
 SHARED int64_t strip_blocks(const StripLaunch *launch)
 {
-    return divide_up((int64_t)launch->across * launch->down * launch->count[ALONG_FRAMES], STRIPS_IN_BLOCK);
+    return divide_up(((int64_t)launch->across + launch->halves) * launch->down * launch->count[ALONG_FRAMES], STRIPS_IN_BLOCK);
 }
 
 #endif

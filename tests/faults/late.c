@@ -151,6 +151,13 @@ static void join(Device *device)
         queues[which].joined = queues[which].queued;
 }
 
+static void follow_transfers(Device *device)
+{
+    Queue *queue = &late_of(device)->queues[TRANSFER];
+    if (strcmp(skipped, "join") != 0)
+        queue->joined = queue->queued;
+}
+
 static void finish(Device *device)
 {
     if (strcmp(skipped, "finish") != 0)
@@ -258,6 +265,7 @@ const Backend *make_late(const Backend *backend)
     late.await = await;
     late.has_passed = has_passed;
     late.join = join;
+    late.follow_transfers = follow_transfers;
     late.finish = finish;
     late.timer_start = late.timer_stop = pass;
     late.timer_take = timer_take;

@@ -2,6 +2,7 @@
 #include "fuzz.h"
 
 #include "core/text.h"
+#include "job/carry.h"
 #include "job/ini.h"
 #include "job/job.h"
 
@@ -16,7 +17,7 @@ static const char *const VARIABLES[] = {"HOME=/home/me", "A=a, \"b\" ${A}", "EMP
 /* Reads the entry in every way that an op might, each with an error of its own. */
 static void read_value(const Section *section, const Entry *entry)
 {
-    for (int way = 0; way < 7; way++) {
+    for (int way = 0; way < 8; way++) {
         Error error = {0};
         Arena arena = {.error = &error};
         Section own = *section;
@@ -35,6 +36,8 @@ static void read_value(const Section *section, const Entry *entry)
             REQUIRE(section_words(&own, entry->key, (const char *[3]){0}, 3) <= 3);
         else if (way == 5)
             section_integer_pair(&own, entry->key, 0, 9, pair);
+        else if (way == 6)
+            REQUIRE((carry_parse((CarriedNames[MAX_CARRIES]){{0}}, &own, entry->key) > 0) == error_ok(&error));
         else
             section_number_pair(&own, entry->key, numbers);
         REQUIRE(pair[0] >= 0 && pair[0] <= 9 && pair[1] >= 0 && pair[1] <= 9);
@@ -54,6 +57,19 @@ static void check_section(const Section *section)
     }
 }
 
+/* Each loop is its header and then at least one step, with nothing else between. */
+static void check_loops(const Job *job)
+{
+    const char *open = NULL;
+    for (const Step *step = job->steps; step < job->steps + job->step_count; step++) {
+        REQUIRE(!step->section.is_loop || (!open && !job_ends_loop(job, step)));
+        open = step->section.is_loop ? step->section.name : open;
+        REQUIRE(step->section.loop == open);
+        open = job_ends_loop(job, step) ? NULL : open;
+    }
+    REQUIRE(!open);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Error error = {0};
@@ -66,6 +82,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             check_section(&job.settings);
         for (int i = 0; i < job.step_count; i++)
             check_section(&job.steps[i].section);
+        check_loops(&job);
         REQUIRE(!strchr(job_describe(&job, &arena), '\033'));
     }
     text_make_printable(error.message);

@@ -8,6 +8,7 @@ from checks import TYPES, random_array
 
 BOUNDARIES = ["reflect", "mirror", "nearest", "wrap", "wrap", "wrap", "constant", "keep"]
 FORMULAS = ["{a} * 1.5 - 3", "{a} - 0.5 * {b}", "where({a} > {b}, {a}, {c}) + 1", "sqrt(abs({a} * {b})) - {c}"]
+FORMULAS += ["{a}[-1, 2] - {b}[3, 0]", "{a}[FRAMES0, -1] + {a}[1, 0] * {b}", "{a} - max({b}) + mean({a} * {c})"]
 
 
 class Pipeline:
@@ -88,7 +89,8 @@ class Pipeline:
             smaller = (1, *self.rng.choice([(rows, columns), (1, columns), (rows, 1)]))
             names["b"] = self.use(self.add((self.source(smaller, stack=False)[0], None)))
             names |= {"c": self.use(name)} if "c" in names else {}
-        return {"op": "eval", "formula": text.format(a=self.use(name), **names)}, self.shapes[name]
+        keys = {"op": "eval", "formula": text.format(a=self.use(name), **names).replace("FRAMES", "-1, " * self.stack)}
+        return keys | ({"boundary": self.rng.choice(BOUNDARIES)} if "[" in text else {}), self.shapes[name]
 
     def crop(self, name):
         firsts = [self.rng.randint(0, n // 3) for n in self.shapes[name]]

@@ -34,10 +34,11 @@ def keys_in_help(text):
 
 @pytest.fixture(scope="module")
 def tables(tmp_path_factory):
-    """The keys of each op, of "Settings" and of "Flags"."""
+    """The keys of each op, of "Loops", of "Settings" and of "Flags"."""
     gpubatch = Driver(tmp_path_factory.mktemp("help"))
     ops, settings, flags = gpubatch.call("--help").out.split("\n\n")[2:5]
-    pages = {op: gpubatch.call("--help", op).out.split("Example:")[0] for op in keys_in_help(ops)}
+    pages = {op: gpubatch.call("--help", op).out.split("Example:")[0] for op in [*keys_in_help(ops), "repeat"]}
+    pages["Loops"] = pages.pop("repeat")
     return {name: keys_in_help(text) for name, text in {**pages, "Settings": settings, "Flags": flags}.items()}
 
 
@@ -47,7 +48,7 @@ def with_shared_keys(sections):
     for heading, keys in sections.items():
         if heading.startswith("Every "):
             shared |= keys
-        elif heading in ("Settings", "Flags"):
+        elif heading in ("Loops", "Settings", "Flags"):
             found[heading] = keys
         elif heading.islower():
             found |= dict.fromkeys(heading.split(", "), shared | keys)
@@ -124,11 +125,14 @@ def test_the_reference_has_the_reports_fields(gpubatch):
         "a": {"op": "generate", "rows": 9, "columns": 9},
         "product": {"op": "matmul", "a": "a", "b": "a"},
         "smooth": {"op": "mean", "input": "product", "iterations": 2, "tolerance": 0, "output": "out.h5"},
+        "repeat twice": {"times": 2},
+        "total": {"formula": "sum(a)"},
+        "end twice": {},
     }
     gpubatch.run(job, "--verify", "--report=report.json", status=4)
     report = gpubatch.report()
-    of_steps = {"kernel"}.union(*report["steps"])  # only tensor cores have one
-    for header, fields in [("Field", set(report)), ("Field of a step", of_steps)]:
+    of_steps = {"kernel"}.union(*report["steps"])  # only a GPU has one
+    for header, fields in [("Field", set(report)), ("Field of a step", of_steps), ("Field of a loop", set(report["loops"][0]))]:
         assert {name for row in table_rows(REFERENCE, header) for name in re.findall(r"\w+", row[0])} == fields
 
 

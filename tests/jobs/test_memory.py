@@ -21,6 +21,7 @@ EVERY_OP = {
     "product": {"op": "matmul", "a": "made", "b": "turned", "method": "tiled", "c": "in.h5:/bias"},
     "iterated": {"op": "stencil", "input": "made", "weights": "0 1 0|1 0 1|0 1 0", "source": "part", "iterations": 11},
     "formula": {"op": "eval", "formula": "made * part - iterated"},
+    "typical": {"op": "reduce", "input": "part", "statistic": "median", "over": "rows"},
     "picture": {"op": "render", "input": "product", "max_size": 100},
     "bell": {"op": "gaussian", "input": "in.h5:/a", "sigma": 1, "boundary": "wrap"},
     **{

@@ -68,6 +68,13 @@ static const void *fetch(const Evaluation *evaluation, Term term, Stretch at, co
             set_lane(spare, type, i, value);
         return spare;
     }
+    if (term.kind == TERM_POSITION && evaluation->output.channels == 1 && evaluation->lengths[ALONG_COLUMNS] <= INT32_MAX) {
+        Type type = evaluation->output.type;
+        int first = (int)evaluation_position(evaluation, ALONG_COLUMNS, at.first), count = (int)(at.end - at.first);
+        for (int i = 0; i < count; i++)
+            set_lane(spare, type, i, first + i);
+        return spare;
+    }
     if (term.kind != TERM_POSITION && broadcast_is_dense(&evaluation->arrays[term.index], evaluation->output.channels))
         return fetch_run(evaluation, term, at, spare);
     fetch_each(evaluation, term, at, at.first, at.end, spare);

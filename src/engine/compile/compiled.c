@@ -50,7 +50,7 @@ static bool lay_out(Compiled *compiled, Pipeline *pipeline, const Program *progr
                            .array_count = program->input_count + program->output_count,
                            .lag = pipeline->reach[ALONG_ROWS],
                            .halo = pipeline->halo,
-                           .unroll = pipeline->unroll,
+                           .unroll = pipeline->unroll, .has_sides = pipeline->bounded[ALONG_COLUMNS],
                            .reach = pipeline->reach[rows],
                            .wraps = pipeline->wraps[rows]};
     memcpy(compiled->arrays, program->arrays, compiled->array_count * sizeof *compiled->arrays);
@@ -184,7 +184,7 @@ static int choose_height(const Compiled *compiled, const StripLaunch *launch, in
         return compiled->unroll;
     double least_time = INFINITY;
     for (int64_t walked = round_up(halo + 1, compiled->unroll); walked <= TALLEST_STRIP; walked += compiled->unroll) {
-        int64_t strips = (int64_t)launch->across * launch->count[ALONG_FRAMES] * divide_up(rows, walked - halo);
+        int64_t strips = ((int64_t)launch->across + launch->halves) * launch->count[ALONG_FRAMES] * divide_up(rows, walked - halo);
         int64_t each = divide_up(strips, greatest(multiprocessors, 1)), last = each % resident;
         double time = (double)(walked + STARTING_ROWS) * (double)(each - last + (last ? greatest(last, BUSY_WARPS) : 0));
         if (time < least_time) {
@@ -206,6 +206,8 @@ void compiled_run(const Compiled *compiled, Device *device, const View *views, R
     int64_t samples = (int64_t)launch.count[ALONG_COLUMNS] * shape->channels +
                       modulo((int64_t)launch.first[ALONG_COLUMNS] * shape->channels, RUN_SAMPLES);
     launch.across = (int32_t)divide_up(samples, STRIP_SAMPLES - 2 * compiled->halo);
+    bool slow_sides = compiled->has_sides || launch.lengths[ALONG_COLUMNS] * shape->channels % RUN_SAMPLES != 0;
+    launch.halves = slow_sides && compiled->lag > 0 && launch.across >= HALVED_STRIPS ? HALVED_STRIPS : 0;
     launch.height = choose_height(compiled, &launch, device->info.multiprocessors);
     launch.down = (int32_t)divide_up(launch.count[ALONG_ROWS], launch.height);
     if (strip_blocks(&launch) > INT32_MAX)

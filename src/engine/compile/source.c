@@ -29,6 +29,14 @@ static void put_number(FILE *out, Type type, double number)
     fprintf(out, "%s(double_from_bits(0x%016" PRIx64 "ULL))", TYPES[type], double_bits(number));
 }
 
+static int deepest_edge(const Pipeline *pipeline)
+{
+    int rows = pipeline->kept[ALONG_ROWS];
+    for (int w = 0; w < pipeline->window_count; w++)
+        rows = (int)greatest(rows, pipeline->windows[w].up);
+    return rows;
+}
+
 static void put_constants(FILE *out, const Pipeline *pipeline)
 {
     const ArrayInfo *shape = &pipeline->program->shape;
@@ -36,8 +44,9 @@ static void put_constants(FILE *out, const Pipeline *pipeline)
     const bool *bounded = pipeline->bounded;
     fprintf(out, "constexpr int CHANNELS = %d, TAIL = %d, LAG = %d, HALO = %d, ROW_EDGE = %d, SAMPLE_EDGE = %d;\n",
             shape->channels, bounded[ALONG_COLUMNS] ? (int)(samples % RUN_SAMPLES) : 0, pipeline->reach[ALONG_ROWS],
-            pipeline->halo, bounded[ALONG_ROWS] ? pipeline->reach[ALONG_ROWS] + pipeline->kept[ALONG_ROWS] : -1,
+            pipeline->halo, bounded[ALONG_ROWS] ? deepest_edge(pipeline) : -1,
             bounded[ALONG_COLUMNS] ? pipeline->halo + pipeline->kept[ALONG_COLUMNS] * shape->channels : -1);
+    fprintf(out, "constexpr int PREFETCHED_ROWS = %s;\n", getenv("T_PRE") ? getenv("T_PRE") : "3");
     if (pipeline->approximate)
         fputs("static_assert(SAME_LIBRARY, \"its functions may round otherwise than those of the CUDA that gpubatch was "
               "built with\");\n",
@@ -158,16 +167,13 @@ static void put_pushes(FILE *out, const Pipeline *pipeline, int n)
 static void put_walk(FILE *out, const Pipeline *pipeline)
 {
     const Program *program = pipeline->program;
-    fputs("auto walk = [&](auto plain) {\n", out);
+    fputs("const Plain<false> plain;\n", out);
     for (int n = 0; n < program->node_count; n++)
         if (program->nodes[n].steady)
             put_node(out, pipeline, n);
     for (int w = 0; w < pipeline->window_count; w++)
         put_window(out, pipeline, w);
-    fprintf(out,
-            "_Pragma(\"unroll 1\") for (int first = place.top - LAG; first < place.bottom + LAG; first += %d)\n"
-            "UNROLLED for (int k = 0; k < %d; k++) {\nconst int y = first + k;\n",
-            pipeline->unroll, pipeline->unroll);
+    fprintf(out, "place.walk<%d>(in_vectors, [&](auto plain, int y) {\n", pipeline->unroll);
     for (int n = 0; n < program->node_count; n++) {
         if (!program->nodes[n].steady)
             put_node(out, pipeline, n);
@@ -175,26 +181,26 @@ static void put_walk(FILE *out, const Pipeline *pipeline)
     }
     for (int i = 0; i < program->output_count; i++)
         fprintf(out, "out%d.store(plain, y - %d, v%d);\n", i, pipeline->lags[program->outputs[i]], program->outputs[i]);
-    fputs("}\n};\n", out);
+    fputs("});\n", out);
 }
 
 static void put_kernel(FILE *out, const Pipeline *pipeline)
 {
     const Program *program = pipeline->program;
-    fputs("extern \"C\" __global__ void __launch_bounds__(STRIPS_IN_BLOCK * WARP_THREADS)\n"
-          "strips(const __grid_constant__ StripLaunch launch)\n{\n"
-          "const Place place(launch);\nif (place.idle) return;\nbool is_plain = !place.near_edge;\n",
+    fprintf(out, "extern \"C\" __global__ void __launch_bounds__(STRIPS_IN_BLOCK * WARP_THREADS, %s)\n", getenv("T_BLOCKS") ? getenv("T_BLOCKS") : "1");
+    fputs("strips(const __grid_constant__ StripLaunch launch)\n{\n"
+          "const Place place(launch);\nif (place.idle) return;\nbool in_vectors = true;\n",
           out);
     for (int n = 0; n < program->node_count; n++)
         if (!program->nodes[n].formula) {
             put_reader(out, pipeline, n);
-            fprintf(out, "is_plain &= in%d.in_vectors;\n", n);
+            fprintf(out, "in_vectors &= in%d.in_vectors;\n", n);
         }
     for (int i = 0; i < program->output_count; i++)
-        fprintf(out, "const Writer<%s> out%d(launch.arrays[%d], place);\nis_plain &= out%d.in_vectors;\n",
+        fprintf(out, "const Writer<%s> out%d(launch.arrays[%d], place);\nin_vectors &= out%d.in_vectors;\n",
                 TYPES[program->nodes[program->outputs[i]].type], i, program->input_count + i, i);
     put_walk(out, pipeline);
-    fputs("if (__all_sync(WHOLE_WARP, is_plain)) walk(Plain<true>());\nelse walk(Plain<false>());\n}\n", out);
+    fputs("}\n", out);
 }
 
 char *source_generate(const Pipeline *pipeline)

@@ -114,8 +114,11 @@ void body_start(Task *task, Member *member)
     own->buffers = (Block){memory ? memory + loop->shared_at : NULL, own->cost.buffer_bytes, .borrowed = true};
     int64_t scratch_at = member->resident ? member->scratch_at : loop->shared_at + round_up(own->buffers.bytes, ALIGNMENT);
     own->scratch = (Block){memory ? memory + scratch_at : NULL, own->scratch_bytes, .borrowed = true};
-    /* The member before may still be storing from the same memory. */
-    DEVICE_CALL(context->device, join);
+    /* The member before may still be storing from the same memory, or computing what other ranks are about to fetch. */
+    if (task->ranks > 1)
+        DEVICE_CALL(context->device, join);
+    else
+        DEVICE_CALL(context->device, follow_transfers);
     if (member->resident) {
         if (!member->begun)
             chain_begin(own->chain);

@@ -254,7 +254,7 @@ int64_t passes_run(Task *task, int64_t rounds)
             exchange(task, least(useful, passes->depth));
         made = least(passes->filled, useful) - kernel->reach;
     }
-    DEVICE_CALL(task->context->device, join);
+    DEVICE_CALL(task->context->device, follow_transfers);
     launch(task, kernel, made);
     /* The body then runs the same rounds from the same states. */
     if (task->context->verify && is_sampled(passes->count++)) {
