@@ -84,17 +84,12 @@ template <class Body> void with_kernel_types(const Reducing *work, bool vectors,
     }
 }
 
-template <TallyKind KIND>
-constexpr int WORDS = KIND == TALLY_MOMENTS                                                  ? 4
-                      : KIND == TALLY_HALVES || KIND == TALLY_COUNTED || KIND == TALLY_PLACE ? 2
-                                                                                             : 1;
-
 // The words of a tally are `apart` doubles apart.
 template <TallyKind KIND> __device__ __forceinline__ Tally tally_load(const double *from, int apart = 1)
 {
     Tally tally = tally_empty();
 #pragma unroll
-    for (int word = 0; word < WORDS<KIND>; word++)
+    for (int word = 0; word < tally_words(KIND); word++)
         tally.at[word] = from[word * apart];
     return tally;
 }
@@ -102,7 +97,7 @@ template <TallyKind KIND> __device__ __forceinline__ Tally tally_load(const doub
 template <TallyKind KIND> __device__ __forceinline__ void tally_store(double *to, Tally tally, int apart = 1)
 {
 #pragma unroll
-    for (int word = 0; word < WORDS<KIND>; word++)
+    for (int word = 0; word < tally_words(KIND); word++)
         to[word * apart] = tally.at[word];
 }
 
@@ -163,6 +158,15 @@ __device__ __forceinline__ Tally tally_of_typed(const Question &question, At at,
     }
 }
 
+template <int N> __device__ __forceinline__ bool none_is_omitted(const Question &question, const double (&values)[N])
+{
+    bool none = true;
+    if (question.omits_nan)
+        for (double value : values)
+            none &= value == value;
+    return none;
+}
+
 // GROUPS tallies, each of N items of a line that start at place(group). Those from `end` on are left out.
 template <TallyKind KIND, class T, int N, int GROUPS, class Place>
 __device__ __forceinline__ void tallies_of_items(const ReduceJob &job, Stride line, int end, Place place,
@@ -179,6 +183,15 @@ __device__ __forceinline__ void tallies_of_items(const ReduceJob &job, Stride li
         });
 #pragma unroll
     for (int group = 0; group < GROUPS; group++) {
+        if constexpr (KIND == TALLY_MOMENTS && std::is_same<T, AnyValues>::value) {
+            if (place(group) + N <= end && none_is_omitted(job.question, values[group])) {
+                // The counts are then constants, which takes most of the work out of a merge.
+                const Question plain = {};
+                tallies[group] =
+                    tree_of<KIND, N>([&](int i) { return tally_of_value(KIND, &plain, values[group][i], 0); });
+                continue;
+            }
+        }
         double index = double(line.index + place(group) * along.index), step = double(along.index);
         tallies[group] = tree_of<KIND, N>([&](int i) {
             Tally tally;

@@ -6,14 +6,14 @@ namespace
 
 constexpr int LOADS = 4, SMALLEST_TEAM = 4, LARGEST_TEAM = 512, BLOCK = 256, WARP = 32;
 
-template <class T> constexpr int ITEMS = IS_TYPED<T> ? VECTOR<T> : 2;
+template <class T> constexpr int ITEMS = IS_TYPED<T> ? VECTOR<T> : std::is_same<T, AnyValues>::value ? 4 : 2;
 
 static_assert(LARGEST_TEAM * MOST_ROUNDS * LOADS * 2 >= LONGEST_WHOLE_RUN, "a team can take any span");
 
 template <TallyKind KIND> __device__ __forceinline__ Tally swap_and_merge(Tally kept, Tally given, int distance)
 {
 #pragma unroll
-    for (int word = 0; word < WORDS<KIND>; word++)
+    for (int word = 0; word < tally_words(KIND); word++)
         given.at[word] = __shfl_xor_sync(~0U, given.at[word], distance);
     return tally_merge(KIND, kept, given);
 }
@@ -52,7 +52,7 @@ __device__ __forceinline__ void load_vectors(const ReduceJob &job, const char *f
 template <TallyKind KIND, class T>
 __global__ void __launch_bounds__(LARGEST_TEAM) reduce_spans(const __grid_constant__ ReduceJob job)
 {
-    __shared__ double of_warps[WORDS<KIND> * WARP];
+    __shared__ double of_warps[tally_words(KIND) * WARP];
     const ReducedLines &lines = job.lines;
     int64_t team = int64_t(blockIdx.x) * blockDim.y + threadIdx.y, teams = lines.kept.count * lines.parts;
     int64_t place = least(team, teams - 1) / lines.parts, part = least(team, teams - 1) - place * lines.parts;

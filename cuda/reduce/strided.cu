@@ -33,7 +33,7 @@ __device__ __forceinline__ void load_neighbours(const ReduceJob &job, const char
 // Leaves the tally of all the threads that share a span with the first of them.
 template <TallyKind KIND, int COUNT> __device__ __forceinline__ void merge_sharers(Tally (&tallies)[COUNT])
 {
-    __shared__ double words[COUNT][WORDS<KIND> * BLOCK];
+    __shared__ double words[COUNT][tally_words(KIND) * BLOCK];
     if (blockDim.y == 1)
         return;
 #pragma unroll

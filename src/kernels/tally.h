@@ -53,11 +53,13 @@ typedef struct Question {
 
 #ifdef __CUDACC__
 #define TALLY_INLINE static __host__ __device__ __forceinline__
+#define TALLY_CONSTANT constexpr
 #else
 #define TALLY_INLINE static inline __attribute__((always_inline))
+#define TALLY_CONSTANT
 #endif
 
-TALLY_INLINE int tally_words(TallyKind kind)
+TALLY_INLINE TALLY_CONSTANT int tally_words(TallyKind kind)
 {
     if (kind == TALLY_MOMENTS)
         return 4;

@@ -8,6 +8,7 @@ from harness import REPEATS, Case, Result, host_seconds
 
 STACK, MATRIX = (64, 2048, 2048), (8192, 8192)
 CHECKED = 16
+SMALL = 2**20  # elements, up to which the time is mostly that of the launches
 
 
 def axis_names(shape):
@@ -69,9 +70,9 @@ def beside_peer(shape, dtype, statistic, over):
         axis = axis_of(array, over)
         if bench.backend == "cpu":
             return Result(seconds, "NumPy", host_seconds(lambda: getattr(np, statistic)(array, axis)))
-        if statistic == "median":
-            there = bench.gpu.cupy.asarray(array)
-            return Result(seconds, "CuPy", bench.gpu.cupy_seconds(lambda: bench.gpu.cupy.median(there, axis)))
+        if statistic == "median" or array.size <= SMALL:
+            there, function = bench.gpu.cupy.asarray(array), getattr(bench.gpu.cupy, statistic)
+            return Result(seconds, "CuPy", bench.gpu.cupy_seconds(lambda: function(there, axis)))
         if (shape, dtype) not in bench.times:
             bench.times[shape, dtype] = bench.gpu.copy_seconds(array)
         # A copy reads and writes each byte.
@@ -96,6 +97,8 @@ TABLE = [
     *rows("cuda", (61, 2001, 2051), "uint16", ["median"], 3, ["frames"]),
     *rows("cuda", (8191, 8195), "float64", ["sum", "max"], 0.8),
     *rows("cuda", (100_000_001,), "float32", ["sum"], 0.8, ["all"]),
+    *rows("cuda", (16384,), "float64", ["sum", "max"], 1, ["all"]),
+    *rows("cuda", (1000, 1000), "float64", ["sum"], 1, ["all"]),
     *rows("cuda", (30_000_000, 3), "float32", ["mean"], 0.2),
     *rows("cuda", (8192, 8192, 3), "uint8", ["mean"], 0.1),
     *rows("cuda", (200_000, 20, 20), "float32", ["mean"], 0.3),

@@ -1,7 +1,7 @@
 /* Medians and percentiles. Few values are sorted by a network, for many elements at once; more are sieved. */
 #include "cpu/kernels/common.h"
 
-enum { MOST_SORTED = 128, LANES = 32, RUN = 2048, KEYS_AT_ONCE = MOST_VALUES_AT_ONCE };
+enum { MOST_SORTED = 128, LANES = 32, RUN = 2048 };
 
 typedef struct Shape {
     Lattice kept, reduced;
@@ -43,20 +43,27 @@ static int64_t load_keys(uint64_t *keys, const char *from, Type type, int64_t co
     }
 }
 
-#define ORDER_LANES(Key)                                                                                               \
-    _Pragma("omp simd") for (int lane = 0; lane < LANES; lane++)                                                       \
-    {                                                                                                                  \
-        Key a = ((Key *)rows)[low * LANES + lane], b = ((Key *)rows)[high * LANES + lane];                             \
-        ((Key *)rows)[low * LANES + lane] = a < b ? a : b;                                                             \
-        ((Key *)rows)[high * LANES + lane] = a < b ? b : a;                                                            \
-    }
+INLINE uint64_t sorted_key(const void *rows, bool wide, int64_t row, int64_t lane)
+{
+    return wide ? ((const uint64_t *)rows)[row * LANES + lane] : ((const uint32_t *)rows)[row * LANES + lane];
+}
+
+INLINE void put_key(void *rows, bool wide, int64_t row, int64_t lane, uint64_t key)
+{
+    if (wide)
+        ((uint64_t *)rows)[row * LANES + lane] = key;
+    else
+        ((uint32_t *)rows)[row * LANES + lane] = (uint32_t)key;
+}
 
 INLINE void order_rows(void *rows, bool wide, int low, int high)
 {
-    if (wide)
-        ORDER_LANES(uint64_t)
-    else
-        ORDER_LANES(uint32_t)
+#pragma omp simd
+    for (int lane = 0; lane < LANES; lane++) {
+        uint64_t a = sorted_key(rows, wide, low, lane), b = sorted_key(rows, wide, high, lane);
+        put_key(rows, wide, low, lane, a < b ? a : b);
+        put_key(rows, wide, high, lane, a < b ? b : a);
+    }
 }
 
 /* Batcher's merge exchange, as in Knuth's algorithm 5.2.2M. */
@@ -70,11 +77,6 @@ INLINE void sort_rows(void *rows, bool wide, int count)
                     order_rows(rows, wide, i, i + d);
 }
 
-INLINE uint64_t sorted_key(const void *rows, bool wide, int64_t row, int64_t lane)
-{
-    return wide ? ((const uint64_t *)rows)[row * LANES + lane] : ((const uint32_t *)rows)[row * LANES + lane];
-}
-
 INLINE void answer_by_sorting(const Quantiling *work, const Shape *shape, Stride at, void *rows, bool wide)
 {
     Type type = work->input.type;
@@ -84,10 +86,9 @@ INLINE void answer_by_sorting(const Quantiling *work, const Shape *shape, Stride
     for (int i = 0; i < count; i++) {
         load_keys(keys, work->input.data + at.from + lattice_at(&shape->reduced, 0, i).from, type, at.count,
                   lanes.from);
-        if (wide)
-            memcpy((uint64_t *)rows + i * LANES, keys, sizeof keys);
-        for (int lane = 0; lane < LANES && !wide; lane++)
-            ((uint32_t *)rows)[i * LANES + lane] = (uint32_t)keys[lane];
+#pragma omp simd
+        for (int lane = 0; lane < LANES; lane++)
+            put_key(rows, wide, i, lane, keys[lane]);
     }
     sort_rows(rows, wide, count);
     for (int64_t lane = 0; lane < at.count; lane++) {
@@ -146,7 +147,7 @@ static void answer_by_sieving(const Quantiling *work, const Shape *shape, Stride
 static void answer_whole(Device *device, const Quantiling *work, const Shape *shape)
 {
     Stride lanes = shape->kept.axes[0];
-    int64_t count = greatest(shape->reduced.count, 1), width = least(KEYS_AT_ONCE / count, LANES), stride;
+    int64_t count = greatest(shape->reduced.count, 1), width = least(MOST_VALUES_AT_ONCE / count, LANES), stride;
     int64_t across = divide_up(lanes.count, width), pieces = shape->kept.count / lanes.count * across;
     char *memory = cpu_thread_memory(device, width * count * (int64_t)sizeof(uint64_t), &stride);
     if (!memory)

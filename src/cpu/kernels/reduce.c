@@ -2,7 +2,8 @@
  */
 #include "cpu/kernels/common.h"
 
-enum { PATCH = 1024, WIDEST = 256, DEEPEST = 12 };
+enum { BUNDLE = 8, PATCH = 2048, WIDEST = 256, DEEPEST = 10 };
+_Static_assert(PATCH >= BUNDLE * WIDEST, "a patch holds the values that are left over from its bundles");
 _Static_assert(LONGEST_WHOLE_RUN / PATCH < 1 << DEEPEST && LONGEST_WHOLE_STRIDED < 1 << DEEPEST, "the stack is enough");
 
 /* The words of a tally lie PATCH or WIDEST apart, so that loops over tallies become vectors. */
@@ -81,6 +82,75 @@ INLINE void load_patch(TallyKind kind, const Reducing *work, const ReducedLines 
             to[PATCH + y * patch.width + x] = (double)(patch.index + y * along.index + x * lanes.index);
 }
 
+INLINE double add_four(const char *from, Type type, int64_t step)
+{
+    return (element_load(from, type, 0) + element_load(from + step, type, 0)) +
+           (element_load(from + 2 * step, type, 0) + element_load(from + 3 * step, type, 0));
+}
+
+/* The one word of the tally of BUNDLE values. What is exact in 32 bits is done in those. */
+INLINE double bundle_word(TallyKind kind, const Question *question, const char *from, Type type, int64_t step)
+{
+    if (kind == TALLY_SUM && type_is_float(type))
+        return add_four(from, type, step) + add_four(from + 4 * step, type, step);
+    uint32_t sum = 0, best = 0, flip = seeks_least(question) ? UINT32_MAX : 0;
+    uint32_t of_nan = question->omits_nan ? 0 : UINT32_MAX;
+#pragma GCC unroll 8
+    for (int i = 0; i < BUNDLE; i++) {
+        uint32_t key = (uint32_t)quantile_key(from + i * step, type);
+        sum += key;
+        key = type == TYPE_FLOAT32 && key == UINT32_MAX ? of_nan : key ^ flip;
+        best = key > best ? key : best;
+    }
+    if (kind == TALLY_SUM)
+        return (int32_t)sum + BUNDLE * type_lowest(type);
+    return tally_of_value(kind, question, quantile_key_value(best ^ flip, type), 0).at[0];
+}
+
+INLINE void load_typed_bundles(TallyKind kind, const Reducing *work, Type type, int64_t step, Patch patch,
+                               double *restrict to)
+{
+    const Question question = work->question;
+    int64_t size = type_size(type);
+    /* Where the order does not matter, a run is folded into rows, whose vectors need no shuffling. */
+    if (patch.width == 1 && (kind == TALLY_EXTREME || !type_is_float(type))) {
+        patch = (Patch){patch.data, 0, BUNDLE, patch.height / BUNDLE};
+        step = patch.width * size;
+    } else if (patch.width == 1) {
+#pragma omp simd
+        for (int64_t y = 0; y < patch.height / BUNDLE; y++)
+            to[y] = bundle_word(kind, &question, patch.data + y * BUNDLE * size, type, size);
+        return;
+    }
+    for (int64_t y = 0; y < patch.height / BUNDLE; y++)
+#pragma omp simd
+        for (int64_t x = 0; x < patch.width; x++)
+            to[y * patch.width + x] =
+                bundle_word(kind, &question, patch.data + y * BUNDLE * step + x * size, type, step);
+}
+
+/* Whether the first three levels of the tree can be done as the values are loaded. */
+INLINE bool loads_bundles(TallyKind kind, const Reducing *work, const ReducedLines *lines, int64_t width)
+{
+    return (kind == TALLY_SUM || (kind == TALLY_EXTREME && work->input.type != TYPE_FLOAT64)) && !work->reads_tallies &&
+           (width == 1 ? lines->along.from : lines->kept.axes[0].from) == lines->item_bytes;
+}
+
+INLINE void load_bundles(TallyKind kind, const Reducing *work, int64_t step, Patch patch, double *to)
+{
+    Type type = work->input.type;
+    if (type == TYPE_UINT8)
+        load_typed_bundles(kind, work, TYPE_UINT8, step, patch, to);
+    else if (type == TYPE_UINT16)
+        load_typed_bundles(kind, work, TYPE_UINT16, step, patch, to);
+    else if (type == TYPE_INT16)
+        load_typed_bundles(kind, work, TYPE_INT16, step, patch, to);
+    else if (type == TYPE_FLOAT32)
+        load_typed_bundles(kind, work, TYPE_FLOAT32, step, patch, to);
+    else
+        load_typed_bundles(kind, work, kind == TALLY_SUM ? TYPE_FLOAT64 : TYPE_INT32, step, patch, to);
+}
+
 INLINE void halve(TallyKind kind, double *restrict to, const double *restrict from, int64_t height, int64_t width)
 {
     if (width == 1) {
@@ -100,22 +170,47 @@ INLINE void halve(TallyKind kind, double *restrict to, const double *restrict fr
         put(kind, to, PATCH, height / 2 * width + x, get(kind, from, PATCH, (height - 1) * width + x));
 }
 
+/* The first `height` rows of one of the workspace's patches come down to one, which is returned. */
+INLINE double *halve_to_row(TallyKind kind, Workspace *space, int64_t height, int64_t width)
+{
+    int side = 0;
+    for (; height > 1; height = divide_up(height, 2), side = !side)
+        halve(kind, space->patches[!side], space->patches[side], height, width);
+    return space->patches[side];
+}
+
+INLINE double *reduce_patch(TallyKind kind, const Reducing *work, const ReducedLines *lines, Patch patch,
+                            Workspace *space)
+{
+    if (!loads_bundles(kind, work, lines, patch.width)) {
+        load_patch(kind, work, lines, patch, space->values, space->patches[0]);
+        return halve_to_row(kind, space, patch.height, patch.width);
+    }
+    int64_t bundles = patch.height / BUNDLE;
+    Patch rest = {patch.data + bundles * BUNDLE * lines->along.from, 0, patch.height % BUNDLE, patch.width};
+    if (rest.height > 0) {
+        load_patch(kind, work, lines, rest, space->values, space->patches[0]);
+        memmove(space->patches[0] + bundles * patch.width, halve_to_row(kind, space, rest.height, patch.width),
+                patch.width * sizeof(double));
+    }
+    load_bundles(kind, work, lines->along.from, patch, space->patches[0]);
+    return halve_to_row(kind, space, divide_up(patch.height, BUNDLE), patch.width);
+}
+
 /* Returns the tallies of the span, whose words are WIDEST apart. */
 INLINE const double *reduce_span(TallyKind kind, const Reducing *work, const ReducedLines *lines, Patch span,
                                  Workspace *space)
 {
-    int64_t height = PATCH / power_of_two_from(span.width), patches = divide_up(span.height, height);
+    int64_t height =
+        PATCH / power_of_two_from(span.width) * (loads_bundles(kind, work, lines, span.width) ? BUNDLE : 1);
+    int64_t patches = divide_up(span.height, height);
     int depth = 0;
     for (int64_t x = 0; x < span.width && patches == 0; x++)
         put(kind, space->stack[0], WIDEST, x, tally_empty());
     for (int64_t i = 0; i < patches; i++) {
         Patch patch = {span.data + i * height * lines->along.from, span.index + i * height * lines->along.index,
                        least(height, span.height - i * height), span.width};
-        int side = 0;
-        load_patch(kind, work, lines, patch, space->values, space->patches[0]);
-        for (; patch.height > 1; patch.height = divide_up(patch.height, 2), side = !side)
-            halve(kind, space->patches[!side], space->patches[side], patch.height, patch.width);
-        double *row = space->patches[side];
+        double *row = reduce_patch(kind, work, lines, patch, space);
         for (int64_t bits = i; depth > 0 && (bits % 2 || i == patches - 1); bits /= 2) {
             const double *before = space->stack[--depth];
 #pragma omp simd

@@ -117,7 +117,7 @@ Sweep level_sweep(Level *level)
 /* `room` is the most places of the input's `length` that a tile may have. */
 static void cut_axis(int64_t room, int64_t length, int64_t group, int64_t *block, int64_t *piece)
 {
-    *piece = room >= least(length, group) ? group : power_of_two_from(room + 1) / 2;
+    *piece = room >= least(length, group) ? group : power_of_two_from(room / 2 + 1);
     *block = room >= length ? divide_up(length, group) : greatest(room / group, 1);
 }
 

@@ -210,4 +210,4 @@ static void fit(Task *task, int64_t limit)
     reduce_reserve_verify(task, limit);
 }
 
-const Action QUANTILE_ACTION = {.fit = fit, .advance = advance, .verify = reduce_verify};
+const Action QUANTILE_ACTION = {.fit = fit, .advance = advance, .verify = reduce_verify, .steady = true};

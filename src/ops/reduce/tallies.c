@@ -151,4 +151,4 @@ static double share_done(const Task *task)
 }
 
 const Action TALLY_ACTION = {
-    .fit = fit, .begin = begin, .advance = advance, .verify = reduce_verify, .share_done = share_done};
+    .fit = fit, .begin = begin, .advance = advance, .verify = reduce_verify, .share_done = share_done, .steady = true};
