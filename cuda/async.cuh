@@ -25,6 +25,27 @@ template <int BYTES> __device__ inline void async_copy(void *to, const void *fro
 #endif
 }
 
+#if AMPERE_CODE
+// The cache's policy for what is read once, so that it does not push out everything else.
+__device__ inline uint64_t evict_first()
+{
+    uint64_t policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
+    return policy;
+}
+#endif
+
+// 16 bytes, under that policy.
+__device__ inline void async_copy_once(void *to, const void *from)
+{
+#if AMPERE_CODE
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "l"(evict_first())
+                 : "memory");
+#else
+    async_copy<16>(to, from);
+#endif
+}
+
 // Makes a group of this thread's copies since the last.
 __device__ inline void async_commit()
 {

@@ -66,8 +66,19 @@ constexpr int PLAIN_SHARED_BYTES = 48 * 1024;
 // A kernel's limit on shared memory is the process's, so another thread must not lower it just before a launch.
 inline pthread_mutex_t shared_limit_mutex = PTHREAD_MUTEX_INITIALIZER;
 
+// A kernel that starts with this may be launched EARLY, while the one before it ends. That halves the time of a small one.
+__device__ inline void await_earlier_kernels()
+{
+#ifdef __CUDA_ARCH_FEAT_SM90_ALL
+    asm volatile("griddepcontrol.launch_dependents;");
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
+}
+
+enum Start { IN_TURN, EARLY };
+
 // Grids have one dimension, since the others end at 65535.
-template <class... Parameters, class... Arguments>
+template <Start START = IN_TURN, class... Parameters, class... Arguments>
 void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 threads, int shared_bytes,
             Arguments... arguments)
 {
@@ -75,19 +86,26 @@ void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 
         error_set(device->error, STATUS_FAILED, "a tile is too large for one launch; set device_memory lower");
     if (blocks == 0 || !error_ok(device->error))
         return;
-    if (Label *note = device->rehearsal)
+    if (Label *note = device->rehearsal) {
+        cudaFuncAttributes unused;
+        cuda_check(device, cudaFuncGetAttributes(&unused, kernel), "loading a kernel");
         return text_append(note->text, sizeof note->text, "%s %lld x %u", *note->text ? "," : "", (long long)blocks,
                            threads.x * threads.y);
+    }
     bool large = shared_bytes > PLAIN_SHARED_BYTES;
     if (large) {
         pthread_mutex_lock(&shared_limit_mutex);
         cuda_check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),
                    "asking for shared memory");
     }
-    kernel<<<unsigned(blocks), threads, shared_bytes, cuda_queue(device, QUEUE_COMPUTE)>>>(arguments...);
+    cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
+    early.val.programmaticStreamSerializationAllowed = 1;
+    bool may_overlap = START == EARLY && device->info.capabilities.warpgroups;
+    cudaLaunchConfig_t config = {unsigned(blocks), threads, size_t(shared_bytes), cuda_queue(device, QUEUE_COMPUTE), &early, may_overlap};
+    cudaError_t result = cudaLaunchKernelEx(&config, kernel, arguments...);
     if (large)
         pthread_mutex_unlock(&shared_limit_mutex);
-    cuda_check(device, cudaGetLastError(), "launching a kernel");
+    cuda_check(device, result, "launching a kernel");
 }
 
 // Calls `body` with a value of the C++ type that stands for `type`.

@@ -60,8 +60,8 @@ struct Walk {
     }
 };
 
-template <class... Parameters, class... Arguments>
+template <Start START = IN_TURN, class... Parameters, class... Arguments>
 void launch_walk(Device *device, void (*kernel)(Walk, Parameters...), const Walk &walk, Arguments... arguments)
 {
-    launch(device, kernel, walk.blocks(), walk.threads, 0, walk, arguments...);
+    launch<START>(device, kernel, walk.blocks(), walk.threads, 0, walk, arguments...);
 }

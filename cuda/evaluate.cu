@@ -149,6 +149,7 @@ template <bool PLAIN, class Real>
 __global__ void __launch_bounds__(THREADS, !PLAIN ? 4 : sizeof(Real) == 4 ? 7 : 6)
     evaluate(Walk walk, const __grid_constant__ Evaluation evaluation)
 {
+    await_earlier_kernels();
     walk.each_run(blockIdx.x, gridDim.x, [&](int64_t frame, int64_t row, int64_t first, int64_t end) {
         evaluate_elements<PLAIN, Real>(evaluation,
                                 {frame, row, first, int(unsigned(end - first + blockDim.x - 1) / blockDim.x)});
@@ -164,7 +165,7 @@ void cuda_evaluate(Device *device, const Evaluation *evaluation)
         using Real = decltype(element);
         Walk walk(output.rect.frames, output.rect.rows, view_samples(&output),
                   Walk::shape_for(divide_up(view_samples(&output), 4), THREADS), EACH<Real>);
-        launch(device, evaluation->formula.plain ? evaluate<true, Real> : evaluate<false, Real>, walk.blocks(), walk.threads,
+        launch<EARLY>(device, evaluation->formula.plain ? evaluate<true, Real> : evaluate<false, Real>, walk.blocks(), walk.threads,
                evaluation->formula.slot_count * THREADS * EACH<Real> * sizeof(Real), walk, *evaluation);
     });
 }

@@ -3,11 +3,11 @@
 //
 // The generator defines these before it:
 //   CHANNELS
-//   TAIL         a row's samples, modulo RUN_SAMPLES
+//   TAIL         a row's samples modulo RUN_SAMPLES, or 0 if that does not matter
 //   LAG          rows between those that are read and the last that are written
 //   HALO         samples at each side of a strip that go bad on the way, and so belong to the next strip
 //   ROW_EDGE     how near to the top or bottom a value's row must be for a boundary to matter; -1 if none ever does
-//   SAMPLE_EDGE  the same for what a strip writes, and the sides
+//   WRAPS_ACROSS whether samples beyond the sides are those of the other side
 
 #define DEVICE __device__ __forceinline__
 #define UNROLLED _Pragma("unroll")
@@ -23,7 +23,7 @@ constexpr unsigned WHOLE_WARP = ~0u;
     }
 EACH_OPERATION(DEFINE_OPERATION)
 
-// A row of a strip is Plain if no boundary concerns it and all its runs move as vectors.
+// A row of a strip is Plain if it is far from the top and the bottom, and all its runs move as vectors.
 template <bool IS> struct Plain {
 };
 
@@ -43,7 +43,7 @@ struct Place {
     int frames, rows, samples; // of the whole result
     int frame, top, bottom, x;
     int left, right; // what the strip writes
-    bool idle, near_side;
+    bool idle;
 
     DEVICE explicit Place(const StripLaunch &launch)
         : frames(launch.lengths[ALONG_FRAMES]), rows(launch.lengths[ALONG_ROWS]),
@@ -68,13 +68,12 @@ struct Place {
         left = max(start, first);
         right = min(start + OWNED, first + launch.count[ALONG_COLUMNS] * CHANNELS);
         x = start - HALO + threadIdx.x % WARP_THREADS * RUN_SAMPLES;
-        near_side = SAMPLE_EDGE >= 0 && (start < SAMPLE_EDGE || start + OWNED > samples - SAMPLE_EDGE);
     }
 
     // Calls step(plain, y) for each row that enters, UNROLL at a time, which may be a few too many.
     template <int UNROLL, class Step> DEVICE void walk(bool in_vectors, Step step) const
     {
-        bool is_plain = __all_sync(WHOLE_WARP, in_vectors) && !near_side;
+        bool is_plain = __all_sync(WHOLE_WARP, in_vectors);
         int end = bottom + LAG, plain_end = !is_plain ? 0 : ROW_EDGE < 0 ? end : min(end, rows - ROW_EDGE - UNROLL + 1);
         _Pragma("unroll 1") for (int y = top - LAG; y < end; y += UNROLL)
         {
@@ -109,9 +108,9 @@ struct Place {
         return !PLAIN && (y < first || y >= rows - last);
     }
 
-    template <bool PLAIN> DEVICE bool keeps_column(Plain<PLAIN>, int i, int first, int last) const
+    DEVICE bool keeps_column(int i, int first, int last) const
     {
-        return !PLAIN && (x + i < first * CHANNELS || x + i >= samples - last * CHANNELS);
+        return x + i < first * CHANNELS || x + i >= samples - last * CHANNELS;
     }
 };
 
@@ -155,9 +154,19 @@ template <class T, int COLUMN_STRIDE, int CHANNEL_STRIDE> struct Reader {
         frame = min(wrapped(frame - array.first[ALONG_FRAMES], place.frames), array.count[ALONG_FRAMES] - 1);
         row = wrapped(place.top - LAG - array.first[ALONG_ROWS], place.rows);
         sample = wrapped(place.x - array.first[ALONG_COLUMNS] * CHANNELS, place.samples);
+        // A vector may take in a row's padding. A thread that needs nothing reads the first.
+        int held = array.count[ALONG_COLUMNS] * CHANNELS;
+        bool in_order = true, needs_any = false;
+        EACH(i)
+        {
+            bool needed = wrapped(sample + i, place.samples) < held && (WRAPS_ACROSS || unsigned(place.x + i) < unsigned(place.samples));
+            in_order &= !needed || sample + i < held;
+            needs_any |= needed;
+        }
+        sample = needs_any ? sample : 0;
         start = array.data + frame * array.frame_stride + (DENSE ? sample * int64_t(sizeof(T)) : 0);
-        in_vectors = !DENSE || (sample + RUN_SAMPLES <= min(array.count[ALONG_COLUMNS] * CHANNELS, place.samples) &&
-                                is_aligned<T>(start, array.pitch));
+        in_vectors = !DENSE || (in_order && is_aligned<T>(start, array.pitch) &&
+                                (sizeof(T) < 8 || sample + RUN_SAMPLES / 2 < held));
         if (LAG > 0)
             ahead = fetch(Plain<false>());
     }
@@ -202,14 +211,15 @@ template <class T> struct Writer {
     const StripArray &array;
     const Place &place;
     char *start;
-    bool whole, in_vectors;
+    bool whole, is_tail, in_vectors;
 
     DEVICE Writer(const StripArray &array, const Place &place) : array(array), place(place)
     {
         start = array.data + (place.frame - array.first[ALONG_FRAMES]) * array.frame_stride +
                 (place.x - array.first[ALONG_COLUMNS] * CHANNELS) * int64_t(sizeof(T));
         whole = place.x >= place.left && place.x + RUN_SAMPLES <= place.right && is_aligned<T>(start, array.pitch);
-        in_vectors = whole || place.x >= place.right || place.x + RUN_SAMPLES <= place.left;
+        is_tail = TAIL > 0 && place.x >= place.left && place.x + TAIL == place.right;
+        in_vectors = whole || is_tail || place.x >= place.right || place.x + RUN_SAMPLES <= place.left;
     }
 
     template <bool PLAIN> DEVICE void store(Plain<PLAIN>, int y, const Run<T> &run) const
@@ -218,6 +228,7 @@ template <class T> struct Writer {
         bool wanted = y >= place.top && y < place.bottom;
         if (wanted && whole)
             *reinterpret_cast<Run<T> *>(to) = run;
+        EACH(i) if (i < TAIL && wanted && is_tail) reinterpret_cast<T *>(to)[i] = run.at[i];
         if (!PLAIN && wanted && !in_vectors)
             EACH(i) if (place.x + i >= place.left && place.x + i < place.right) reinterpret_cast<T *>(to)[i] = run.at[i];
     }
@@ -285,7 +296,7 @@ template <class Real, int DEPTH, int UP, int SIDE, int WIDENED, Boundary DOWN, B
             }
     }
 
-    template <bool PLAIN> DEVICE void widen(const Place &place, Real fill)
+    DEVICE void widen(const Place &place, Real fill)
     {
         Real *row = cells[WIDENED] + SIDE;
         UNROLLED for (int j = 0; j < SIDE; j++)
@@ -294,7 +305,7 @@ template <class Real, int DEPTH, int UP, int SIDE, int WIDENED, Boundary DOWN, B
             row[-1 - j] = __shfl_up_sync(WHOLE_WARP, row[RUN_SAMPLES - 1 - j % RUN_SAMPLES], threads);
             row[RUN_SAMPLES + j] = __shfl_down_sync(WHOLE_WARP, row[j % RUN_SAMPLES], threads);
         }
-        if (!PLAIN && SIDE > 0 && ACROSS != BOUNDARY_WRAP)
+        if (SIDE > 0 && ACROSS != BOUNDARY_WRAP)
             mend_columns(row, place, fill);
     }
 
@@ -303,10 +314,10 @@ template <class Real, int DEPTH, int UP, int SIDE, int WIDENED, Boundary DOWN, B
         UNROLLED for (int age = DEPTH - 1; age > 0; age--) copy_row(age, age - 1);
         EACH(i) cells[0][SIDE + i] = Real(run.at[i]);
         if (WIDENED == 0)
-            widen<PLAIN>(place, fill);
+            widen(place, fill);
         if (!PLAIN && UP > 0 && DOWN != BOUNDARY_WRAP)
             mend_rows(place, y, fill);
         if (WIDENED > 0)
-            widen<PLAIN>(place, fill);
+            widen(place, fill);
     }
 };

@@ -57,7 +57,7 @@ struct TileOrder {
 };
 
 // Starts copying ROWS x COLUMNS elements to shared memory. What lies beyond `rows` and `columns` becomes zero.
-template <class T, int ROWS, int COLUMNS, int PITCH, int THREADS>
+template <class T, int ROWS, int COLUMNS, int PITCH, int THREADS, bool READ_ONCE = false>
 __device__ inline void fetch_tile(T *tile, const char *from, int64_t pitch, int64_t rows, int64_t columns, bool aligned,
                                   int thread)
 {
@@ -68,7 +68,10 @@ __device__ inline void fetch_tile(T *tile, const char *from, int64_t pitch, int6
         from += y * pitch + x * sizeof(T);
 #pragma unroll
         for (int i = 0; i < ROWS; i += DOWN)
-            async_copy<16>(tile + (y + i) * PITCH + x, from + i * pitch);
+            if constexpr (READ_ONCE)
+                async_copy_once(tile + (y + i) * PITCH + x, from + i * pitch);
+            else
+                async_copy<16>(tile + (y + i) * PITCH + x, from + i * pitch);
     } else if (aligned) {
         int bytes = clamp(columns - x, 0, VECTOR<T>) * sizeof(T);
 #pragma unroll 1

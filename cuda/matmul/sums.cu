@@ -9,6 +9,7 @@ constexpr int THREADS = 256;
 // As fold_point, with several parts on their way at a time.
 template <class T> __global__ void __launch_bounds__(THREADS) fold_each(Walk walk, const __grid_constant__ Fold fold)
 {
+    await_earlier_kernels();
     walk.each([&](int64_t, int64_t row, int64_t column) {
         double *total = reinterpret_cast<double *>(view_row(&fold.total, 0, row)) + column;
         double sum = fold.resume ? *total : 0;
@@ -46,6 +47,7 @@ template <class T> __global__ void __launch_bounds__(THREADS) fold_long(const __
 
 __global__ void scale(Walk walk, const __grid_constant__ Scaling scaling)
 {
+    await_earlier_kernels();
     walk.each([&](int64_t frame, int64_t row, int64_t column) { scaling_point(&scaling, frame, row, column); });
 }
 
@@ -69,13 +71,13 @@ void cuda_fold(Device *device, const Fold *fold)
         if (sums <= 1024 && fold->parts.rect.frames >= THREADS)
             launch(device, fold_long<T>, sums, THREADS, 0, *fold);
         else
-            launch_walk(device, fold_each<T>, Walk(fold->total, 1), *fold);
+            launch_walk<EARLY>(device, fold_each<T>, Walk(fold->total, 1), *fold);
     });
 }
 
 void cuda_scale(Device *device, const Scaling *scaling)
 {
-    launch_walk(device, scale, Walk(scaling->output), *scaling);
+    launch_walk<EARLY>(device, scale, Walk(scaling->output), *scaling);
 }
 
 void cuda_pick(Device *device, const Picking *picking)

@@ -86,9 +86,9 @@ template <class P> __device__ inline void complete_burst(const Thin &thin, const
     if constexpr (P::K_ACROSS && 2 * P::DEPTH * SIZE == BURST_BYTES) {
         int bytes = min(depth - k - P::DEPTH, P::DEPTH) * SIZE / 16 * 16;
         if (thin.long_aligned && k % (2 * P::DEPTH) == 0 && threadIdx.x < rows && bytes > 0)
-            asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(
+            asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(
                              from + threadIdx.x * thin.long_side.line_stride + (k + P::DEPTH) * SIZE),
-                         "r"(bytes));
+                         "r"(bytes), "l"(evict_first()));
     }
 #endif
 }
@@ -143,16 +143,17 @@ __global__ void __launch_bounds__(P::THREADS, P::FEWEST_BLOCKS) multiply(const _
         T *stage = shared_memory<T>() + k / P::DEPTH % P::STAGES * P::STAGE;
         if (k < depth) {
             if constexpr (P::K_ACROSS)
-                fetch_tile<T, P::LONG, P::DEPTH, P::PITCH, P::THREADS>(stage, from_x + k * sizeof(T), x.line_stride,
+                fetch_tile<T, P::LONG, P::DEPTH, P::PITCH, P::THREADS, P::SHORT == 1>(stage, from_x + k * sizeof(T), x.line_stride,
                                                                        rows, depth - k, thin.long_aligned, threadIdx.x);
             else
-                fetch_tile<T, P::DEPTH, P::LONG, P::LONG, P::THREADS>(stage, from_x + k * x.stride, x.stride, depth - k,
+                fetch_tile<T, P::DEPTH, P::LONG, P::LONG, P::THREADS, P::SHORT == 1>(stage, from_x + k * x.stride, x.stride, depth - k,
                                                                       rows, thin.long_aligned, threadIdx.x);
             complete_burst<P>(thin, from_x, rows, k, depth);
             fetch_short<P>(stage + P::SHORT_AT, from_y + k * y.stride, thin, columns, depth - k);
         }
         async_commit();
     };
+    await_earlier_kernels();
 #pragma unroll 1
     for (int stage = 0; stage < P::STAGES - 1; stage++)
         fetch(stage * P::DEPTH);
@@ -188,7 +189,7 @@ template <class P> void run(Device *device, Thin thin)
     int64_t blocks = divide_up(thin.long_side.lines, P::LONG);
     thin.blocks = unsigned(blocks);
     int stages = clamp(divide_up(thin.k, P::DEPTH), 1, P::STAGES);
-    launch(device, multiply<P>, thin.batches * blocks, P::THREADS, stages * P::STAGE * sizeof(typename P::T), thin);
+    launch<EARLY>(device, multiply<P>, thin.batches * blocks, P::THREADS, stages * P::STAGE * sizeof(typename P::T), thin);
 }
 
 template <class T> using InBursts = Tiling<T, true, 16, 1, 1, 1, BURST_BYTES / 2, 2, 128>;

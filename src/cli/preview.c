@@ -69,12 +69,7 @@ static void print_chains(const Plan *plan, const PlannedStep *step, const Log *l
 static void print_launches(const Task *task, const Machine *machine, const Log *log)
 {
     Device *device = task->context->device;
-    Label launches = {""};
-    if (!machine->budget.unified && !task->uses_blas) {
-        device->rehearsal = &launches;
-        sweep_rehearse(&task->sweep);
-        device->rehearsal = NULL;
-    }
+    Label launches = machine->budget.unified || task->uses_blas ? (Label){""} : sweep_rehearse(&task->sweep, device);
     char *last = strrchr(launches.text, ',');
     bool cut_off = last && strlen(launches.text) == sizeof launches.text - 1;
     if (cut_off)

@@ -61,7 +61,7 @@ static void print_steps(const Report *report, const Log *log)
         compiling += plan->steps[i].hidden ? 0 : plan->steps[i].outcome.spent.seconds[PHASE_COMPILE];
     }
     if (compiling > 0)
-        log_result(log, "compiling kernels, or loading them from the cache, took %.3f s of those times", compiling);
+        log_result(log, "compiling and loading kernels took %.3f s of those times", compiling);
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
             log_result(log, "wrote %s", output->label);

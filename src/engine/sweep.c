@@ -295,17 +295,21 @@ double sweep_share_done(const Sweep *sweep)
     return (double)sweep->cursor / (double)greatest(sweep->tile_count, 1);
 }
 
-void sweep_rehearse(const Sweep *sweep)
+Label sweep_rehearse(const Sweep *sweep, Device *device)
 {
     static _Alignas(16) char nowhere;
+    Label launches = {""};
     if (!sweep->compute || sweep->tile_count == 0)
-        return;
+        return launches;
     Tile tile = tile_at(sweep, 0, 0);
     View inputs[MAX_INPUTS], output = {.rect = tile.output};
     for (int i = 0; i < sweep->input_count; i++)
         inputs[i] = view_padded(&nowhere, sweep->inputs[i]->info.type, sweep->inputs[i]->info.channels, tile.inputs[i]);
     if (sweep->output)
         output = view_padded(&nowhere, sweep->output->info.type, sweep->output->info.channels, tile.output);
+    device->rehearsal = &launches;
     if (!rect_is_empty(tile.output))
         sweep->compute(sweep->op, &tile, inputs, &output);
+    device->rehearsal = NULL;
+    return launches;
 }

@@ -64,7 +64,7 @@ void sweep_begin(Sweep *sweep, Context *context, Block *block);
 bool sweep_advance(Sweep *sweep, Context *context);
 
 double sweep_share_done(const Sweep *sweep);
-/* Calls `compute` for rank 0's first tile with views of no memory, for a device that only notes its launches. */
-void sweep_rehearse(const Sweep *sweep);
+/* Has a GPU load the kernels of rank 0's first tile without running them, and returns their shapes. */
+Label sweep_rehearse(const Sweep *sweep, Device *device);
 
 #endif

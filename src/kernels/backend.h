@@ -136,7 +136,7 @@ struct Device {
     Error *error;
     int threads;
     DeviceInfo info;
-    Label *rehearsal; /* while set, a GPU adds each launch's shape to this and runs nothing */
+    Label *rehearsal; /* while set, a GPU loads each kernel, adds its shape to this, and runs nothing */
 };
 
 static inline bool device_is_gpu(const Device *device)

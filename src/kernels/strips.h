@@ -6,7 +6,7 @@
 
 enum { RUN_SAMPLES = 4, WARP_THREADS = 32, STRIP_SAMPLES = RUN_SAMPLES * WARP_THREADS, STRIPS_IN_BLOCK = 2 };
 enum { MAX_STRIP_ARRAYS = 24 };
-/* Strips at the left and right edges may be slower, and can be cut in halves: the first of a line, and the last two. */
+/* A row that ends within a run can slow the strips at its ends, so the first and the last two are cut in halves. */
 enum { HALVED_STRIPS = 3 };
 
 /* In the result's pixels, whatever the array's own shape. It may run past the ends, where the array repeats. */

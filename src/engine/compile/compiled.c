@@ -50,7 +50,7 @@ static bool lay_out(Compiled *compiled, Pipeline *pipeline, const Program *progr
                            .array_count = program->input_count + program->output_count,
                            .lag = pipeline->reach[ALONG_ROWS],
                            .halo = pipeline->halo,
-                           .unroll = pipeline->unroll, .has_sides = pipeline->bounded[ALONG_COLUMNS],
+                           .unroll = pipeline->unroll,
                            .reach = pipeline->reach[rows],
                            .wraps = pipeline->wraps[rows]};
     memcpy(compiled->arrays, program->arrays, compiled->array_count * sizeof *compiled->arrays);
@@ -206,7 +206,7 @@ void compiled_run(const Compiled *compiled, Device *device, const View *views, R
     int64_t samples = (int64_t)launch.count[ALONG_COLUMNS] * shape->channels +
                       modulo((int64_t)launch.first[ALONG_COLUMNS] * shape->channels, RUN_SAMPLES);
     launch.across = (int32_t)divide_up(samples, STRIP_SAMPLES - 2 * compiled->halo);
-    bool slow_sides = compiled->has_sides || launch.lengths[ALONG_COLUMNS] * shape->channels % RUN_SAMPLES != 0;
+    bool slow_sides = launch.lengths[ALONG_COLUMNS] * shape->channels % RUN_SAMPLES != 0;
     launch.halves = slow_sides && compiled->lag > 0 && launch.across >= HALVED_STRIPS ? HALVED_STRIPS : 0;
     launch.height = choose_height(compiled, &launch, device->info.multiprocessors);
     launch.down = (int32_t)divide_up(launch.count[ALONG_ROWS], launch.height);

@@ -11,7 +11,6 @@ typedef struct Compiled {
     ProgramArray arrays[MAX_STRIP_ARRAYS]; /* the inputs, and then the outputs */
     int input_count, array_count;
     int lag, halo, unroll;
-    bool has_sides; /* where a boundary applies */
     int64_t reach; /* in the arrays' own rows */
     bool wraps;    /* those */
 } Compiled;

@@ -41,11 +41,10 @@ static void put_constants(FILE *out, const Pipeline *pipeline)
 {
     const ArrayInfo *shape = &pipeline->program->shape;
     int64_t samples = turn(pipeline, ALONG_COLUMNS) == ALONG_ROWS ? shape->rows : shape->columns * shape->channels;
-    const bool *bounded = pipeline->bounded;
-    fprintf(out, "constexpr int CHANNELS = %d, TAIL = %d, LAG = %d, HALO = %d, ROW_EDGE = %d, SAMPLE_EDGE = %d;\n",
-            shape->channels, bounded[ALONG_COLUMNS] ? (int)(samples % RUN_SAMPLES) : 0, pipeline->reach[ALONG_ROWS],
-            pipeline->halo, bounded[ALONG_ROWS] ? deepest_edge(pipeline) : -1,
-            bounded[ALONG_COLUMNS] ? pipeline->halo + pipeline->kept[ALONG_COLUMNS] * shape->channels : -1);
+    bool has_tail = pipeline->bounded[ALONG_COLUMNS] || pipeline->reach[ALONG_ROWS] > 0;
+    fprintf(out, "constexpr int CHANNELS = %d, TAIL = %d, LAG = %d, HALO = %d, ROW_EDGE = %d, WRAPS_ACROSS = %d;\n",
+            shape->channels, has_tail ? (int)(samples % RUN_SAMPLES) : 0, pipeline->reach[ALONG_ROWS], pipeline->halo,
+            pipeline->bounded[ALONG_ROWS] ? deepest_edge(pipeline) : -1, pipeline->wraps[ALONG_COLUMNS]);
     fprintf(out, "constexpr int PREFETCHED_ROWS = %s;\n", getenv("T_PRE") ? getenv("T_PRE") : "3");
     if (pipeline->approximate)
         fputs("static_assert(SAME_LIBRARY, \"its functions may round otherwise than those of the CUDA that gpubatch was "
@@ -101,7 +100,7 @@ static void put_keeping(FILE *out, const Pipeline *pipeline, const ProgramNode *
         if (d == ALONG_ROWS)
             fprintf(out, "if (place.keeps_row(plain, y - %d, ", pipeline->lags[node - pipeline->program->nodes]);
         else
-            fputs(d == ALONG_FRAMES ? "if (place.keeps_frame(" : "if (place.keeps_column(plain, i, ", out);
+            fputs(d == ALONG_FRAMES ? "if (place.keeps_frame(" : "if (place.keeps_column(i, ", out);
         fprintf(out, "%d, %d)) s0 = ", first, last);
         put_term(out, pipeline, node, (Term){TERM_ARRAY, edges->kept});
         fputs(";\n", out);

@@ -64,6 +64,17 @@ static void open_band(Band *band, Context *context)
     band_open(band, context);
 }
 
+/* A GPU would do this at their first launch. It is timed with compiling, so that the rest is the time of the rounds. */
+static void load_kernels(const Task *member)
+{
+    Context *context = member->context;
+    double start = clock_now();
+    if (device_is_gpu(context->device) && !member->uses_blas) {
+        sweep_rehearse(&member->sweep, context->device);
+        context_charge(context, PHASE_COMPILE, start);
+    }
+}
+
 void body_open(Task *task)
 {
     Loop *loop = task->state;
@@ -78,6 +89,7 @@ void body_open(Task *task)
         member->sweep = own->sweep;
         if (own->state_bytes > 0)
             memcpy(member->state, own->state, own->state_bytes);
+        load_kernels(own);
     }
 }
 
