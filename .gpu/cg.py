@@ -35,7 +35,7 @@ formula=sum(r1*r1)
 formula=r1+rr1/rr*p
 [end t]
 """)
-for f in ([],[],["--set","t.times=1"],["--set","t.times=300"],["--compile=yes"],["--compile=yes"],["--fuse=no"]):
+for f in ([],[],["--set","t.times=1"],["--set","t.times=300"]):
     r=json.loads(subprocess.run(["gpubatch","-q","--report=-",*f,"cg.ini"],capture_output=True,text=True).stdout)
     s=[x["seconds"] for x in r["steps"][6:]]
     print(f,"%.3f ms"%(1e3*(r["loops"][0]["seconds"]-sum(x["compile"] for x in s))),["%.2f"%(1e3*x["compute"]) for x in s])

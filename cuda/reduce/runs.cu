@@ -52,6 +52,7 @@ __device__ __forceinline__ void load_vectors(const ReduceJob &job, const char *f
 template <TallyKind KIND, class T>
 __global__ void __launch_bounds__(LARGEST_TEAM) reduce_spans(const __grid_constant__ ReduceJob job)
 {
+    await_earlier_kernels();
     __shared__ double of_warps[tally_words(KIND) * WARP];
     const ReducedLines &lines = job.lines;
     int64_t team = int64_t(blockIdx.x) * blockDim.y + threadIdx.y, teams = lines.kept.count * lines.parts;
@@ -109,6 +110,6 @@ void reduce_runs(Device *device, const Reducing *work, ReduceJob job)
             team *= 2;
         job.rounds = int(loads / team);
         dim3 threads(unsigned(team), unsigned(greatest(BLOCK / team, 1)));
-        launch(device, reduce_spans<decltype(kind)::value, T>, divide_up(teams, threads.y), threads, 0, job);
+        launch<EARLY>(device, reduce_spans<decltype(kind)::value, T>, divide_up(teams, threads.y), threads, 0, job);
     });
 }

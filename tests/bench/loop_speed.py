@@ -4,7 +4,7 @@ import os
 import statistics
 
 import numpy as np
-from checks import assert_all_same, assert_same_bits, assert_within
+from checks import assert_same_bits, assert_within
 from harness import Case, Result, host_seconds
 
 REPEATS = 3
@@ -25,8 +25,10 @@ class GrayScott:
 
     @staticmethod
     def start(bench, shape):
-        u, v = (np.abs(bench.random(shape, "float32", seed)) % 1 for seed in (0, 1))
-        return {"u": u, "v": v / 4}
+        """Patches from which a pattern grows everywhere."""
+        patches = bench.random([-(-side // 8) for side in shape], "float32").repeat(8, 0).repeat(8, 1) > 0.5
+        v = patches[: shape[0], : shape[1]] / np.float32(4) + np.abs(bench.random(shape, "float32", 1)) / 50
+        return {"u": (1 - 2 * v).astype("float32"), "v": v.astype("float32")}
 
     @staticmethod
     def step(numbers, u, v):
@@ -76,8 +78,9 @@ def simulate(bench, model, shape, rounds, *flags, ranks=None):
     for _ in range(rounds):
         fields = model.step(numbers, *fields)
     want = {name: np.array(field[-CHECKED_ROWS:].tolist(), "float32") for name, field in zip(arrays, fields, strict=True)}
-    assert all(np.isfinite(array).all() for array in want.values())
-    assert_all_same(got, want)
+    for name, array in want.items():
+        assert np.isfinite(array).all() and array.std() > 0.01
+        assert_within(got[name], array, 1e-30, name)  # CuPy flushes subnormal numbers to zero
     return seconds / rounds, f"a round of {rounds}; compiled in {compiling:.2f} s", arrays
 
 

@@ -29,7 +29,7 @@ void KERNEL(reduce)(Device *device, const Reducing *work);
 void KERNEL(quantile)(Device *device, const Quantiling *work);
 
 /* A stretch of one row of a view, short enough for its values to stay in the first cache as doubles. */
-enum { STRETCH = 1020 }; /* a multiple of every channel count */
+enum { STRETCH = 1152 }; /* a multiple of every channel count, and of 128 */
 
 typedef struct Stretch {
     int64_t frame, row, first, end;
