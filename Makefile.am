@@ -167,7 +167,8 @@ c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sourc
 
 lint: $(noinst_LIBRARIES) $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 	$(PYTHON) $(srcdir)/tests/layers.py $(srcdir) $(noinst_LIBRARIES)
-	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_files) tests/bench/peers.cpp
+	cd $(srcdir) && $(CLANG_FORMAT) --dry-run --Werror $(c_files) $(cuda_files) tests/bench/peers.cpp \
+	    tests/jobs/warps.hpp
 	cd $(srcdir) && ruff check --no-cache . && ruff format --no-cache --check . && mypy --cache-dir=/dev/null data
 	cd $(srcdir) && shellcheck quickstart $(wildcard $(abs_srcdir)/.ci/run) doc/gpubatch.bash $(slurm_scripts) tests/install-check \
 	    tests/nfs/cases.sh tests/with-nfs tests/with-slurm

@@ -42,7 +42,8 @@ __device__ inline uint64_t cache_policy([[maybe_unused]] bool stays)
 __device__ inline void async_copy_under([[maybe_unused]] uint64_t policy, void *to, const void *from)
 {
 #if AMPERE_CODE
-    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from), "l"(policy)
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
+                 "l"(policy)
                  : "memory");
 #else
     async_copy<16>(to, from);

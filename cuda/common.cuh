@@ -66,7 +66,8 @@ constexpr int PLAIN_SHARED_BYTES = 48 * 1024;
 // A kernel's limit on shared memory is the process's, so another thread must not lower it just before a launch.
 inline pthread_mutex_t shared_limit_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-// A kernel that starts with this may be launched EARLY, while the one before it ends. That halves the time of a small one.
+// A kernel that starts with this may be launched EARLY, while the one before it ends. That halves the time of a small
+// one.
 __device__ inline void await_earlier_kernels()
 {
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
@@ -101,7 +102,8 @@ void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 
     cudaLaunchAttribute early = {cudaLaunchAttributeProgrammaticStreamSerialization};
     early.val.programmaticStreamSerializationAllowed = 1;
     bool may_overlap = START == EARLY && device->info.capabilities.warpgroups;
-    cudaLaunchConfig_t config = {unsigned(blocks), threads, size_t(shared_bytes), cuda_queue(device, QUEUE_COMPUTE), &early, may_overlap};
+    cudaLaunchConfig_t config = {unsigned(blocks), threads,    size_t(shared_bytes), cuda_queue(device, QUEUE_COMPUTE),
+                                 &early,           may_overlap};
     cudaError_t result = cudaLaunchKernelEx(&config, kernel, arguments...);
     if (large)
         pthread_mutex_unlock(&shared_limit_mutex);

@@ -25,8 +25,8 @@ __device__ inline void load_dense(Real (&values)[EACH<Real>], const char *row, E
 // Out of line, since they are long.
 template <class Real> __device__ __noinline__ Real operate_rarely(Operation operation, Real a, Real b, Real c)
 {
-#define CASE(name, arity, value) \
-    case OPERATION_##name: \
+#define CASE(name, arity, value)                                                                                       \
+    case OPERATION_##name:                                                                                             \
         return Real(value);
     switch (operation) {
         EACH_RARE_OPERATION(CASE)
@@ -37,7 +37,8 @@ template <class Real> __device__ __noinline__ Real operate_rarely(Operation oper
 }
 
 template <class Real>
-__device__ __noinline__ Real fetch_one(const Evaluation &evaluation, Term term, int64_t frame, int64_t row, int64_t sample)
+__device__ __noinline__ Real fetch_one(const Evaluation &evaluation, Term term, int64_t frame, int64_t row,
+                                       int64_t sample)
 {
     int channels = evaluation.output.channels;
     int64_t column = channels == 1 ? sample : sample / channels;
@@ -146,13 +147,15 @@ template <bool PLAIN, class Real> __device__ inline void evaluate_elements(const
 }
 
 template <bool PLAIN, class Real>
-__global__ void __launch_bounds__(THREADS, !PLAIN ? 4 : sizeof(Real) == 4 ? 7 : 6)
+__global__ void __launch_bounds__(THREADS, !PLAIN              ? 4
+                                           : sizeof(Real) == 4 ? 7
+                                                               : 6)
     evaluate(Walk walk, const __grid_constant__ Evaluation evaluation)
 {
     await_earlier_kernels();
     walk.each_run(blockIdx.x, gridDim.x, [&](int64_t frame, int64_t row, int64_t first, int64_t end) {
         evaluate_elements<PLAIN, Real>(evaluation,
-                                {frame, row, first, int(unsigned(end - first + blockDim.x - 1) / blockDim.x)});
+                                       {frame, row, first, int(unsigned(end - first + blockDim.x - 1) / blockDim.x)});
     });
 }
 
@@ -165,7 +168,8 @@ void cuda_evaluate(Device *device, const Evaluation *evaluation)
         using Real = decltype(element);
         Walk walk(output.rect.frames, output.rect.rows, view_samples(&output),
                   Walk::shape_for(divide_up(view_samples(&output), 4), THREADS), EACH<Real>);
-        launch<EARLY>(device, evaluation->formula.plain ? evaluate<true, Real> : evaluate<false, Real>, walk.blocks(), walk.threads,
-               evaluation->formula.slot_count * THREADS * EACH<Real> * sizeof(Real), walk, *evaluation);
+        launch<EARLY>(device, evaluation->formula.plain ? evaluate<true, Real> : evaluate<false, Real>, walk.blocks(),
+                      walk.threads, evaluation->formula.slot_count * THREADS * EACH<Real> * sizeof(Real), walk,
+                      *evaluation);
     });
 }

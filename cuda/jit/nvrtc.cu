@@ -84,8 +84,11 @@ char *compile(const Device *device, const char *source, size_t *bytes, Arena *ar
         error_set(arena->error, STATUS_FAILED, "%s cannot be loaded", nvrtc.name.text);
         return nullptr;
     }
-    const char *options[] = {arena_format(arena, "-arch=sm_%d", cuda_of(device).capability), "-std=c++17",
-                             "-fmad=false", "-default-device", "-w",
+    const char *options[] = {arena_format(arena, "-arch=sm_%d", cuda_of(device).capability),
+                             "-std=c++17",
+                             "-fmad=false",
+                             "-default-device",
+                             "-w",
                              arena_format(arena, "-DSAME_LIBRARY=%d", major == MAJOR && minor == MINOR)};
     char *image = nullptr;
     if (nvrtc.compile(program, COUNT_OF(options), options) == 0 && nvrtc.image_size(program, bytes) == 0) {
@@ -97,7 +100,8 @@ char *compile(const Device *device, const char *source, size_t *bytes, Arena *ar
         nvrtc.log_size(program, &length);
         if (char *log = static_cast<char *>(arena_allocate(arena, length + 1))) {
             nvrtc.log(program, log);
-            error_set(arena->error, STATUS_FAILED, "NVRTC %d.%d says: %.*s", major, minor, int(strcspn(log, "\n")), log);
+            error_set(arena->error, STATUS_FAILED, "NVRTC %d.%d says: %.*s", major, minor, int(strcspn(log, "\n")),
+                      log);
         }
     }
     nvrtc.destroy(&program);

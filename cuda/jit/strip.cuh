@@ -10,10 +10,9 @@
 //   WRAPS_ACROSS whether samples beyond the sides are those of the other side
 
 #define DEVICE __device__ __forceinline__
-#define UNROLLED _Pragma("unroll")
-#define EACH(i) UNROLLED for (int i = 0; i < RUN_SAMPLES; i++)
 
 constexpr int OWNED = STRIP_SAMPLES - 2 * HALO;
+constexpr int PREFETCHED_ROWS = 2;
 constexpr unsigned WHOLE_WARP = ~0u;
 
 #define DEFINE_OPERATION(name, arity, value)                                                                           \
@@ -75,15 +74,20 @@ struct Place {
     {
         bool is_plain = __all_sync(WHOLE_WARP, in_vectors);
         int end = bottom + LAG, plain_end = !is_plain ? 0 : ROW_EDGE < 0 ? end : min(end, rows - ROW_EDGE - UNROLL + 1);
-        _Pragma("unroll 1") for (int y = top - LAG; y < end; y += UNROLL)
-        {
+#pragma unroll 1
+        for (int y = top - LAG; y < end; y += UNROLL) {
             if (is_plain && (ROW_EDGE < 0 || y > ROW_EDGE + LAG)) {
-                _Pragma("unroll 1") for (; y < plain_end; y += UNROLL)
-                    UNROLLED for (int k = 0; k < UNROLL; k++) step(Plain<true>(), y + k);
+#pragma unroll 1
+                for (; y < plain_end; y += UNROLL)
+#pragma unroll
+                    for (int k = 0; k < UNROLL; k++)
+                        step(Plain<true>(), y + k);
                 if (y >= end)
                     return;
             }
-            UNROLLED for (int k = 0; k < UNROLL; k++) step(Plain<false>(), y + k);
+#pragma unroll
+            for (int k = 0; k < UNROLL; k++)
+                step(Plain<false>(), y + k);
         }
     }
 
@@ -123,7 +127,8 @@ template <class T> DEVICE bool is_aligned(const char *start, int pitch)
 template <class Word, class T> DEVICE Run<T> load_words(const char *from)
 {
     Word words[sizeof(Run<T>) / sizeof(Word)];
-    UNROLLED for (unsigned i = 0; i < sizeof words / sizeof(Word); i++)
+#pragma unroll
+    for (unsigned i = 0; i < sizeof words / sizeof(Word); i++)
         words[i] = __ldg(reinterpret_cast<const Word *>(from) + i);
     Run<T> run;
     memcpy(&run, words, sizeof run);
@@ -157,9 +162,10 @@ template <class T, int COLUMN_STRIDE, int CHANNEL_STRIDE> struct Reader {
         // A vector may take in a row's padding. A thread that needs nothing reads the first.
         int held = array.count[ALONG_COLUMNS] * CHANNELS;
         bool in_order = true, needs_any = false;
-        EACH(i)
-        {
-            bool needed = wrapped(sample + i, place.samples) < held && (WRAPS_ACROSS || unsigned(place.x + i) < unsigned(place.samples));
+#pragma unroll
+        for (int i = 0; i < RUN_SAMPLES; i++) {
+            bool needed = wrapped(sample + i, place.samples) < held &&
+                          (WRAPS_ACROSS || unsigned(place.x + i) < unsigned(place.samples));
             in_order &= !needed || sample + i < held;
             needs_any |= needed;
         }
@@ -184,8 +190,8 @@ template <class T, int COLUMN_STRIDE, int CHANNEL_STRIDE> struct Reader {
                 return load_words<uint4, T>(from);
         }
         Run<T> run;
-        EACH(i)
-        {
+#pragma unroll
+        for (int i = 0; i < RUN_SAMPLES; i++) {
             int at = sample + i - (sample + i < place.samples ? 0 : place.samples);
             at = min(at, array.count[ALONG_COLUMNS] * CHANNELS - 1);
             at = DENSE ? at - sample : at / CHANNELS * COLUMN_STRIDE + at % CHANNELS * CHANNEL_STRIDE;
@@ -199,7 +205,7 @@ template <class T, int COLUMN_STRIDE, int CHANNEL_STRIDE> struct Reader {
     {
         if (LAG == 0)
             return fetch(plain);
-        if (DENSE && PREFETCHED_ROWS > 0)
+        if (DENSE)
             prefetch(start + int64_t(min(row + PREFETCHED_ROWS, array.count[ALONG_ROWS] - 1)) * array.pitch);
         Run<T> run = ahead;
         ahead = fetch(plain);
@@ -228,9 +234,15 @@ template <class T> struct Writer {
         bool wanted = y >= place.top && y < place.bottom;
         if (wanted && whole)
             *reinterpret_cast<Run<T> *>(to) = run;
-        EACH(i) if (i < TAIL && wanted && is_tail) reinterpret_cast<T *>(to)[i] = run.at[i];
+#pragma unroll
+        for (int i = 0; i < RUN_SAMPLES; i++)
+            if (i < TAIL && wanted && is_tail)
+                reinterpret_cast<T *>(to)[i] = run.at[i];
         if (!PLAIN && wanted && !in_vectors)
-            EACH(i) if (place.x + i >= place.left && place.x + i < place.right) reinterpret_cast<T *>(to)[i] = run.at[i];
+#pragma unroll
+            for (int i = 0; i < RUN_SAMPLES; i++)
+                if (place.x + i >= place.left && place.x + i < place.right)
+                    reinterpret_cast<T *>(to)[i] = run.at[i];
     }
 };
 
@@ -254,16 +266,19 @@ template <class Real, int DEPTH, int UP, int SIDE, int WIDENED, Boundary DOWN, B
 
     DEVICE void copy_row(int to, int from)
     {
-        UNROLLED for (int j = 0; j < WIDTH; j++) cells[to][j] = cells[from][j];
+#pragma unroll
+        for (int j = 0; j < WIDTH; j++)
+            cells[to][j] = cells[from][j];
     }
 
     DEVICE void mend_rows(const Place &place, int y, Real fill)
     {
-        UNROLLED for (int j = 0; j < WIDTH; j++)
+#pragma unroll
+        for (int j = 0; j < WIDTH; j++)
             if (DOWN == BOUNDARY_CONSTANT && unsigned(y) >= unsigned(place.rows))
                 cells[0][j] = fill;
-        UNROLLED for (int distance = 1; distance <= UP && DOWN != BOUNDARY_CONSTANT; distance++)
-        {
+#pragma unroll
+        for (int distance = 1; distance <= UP && DOWN != BOUNDARY_CONSTANT; distance++) {
             int depth = depth_of_twin(DOWN, distance);
             if (y == depth)
                 copy_row(depth + distance, 0);
@@ -276,20 +291,23 @@ template <class Real, int DEPTH, int UP, int SIDE, int WIDENED, Boundary DOWN, B
     DEVICE void mend_columns(Real *row, const Place &place, Real fill)
     {
         if (ACROSS == BOUNDARY_CONSTANT) {
-            UNROLLED for (int j = -SIDE; j < RUN_SAMPLES + SIDE; j++)
+#pragma unroll
+            for (int j = -SIDE; j < RUN_SAMPLES + SIDE; j++)
                 row[j] = unsigned(place.x + j) < unsigned(place.samples) ? row[j] : fill;
             return;
         }
-        UNROLLED for (int x = 0; x < SIDE; x += RUN_SAMPLES)
-            UNROLLED for (int beyond = 0; beyond < SIDE - x; beyond++)
-            {
+#pragma unroll
+        for (int x = 0; x < SIDE; x += RUN_SAMPLES)
+#pragma unroll
+            for (int beyond = 0; beyond < SIDE - x; beyond++) {
                 int twin = (depth_of_twin(ACROSS, beyond / CHANNELS + 1) + 1) * CHANNELS - 1 - beyond % CHANNELS - x;
                 if (twin < RUN_SAMPLES + SIDE && place.x == x)
                     row[-x - 1 - beyond] = row[twin];
             }
-        UNROLLED for (int end = TAIL ? TAIL : RUN_SAMPLES; end < RUN_SAMPLES + SIDE; end += RUN_SAMPLES)
-            UNROLLED for (int beyond = 0; beyond < SIDE && end + beyond < RUN_SAMPLES + SIDE; beyond++)
-            {
+#pragma unroll
+        for (int end = TAIL ? TAIL : RUN_SAMPLES; end < RUN_SAMPLES + SIDE; end += RUN_SAMPLES)
+#pragma unroll
+            for (int beyond = 0; beyond < SIDE && end + beyond < RUN_SAMPLES + SIDE; beyond++) {
                 int twin = end - (depth_of_twin(ACROSS, beyond / CHANNELS + 1) + 1) * CHANNELS + beyond % CHANNELS;
                 if (twin >= -SIDE && place.x + end == place.samples)
                     row[end + beyond] = row[twin];
@@ -299,8 +317,8 @@ template <class Real, int DEPTH, int UP, int SIDE, int WIDENED, Boundary DOWN, B
     DEVICE void widen(const Place &place, Real fill)
     {
         Real *row = cells[WIDENED] + SIDE;
-        UNROLLED for (int j = 0; j < SIDE; j++)
-        {
+#pragma unroll
+        for (int j = 0; j < SIDE; j++) {
             int threads = j / RUN_SAMPLES + 1;
             row[-1 - j] = __shfl_up_sync(WHOLE_WARP, row[RUN_SAMPLES - 1 - j % RUN_SAMPLES], threads);
             row[RUN_SAMPLES + j] = __shfl_down_sync(WHOLE_WARP, row[j % RUN_SAMPLES], threads);
@@ -309,10 +327,15 @@ template <class Real, int DEPTH, int UP, int SIDE, int WIDENED, Boundary DOWN, B
             mend_columns(row, place, fill);
     }
 
-    template <bool PLAIN, class T> DEVICE void push(Plain<PLAIN>, const Place &place, int y, const Run<T> &run, Real fill)
+    template <bool PLAIN, class T>
+    DEVICE void push(Plain<PLAIN>, const Place &place, int y, const Run<T> &run, Real fill)
     {
-        UNROLLED for (int age = DEPTH - 1; age > 0; age--) copy_row(age, age - 1);
-        EACH(i) cells[0][SIDE + i] = Real(run.at[i]);
+#pragma unroll
+        for (int age = DEPTH - 1; age > 0; age--)
+            copy_row(age, age - 1);
+#pragma unroll
+        for (int i = 0; i < RUN_SAMPLES; i++)
+            cells[0][SIDE + i] = Real(run.at[i]);
         if (WIDENED == 0)
             widen(place, fill);
         if (!PLAIN && UP > 0 && DOWN != BOUNDARY_WRAP)

@@ -59,7 +59,7 @@ struct TileOrder {
 // Starts copying ROWS x COLUMNS elements to shared memory. What lies beyond `rows` and `columns` becomes zero.
 template <class T, int ROWS, int COLUMNS, int PITCH, int THREADS, bool HAS_POLICY = false>
 __device__ inline void fetch_tile(T *tile, const char *from, int64_t pitch, int64_t rows, int64_t columns, bool aligned,
-int thread, uint64_t policy = 0)
+                                  int thread, uint64_t policy = 0)
 {
     constexpr int ACROSS = COLUMNS / VECTOR<T>, DOWN = THREADS / ACROSS;
     static_assert(THREADS % ACROSS == 0 && ROWS % DOWN == 0);

@@ -80,7 +80,8 @@ __device__ inline void fetch_short(typename P::T *to, const char *from, const Th
 }
 
 // Where a stage holds half a burst, has the cache fetch the second half along with the first.
-template <class P> __device__ inline void complete_burst(const Thin &thin, const char *from, int rows, int k, int depth, uint64_t policy)
+template <class P>
+__device__ inline void complete_burst(const Thin &thin, const char *from, int rows, int k, int depth, uint64_t policy)
 {
 #if __CUDA_ARCH__ >= 900
     constexpr int SIZE = sizeof(typename P::T);
@@ -145,11 +146,12 @@ __global__ void __launch_bounds__(P::THREADS, P::FEWEST_BLOCKS) multiply(const _
         T *stage = shared_memory<T>() + k / P::DEPTH % P::STAGES * P::STAGE;
         if (k < depth) {
             if constexpr (P::K_ACROSS)
-                fetch_tile<T, P::LONG, P::DEPTH, P::PITCH, P::THREADS, P::SHORT == 1>(stage, from_x + k * sizeof(T), x.line_stride,
-                                                                       rows, depth - k, thin.long_aligned, threadIdx.x, policy);
+                fetch_tile<T, P::LONG, P::DEPTH, P::PITCH, P::THREADS, P::SHORT == 1>(
+                    stage, from_x + k * sizeof(T), x.line_stride, rows, depth - k, thin.long_aligned, threadIdx.x,
+                    policy);
             else
-                fetch_tile<T, P::DEPTH, P::LONG, P::LONG, P::THREADS, P::SHORT == 1>(stage, from_x + k * x.stride, x.stride, depth - k,
-                                                                      rows, thin.long_aligned, threadIdx.x, policy);
+                fetch_tile<T, P::DEPTH, P::LONG, P::LONG, P::THREADS, P::SHORT == 1>(
+                    stage, from_x + k * x.stride, x.stride, depth - k, rows, thin.long_aligned, threadIdx.x, policy);
             complete_burst<P>(thin, from_x, rows, k, depth, policy);
             fetch_short<P>(stage + P::SHORT_AT, from_y + k * y.stride, thin, columns, depth - k);
         }
@@ -191,7 +193,8 @@ template <class P> void run(Device *device, Thin thin)
     int64_t blocks = divide_up(thin.long_side.lines, P::LONG);
     thin.blocks = unsigned(blocks);
     int stages = clamp(divide_up(thin.k, P::DEPTH), 1, P::STAGES);
-    launch<EARLY>(device, multiply<P>, thin.batches * blocks, P::THREADS, stages * P::STAGE * sizeof(typename P::T), thin);
+    launch<EARLY>(device, multiply<P>, thin.batches * blocks, P::THREADS, stages * P::STAGE * sizeof(typename P::T),
+                  thin);
 }
 
 template <class T> using InBursts = Tiling<T, true, 16, 1, 1, 1, BURST_BYTES / 2, 2, 128>;
@@ -238,8 +241,8 @@ Strided lines_of(const Product &p, bool left)
             left ? p.m : p.n};
 }
 
-// A solver multiplies by one matrix again and again, and its other kernels are quicker if they too stay in the cache. So
-// a product with a vector takes only a share of that, and finds it there the next time.
+// A solver multiplies by one matrix again and again, and its other kernels are quicker if they too stay in the cache.
+// So a product with a vector takes only a share of that, and finds it there the next time.
 unsigned choose_cached_every(const Device *device, const Product &p)
 {
     double share = getenv("T_SHARE") ? atof(getenv("T_SHARE")) : 0.35;

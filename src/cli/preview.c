@@ -130,9 +130,11 @@ static void print_loop(const Plan *plan, const Loop *loop, const Log *log)
 {
     const PlannedStep *step = &plan->steps[loop->step];
     const Passes *passes = &loop->passes;
-    log_result(log, "\n[repeat %s] %s%" PRId64 " round%s", step->section->name, loop->until ? "at most " : "", loop->times, loop->times == 1 ? "" : "s");
+    log_result(log, "\n[repeat %s] %s%" PRId64 " round%s", step->section->name, loop->until ? "at most " : "",
+               loop->times, loop->times == 1 ? "" : "s");
     if (passes->most_rounds > 0)
-        log_result(log, "  passes     compiled, of up to %d round%s", passes->most_rounds, passes->most_rounds == 1 ? "" : "s");
+        log_result(log, "  passes     compiled, of up to %d round%s", passes->most_rounds,
+                   passes->most_rounds == 1 ? "" : "s");
     else
         log_result(log, "  passes     none: each round runs the steps");
     if (passes->most_rounds > 0 && passes->depth > 0)

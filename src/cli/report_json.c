@@ -75,8 +75,9 @@ static json_t *describe_finished_step(const Plan *plan, int index, Arena *arena)
     json_object_set_new(object, "clipped", json_integer(outcome->clipped));
     json_object_set_new(object, "received_bytes", json_integer(llround(outcome->spent.received_bytes)));
     json_object_set_new(object, "seconds",
-                        json_pack("{sf sf sf sf sf sf}", "read", seconds[PHASE_READ], "exchange", seconds[PHASE_EXCHANGE],
-                                  "compute", seconds[PHASE_COMPUTE], "write", seconds[PHASE_WRITE], "compile", seconds[PHASE_COMPILE], "total",
+                        json_pack("{sf sf sf sf sf sf}", "read", seconds[PHASE_READ], "exchange",
+                                  seconds[PHASE_EXCHANGE], "compute", seconds[PHASE_COMPUTE], "write",
+                                  seconds[PHASE_WRITE], "compile", seconds[PHASE_COMPILE], "total",
                                   seconds[PHASE_TOTAL]));
     if (outcome->verified)
         json_object_set_new(object, "verified", json_true());
@@ -193,7 +194,8 @@ json_t *report_describe(const Report *report, Arena *arena)
         if (plan_loop_at(plan, i))
             json_array_append_new(loops, describe_loop(report, plan_loop_at(plan, i)));
         if (!plan->steps[i].hidden)
-            json_array_append_new(steps, report->of_plan ? describe_planned_step(report, i, arena) : describe_finished_step(plan, i, arena));
+            json_array_append_new(steps, report->of_plan ? describe_planned_step(report, i, arena)
+                                                         : describe_finished_step(plan, i, arena));
     }
     json_object_set_new(root, "steps", steps);
     json_object_set_new(root, "loops", loops);

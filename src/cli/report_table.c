@@ -18,11 +18,14 @@ static void print_findings(const Plan *plan, int index, const Log *log)
     const Loop *loop = plan_loop_at(plan, index);
     const char *name = step->section->name;
     if (loop)
-        log_result(log, "[%s] %s %lld round%s in %.4f s%s", name, outcome->has_until && !outcome->unconverged ? "converged after" : "ran",
-                   (long long)outcome->iterations, outcome->iterations == 1 ? "" : "s", outcome->spent.seconds[PHASE_TOTAL],
+        log_result(log, "[%s] %s %lld round%s in %.4f s%s", name,
+                   outcome->has_until && !outcome->unconverged ? "converged after" : "ran",
+                   (long long)outcome->iterations, outcome->iterations == 1 ? "" : "s",
+                   outcome->spent.seconds[PHASE_TOTAL],
                    loop->apart || loop->step - loop->first_step == 1 ? "" : ", which its steps share evenly");
     if (outcome->has_change && !outcome->unconverged)
-        log_result(log, "[%s] converged after %lld iterations, with a last change of %g", name, (long long)outcome->iterations, outcome->last_change);
+        log_result(log, "[%s] converged after %lld iterations, with a last change of %g", name,
+                   (long long)outcome->iterations, outcome->last_change);
     if (outcome->has_value)
         log_result(log, "[%s] = %.*g", name, step->info.type == TYPE_FLOAT32 ? 9 : 17, outcome->value);
 }

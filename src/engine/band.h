@@ -24,9 +24,9 @@ typedef struct Band {
     ArrayInfo info;
     Split split;
     const struct Loop *varies_in; /* from round to round, or NULL */
-    Store store;        /* the same on all ranks */
-    Source *source;     /* STORE_INPUT */
-    const Region *file; /* STORE_OUTPUT; valid by the time the band is opened */
+    Store store;                  /* the same on all ranks */
+    Source *source;               /* STORE_INPUT */
+    const Region *file;           /* STORE_OUTPUT; valid by the time the band is opened */
 
     /*
      * A band of rows on the device may have room for ghost rows at both ends, which are copies of its neighbours'.

@@ -39,7 +39,7 @@ typedef struct Chain {
     struct Task *task;
     Tiling tiling;
     Margin margin;
-    char *host_fixed; /* owned */
+    char *host_fixed;     /* owned */
     struct Group *groups; /* owned; one for each link, if any are compiled */
 } Chain;
 

@@ -174,7 +174,8 @@ void chain_begin(Chain *chain)
     make_constants(chain);
     /* A failure may have left a stencil without its weights, on some ranks. */
     Context *context = chain->task->context;
-    if (context->compiling != COMPILE_NEVER && chain->link_count > chain_only_copies(chain) && team_agree(context->team, context->error))
+    if (context->compiling != COMPILE_NEVER && chain->link_count > chain_only_copies(chain) &&
+        team_agree(context->team, context->error))
         chain->groups = groups_make(chain, (double)chain->task->runs, context);
 }
 
@@ -187,7 +188,8 @@ void chain_count_clipped(const Chain *chain)
     if (!clips)
         return;
     task_download(chain->task, counts, chain->task->scratch.data, chain->link_count * (int64_t)sizeof *counts);
-    DEVICE_CALL(chain->task->context->device, fill, chain->task->scratch.data, 0, chain->link_count * (int64_t)sizeof *counts);
+    DEVICE_CALL(chain->task->context->device, fill, chain->task->scratch.data, 0,
+                chain->link_count * (int64_t)sizeof *counts);
     team_reduce(chain->task->context->team, REDUCE_SUM, counts, chain->link_count);
     for (int i = 0; i < chain->link_count; i++)
         *chain->links[i].stage->clipped += counts[i];

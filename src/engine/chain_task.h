@@ -13,7 +13,8 @@ void chain_fit(Chain *chain, Task *task, Rect part, int64_t limit);
 /* Makes room for running that sweep `times` times, and for checking it. The chain's fixed bytes start the scratch. */
 void chain_reserve(const Chain *chain, int64_t times);
 
-/* Before the first sweep and after the last: they make constants and kernels, and add up the clipped values. Collective. */
+/* Before the first sweep and after the last: they make constants and kernels, and add up the clipped values.
+ * Collective. */
 void chain_begin(Chain *chain);
 void chain_end(Chain *chain);
 /* Adds up those so far. Collective. */

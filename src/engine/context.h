@@ -7,7 +7,15 @@
 #include "engine/pool.h"
 #include "engine/ring.h"
 
-typedef enum Phase { PHASE_READ, PHASE_EXCHANGE, PHASE_COMPUTE, PHASE_WRITE, PHASE_COMPILE, PHASE_TOTAL, PHASE_COUNT } Phase;
+typedef enum Phase {
+    PHASE_READ,
+    PHASE_EXCHANGE,
+    PHASE_COMPUTE,
+    PHASE_WRITE,
+    PHASE_COMPILE,
+    PHASE_TOTAL,
+    PHASE_COUNT
+} Phase;
 
 /* What some work has taken on one rank. All fields are doubles, so that ranks can combine it as an array of them. */
 typedef struct Spent {

@@ -11,8 +11,8 @@
 int64_t ghosts_row_bytes(const Band *band);
 int64_t ghosts_most_rows(const Band *band);
 /*
- * How many passes should share an exchange, if each uses up `halo` rows, and a row costs it as much as `row_bytes` cost a
- * 3 x 3 filter.
+ * How many passes should share an exchange, if each uses up `halo` rows, and a row costs it as much as `row_bytes` cost
+ * a 3 x 3 filter.
  */
 int64_t ghosts_best_passes(const Band *band, int64_t halo, double row_bytes, const Context *context);
 /* Adds so many ghost rows at both ends to the gather. Only if it `wraps` are there any past the array. Collective. */

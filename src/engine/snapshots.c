@@ -26,7 +26,8 @@ Band snapshots_band(Snapshots *snapshots, int64_t rounds, Context *context)
         snapshots->spool_is_open = snapshots->spool >= 0;
     }
     band.store = STORE_SCRATCH;
-    band.region = (Region){.fd = snapshots->spool, .rect = band_owned(&band, context->team->rank), .name = "a scratch file"};
+    band.region =
+        (Region){.fd = snapshots->spool, .rect = band_owned(&band, context->team->rank), .name = "a scratch file"};
     return band;
 }
 

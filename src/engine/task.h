@@ -29,8 +29,8 @@ typedef struct Work {
 
 /* The state of a task that is part done. It means the same on any number of ranks and with any budget. */
 typedef struct PartialState {
-    int64_t done;   /* iterations, rounds, or values of k. With 0 there is nothing to keep. */
-    int64_t scheme; /* how the array was computed, where there are several ways */
+    int64_t done;     /* iterations, rounds, or values of k. With 0 there is nothing to keep. */
+    int64_t scheme;   /* how the array was computed, where there are several ways */
     const Band *band; /* NULL for a loop */
 } PartialState;
 

@@ -29,8 +29,8 @@ typedef struct Stage {
     int input_count;
     Band *result;
     int step;
-    const char *name; /* of the step */
-    int64_t *clipped; /* the step's count */
+    const char *name;    /* of the step */
+    int64_t *clipped;    /* the step's count */
     const char **kernel; /* the step's, for its report */
 } Stage;
 

@@ -22,7 +22,9 @@ static Range columns_of(Rect rect)
 
 static Rect rect_of(Range frames, Range rows, Range columns)
 {
-    return (Rect){frames.first, rows.first, columns.first, frames.end - frames.first, rows.end - rows.first, columns.end - columns.first};
+    return (Rect){frames.first,          rows.first,
+                  columns.first,         frames.end - frames.first,
+                  rows.end - rows.first, columns.end - columns.first};
 }
 
 /* Where the repeat of the array that holds `index` starts. */
@@ -47,7 +49,8 @@ int wrap_count(Rect rect, Rect whole)
 {
     if (rect_is_empty(rect))
         return 0;
-    return count_pieces(frames_of(rect), whole.frames) * count_pieces(rows_of(rect), whole.rows) * count_pieces(columns_of(rect), whole.columns);
+    return count_pieces(frames_of(rect), whole.frames) * count_pieces(rows_of(rect), whole.rows) *
+           count_pieces(columns_of(rect), whole.columns);
 }
 
 Rect wrap_piece(Rect rect, Rect whole, int index)
@@ -55,8 +58,9 @@ Rect wrap_piece(Rect rect, Rect whole, int index)
     if (index >= wrap_count(rect, whole))
         return (Rect){0};
     int across = count_pieces(columns_of(rect), whole.columns), down = count_pieces(rows_of(rect), whole.rows);
-    return rect_of(piece_of(frames_of(rect), whole.frames, index / across / down), piece_of(rows_of(rect), whole.rows, index / across % down),
-                       piece_of(columns_of(rect), whole.columns, index % across));
+    return rect_of(piece_of(frames_of(rect), whole.frames, index / across / down),
+                   piece_of(rows_of(rect), whole.rows, index / across % down),
+                   piece_of(columns_of(rect), whole.columns, index % across));
 }
 
 Rect wrap_real(Rect piece, Rect whole)
@@ -91,16 +95,18 @@ Rect wrap_cover(Rect held, Rect wanted, Rect whole)
         return held;
     if (rect_is_empty(held))
         return wanted;
-    return rect_of(cover(frames_of(held), frames_of(wanted), whole.frames), cover(rows_of(held), rows_of(wanted), whole.rows),
-                       cover(columns_of(held), columns_of(wanted), whole.columns));
+    return rect_of(cover(frames_of(held), frames_of(wanted), whole.frames),
+                   cover(rows_of(held), rows_of(wanted), whole.rows),
+                   cover(columns_of(held), columns_of(wanted), whole.columns));
 }
 
 Rect wrap_find(Rect held, Rect wanted, Rect whole)
 {
     if (rect_is_empty(wanted))
         return wanted;
-    Rect found = rect_of(next_repeat(frames_of(held), frames_of(wanted), whole.frames), next_repeat(rows_of(held), rows_of(wanted), whole.rows),
-                             next_repeat(columns_of(held), columns_of(wanted), whole.columns));
+    Rect found = rect_of(next_repeat(frames_of(held), frames_of(wanted), whole.frames),
+                         next_repeat(rows_of(held), rows_of(wanted), whole.rows),
+                         next_repeat(columns_of(held), columns_of(wanted), whole.columns));
     assert(rect_contains(held, found));
     return found;
 }

@@ -32,8 +32,9 @@ int carry_parse(CarriedNames names[MAX_CARRIES], const Section *section, const c
             source = take_name(&cursor, arena);
         }
         if (!source || (*cursor && *cursor != ','))
-            return refuse(section, key,
-                          arena_format(arena, "must be pairs of steps' names, such as u <- next, old <- u, not '%.60s'", pair));
+            return refuse(
+                section, key,
+                arena_format(arena, "must be pairs of steps' names, such as u <- next, old <- u, not '%.60s'", pair));
         for (int i = 0; i < count; i++)
             if (text_same(names[i].state, state))
                 return refuse(section, key, arena_format(arena, "gives %.80s two values", state));

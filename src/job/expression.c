@@ -34,8 +34,8 @@ static const struct {
     const char *text;
     Term term;
 } NAMED_TERMS[] = {
-    {"pi", {TERM_NUMBER, .number = M_PI}},    {"frame", {TERM_POSITION, ALONG_FRAMES}},
-    {"row", {TERM_POSITION, ALONG_ROWS}},     {"column", {TERM_POSITION, ALONG_COLUMNS}},
+    {"pi", {TERM_NUMBER, .number = M_PI}}, {"frame", {TERM_POSITION, ALONG_FRAMES}},
+    {"row", {TERM_POSITION, ALONG_ROWS}},  {"column", {TERM_POSITION, ALONG_COLUMNS}},
     {"iteration", {TERM_ITERATION}},
 };
 
@@ -158,7 +158,8 @@ static const Expression *refuse_function(const Parser *parser, const char *name)
 static const Expression *add_statistic(Parser *parser, const char *name, const Expression *argument, const char *text)
 {
     if (++parser->reductions > MAX_REDUCTIONS)
-        return fail(parser, arena_format(parser->section->arena, "a formula has at most %d statistics", MAX_REDUCTIONS));
+        return fail(parser,
+                    arena_format(parser->section->arena, "a formula has at most %d statistics", MAX_REDUCTIONS));
     return add_node(parser, (Expression){.term.kind = TERM_ARRAY,
                                          .name = name,
                                          .argument = argument,
@@ -195,7 +196,8 @@ static const Expression *parse_call(Parser *parser, const char *name)
         return add_operation(parser, node);
     }
     if (!function)
-        return fail(parser, arena_format(arena, "%s takes 1 value between brackets; op = reduce works along an axis", name));
+        return fail(parser,
+                    arena_format(arena, "%s takes 1 value between brackets; op = reduce works along an axis", name));
     return fail(parser, arena_format(arena, "%s takes %s%d value%s between brackets", name, statistic ? "1 or " : "",
                                      arity, arity > 1 ? "s" : ""));
 }

@@ -93,6 +93,7 @@ typedef struct Parser {
     int line;
     Section *section;
     const char *loop; /* that is open */
+    int loop_steps;
     bool after_end;
     char *value_end; /* of the value that an indented line would continue */
 } Parser;
@@ -106,21 +107,19 @@ static const char *here(const Parser *parser)
 static const char *name_after(char *header, const char *word)
 {
     size_t length = strlen(word);
-    return strncasecmp(header, word, length) == 0 && isspace((unsigned char)header[length]) ? skip_blanks(header + length)
-                                                                                            : NULL;
+    return strncasecmp(header, word, length) == 0 && isspace((unsigned char)header[length])
+               ? skip_blanks(header + length)
+               : NULL;
 }
 
 static void end_loop(Parser *parser, const char *name)
 {
     Error *error = parser->ini->arena->error;
-    bool has_steps = false;
-    for (const Section *section = parser->ini->sections; section < parser->ini->sections + parser->ini->section_count; section++)
-        has_steps |= section->loop == parser->loop && !section->is_loop;
     if (!parser->loop)
         error_set(error, STATUS_REFUSED, "%s: [end %.80s] has no [repeat %.80s] before it", here(parser), name, name);
     else if (!text_same(name, parser->loop))
         error_set(error, STATUS_REFUSED, "%s: [end %.80s] does not end [repeat %s]", here(parser), name, parser->loop);
-    else if (!has_steps)
+    else if (parser->loop_steps == 0)
         error_set(error, STATUS_REFUSED, "%s: the loop [%s] has no steps", here(parser), parser->loop);
     parser->loop = NULL;
     parser->section = NULL;
@@ -131,7 +130,8 @@ static void begin_section(Parser *parser, const char *name, bool is_loop)
 {
     Error *error = parser->ini->arena->error;
     if (is_loop && parser->loop)
-        error_set(error, STATUS_REFUSED, "%s: loops do not nest, and [repeat %s] is not ended yet", here(parser), parser->loop);
+        error_set(error, STATUS_REFUSED, "%s: loops do not nest, and [repeat %s] is not ended yet", here(parser),
+                  parser->loop);
     else if (is_loop && text_same(name, "job"))
         error_set(error, STATUS_REFUSED, "%s: a loop cannot be named job", here(parser));
     parser->section = ini_add_section(parser->ini, name, here(parser));
@@ -139,7 +139,10 @@ static void begin_section(Parser *parser, const char *name, bool is_loop)
     if (parser->section && !text_same(name, "job")) {
         parser->section->loop = parser->loop;
         parser->section->is_loop = is_loop;
+        parser->loop_steps = is_loop ? 0 : parser->loop_steps + 1;
     }
+    if (parser->loop && parser->loop_steps > MAX_LOOP_STEPS)
+        error_set(error, STATUS_REFUSED, "%s: a loop holds at most %d steps", here(parser), MAX_LOOP_STEPS);
 }
 
 static void parse_header(Parser *parser, char *line)
@@ -203,7 +206,9 @@ static void parse_line(Parser *parser, char *line)
     if (*line == '[')
         parse_header(parser, line);
     else if (!parser->section && parser->after_end)
-        error_set(error, STATUS_REFUSED, "%s: '%.80s' stands under an [end], which takes no keys; a loop's stand under its [repeat]", here(parser), line);
+        error_set(error, STATUS_REFUSED,
+                  "%s: '%.80s' stands under an [end], which takes no keys; a loop's stand under its [repeat]",
+                  here(parser), line);
     else if (!parser->section)
         error_set(error, STATUS_REFUSED, "%s: '%.80s' stands above the first [section]; %s", here(parser), line,
                   separator ? "put it under [job] or a step's [name]" : "if it is a title, start it with #");
@@ -224,7 +229,8 @@ bool ini_parse(Ini *ini, const char *name, char *text)
         parse_line(&parser, strsep(&text, "\n"));
     }
     if (parser.loop && error_ok(ini->arena->error))
-        error_set(ini->arena->error, STATUS_REFUSED, "%s: [repeat %s] is never ended; write [end %s] after its last step",
+        error_set(ini->arena->error, STATUS_REFUSED,
+                  "%s: [repeat %s] is never ended; write [end %s] after its last step",
                   ini_find(ini, parser.loop)->origin, parser.loop, parser.loop);
     return error_ok(ini->arena->error);
 }

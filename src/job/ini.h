@@ -4,7 +4,7 @@
 
 #include "job/section.h"
 
-enum { MAX_STEPS = 10000, MAX_ENTRIES = 100, MAX_NAME_LENGTH = 200 };
+enum { MAX_STEPS = 10000, MAX_LOOP_STEPS = 1000, MAX_ENTRIES = 100, MAX_NAME_LENGTH = 200 };
 
 typedef struct Ini {
     Section *sections;

@@ -64,7 +64,8 @@ static bool step_resolve(Step *step, const Grammar *grammar)
         text_append(known, sizeof known, "%s%s", i ? ", " : "; the ops are ", op->name);
     }
     if (!entry && section_entry(section, "times"))
-        return section_refuse(section, NULL, "[%s] has no op; a loop stands between [repeat NAME] and [end NAME]", section->name);
+        return section_refuse(section, NULL, "[%s] has no op; a loop stands between [repeat NAME] and [end NAME]",
+                              section->name);
     if (!entry)
         return section_refuse(section, NULL, "[%s] needs the key 'op'%s", section->name, known);
     return section_refuse(section, "op", "unknown op '%.80s' in [%s]%s", entry->value, section->name,
@@ -106,7 +107,8 @@ bool job_read(Job *job, const JobText *text, const Grammar *grammar, Arena *aren
 
 bool job_ends_loop(const Job *job, const Step *step)
 {
-    return step->section.loop && (step + 1 == job->steps + job->step_count || step[1].section.loop != step->section.loop);
+    return step->section.loop &&
+           (step + 1 == job->steps + job->step_count || step[1].section.loop != step->section.loop);
 }
 
 const char *job_describe(const Job *job, Arena *arena)

@@ -88,10 +88,9 @@ SHARED double evaluation_term(const Evaluation *evaluation, Term term, int64_t f
         int64_t at = term.index == ALONG_FRAMES ? frame : term.index == ALONG_ROWS ? row : column;
         return (double)evaluation_position(evaluation, term.index, at);
     }
-    if (term.kind == TERM_NEIGHBOUR &&
-        !(evaluation_shift(evaluation, term, ALONG_FRAMES, &frame) &&
-          evaluation_shift(evaluation, term, ALONG_ROWS, &row) &&
-          evaluation_shift(evaluation, term, ALONG_COLUMNS, &column)))
+    if (term.kind == TERM_NEIGHBOUR && !(evaluation_shift(evaluation, term, ALONG_FRAMES, &frame) &&
+                                         evaluation_shift(evaluation, term, ALONG_ROWS, &row) &&
+                                         evaluation_shift(evaluation, term, ALONG_COLUMNS, &column)))
         return evaluation->formula.edges.fill;
     return broadcast_at(&evaluation->arrays[term.index], frame, row, column, channel);
 }

@@ -29,7 +29,8 @@ typedef struct StripLaunch {
 
 SHARED int64_t strip_blocks(const StripLaunch *launch)
 {
-    return divide_up(((int64_t)launch->across + launch->halves) * launch->down * launch->count[ALONG_FRAMES], STRIPS_IN_BLOCK);
+    return divide_up(((int64_t)launch->across + launch->halves) * launch->down * launch->count[ALONG_FRAMES],
+                     STRIPS_IN_BLOCK);
 }
 
 #endif

@@ -10,6 +10,7 @@ StepBuilder builder_inner(const StepBuilder *builder)
                          .find = builder->find,
                          .add_inner = builder->add_inner,
                          .planner = builder->planner,
+                         .statistics = builder->statistics,
                          .iteration = builder->iteration,
                          .task.outcome = builder->task.outcome};
 }
@@ -28,7 +29,8 @@ Operand *builder_add_operand(StepBuilder *builder, const char *key, const char *
 {
     if (builder->operand_count == MAX_INPUTS)
         section_refuse(builder->section, key, "[%s] reads more than %d arrays", builder->section->name, MAX_INPUTS);
-    return error_ok(builder->arena->error) ? builder_add_band(builder, builder->find(builder, key, name, options)) : NULL;
+    return error_ok(builder->arena->error) ? builder_add_band(builder, builder->find(builder, key, name, options))
+                                           : NULL;
 }
 
 Operand *builder_operand(StepBuilder *builder, const char *key)

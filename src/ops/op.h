@@ -25,6 +25,7 @@ typedef struct StepBuilder {
     /* Adds the task of an inner builder, which runs before the step's own, and returns its result. */
     Band *(*add_inner)(struct StepBuilder *inner);
     void *planner;
+    int *statistics;          /* in the job's formulas so far */
     const int64_t *iteration; /* the round of the loop around the step, or NULL */
 
     /* Filled in by the op. The operands become the task's inputs, in order. */
@@ -72,8 +73,15 @@ void builder_warn_unused(const StepBuilder *builder, const char *key, const char
     {                                                                                                                  \
         "input", "ARRAY", NULL, "an earlier step, file.png or file.h5:/dataset", true                                  \
     }
-#define KEY_BOUNDARY {"boundary", "reflect mirror nearest wrap constant keep", "reflect", "what lies beyond the edge; a pair sets rows, then columns", false}
-#define KEY_FILL {"fill", "X", "0", "the value beyond the edge with boundary = constant", false}
+#define KEY_BOUNDARY                                                                                                   \
+    {                                                                                                                  \
+        "boundary", "reflect mirror nearest wrap constant keep", "reflect",                                            \
+            "what lies beyond the edge; a pair sets rows, then columns", false                                         \
+    }
+#define KEY_FILL                                                                                                       \
+    {                                                                                                                  \
+        "fill", "X", "0", "the value beyond the edge with boundary = constant", false                                  \
+    }
 #define KEY_BLOCK                                                                                                      \
     {                                                                                                                  \
         "block", "RxC", "16x16", "the thread block of method = naive, at most 1024 threads", false                     \

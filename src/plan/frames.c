@@ -89,7 +89,8 @@ bool frames_try(const Plan *plan)
             group->needs_row_bands |= plan->tasks[i]->action->needs_row_bands || plan->tasks[i]->loop;
     }
     for (int i = 0; i < plan->array_count; i++)
-        group_of(plan->arrays[i])->needs_row_bands |= plan->arrays[i]->carried_by || !frames_are_balanced(&plan->arrays[i]->band);
+        group_of(plan->arrays[i])->needs_row_bands |=
+            plan->arrays[i]->carried_by || !frames_are_balanced(&plan->arrays[i]->band);
     add_up_costs(plan);
     bool any = false;
     for (int i = 0; i < plan->array_count; i++) {

@@ -26,7 +26,8 @@ int plan_finished_with(const Plan *plan, int index);
 int task_steps(const Task *task, int steps[MAX_STAGES]);
 /* The same without the hidden ones. */
 int task_shown_steps(const Plan *plan, const Task *task, int steps[MAX_STAGES]);
-/* The other steps that share a chain or a loop's time with this one, in order, and in the arena. Returns how many there are. */
+/* The other steps that share a chain or a loop's time with this one, in order, and in the arena. Returns how many there
+ * are. */
 int plan_fused_with(const Plan *plan, int step, int **others, Arena *arena);
 
 #endif

@@ -53,7 +53,8 @@ bool loop_begin(Plan *plan, const Section *header)
     loop->apart = !plan->fuses;
     for (; loop->carry_count < count; loop->carry_count++) {
         PlannedStep *start = find_carried(plan, header, names[loop->carry_count].state);
-        PlannedStep *state = start ? begin_copy(plan, header, start, arena_format(plan->arena, "in.%s", header->name)) : NULL;
+        PlannedStep *state =
+            start ? begin_copy(plan, header, start, arena_format(plan->arena, "in.%s", header->name)) : NULL;
         if (!state)
             return false;
         state->name = start->name;
@@ -68,15 +69,17 @@ bool loop_begin(Plan *plan, const Section *header)
     return error_ok(plan->arena->error);
 }
 
-static bool check_source(const Section *header, const CarriedNames *names, const ArrayInfo *state, const ArrayInfo *source)
+static bool check_source(const Section *header, const CarriedNames *names, const ArrayInfo *state,
+                         const ArrayInfo *source)
 {
     if (!array_same_extent(state, source))
-        return section_refuse(header, "carry", "[%s] cannot carry %s (%s) into %s (%s), which keeps its shape", header->name,
-                              names->source, array_shape_label(source).text, names->state, array_shape_label(state).text);
+        return section_refuse(header, "carry", "[%s] cannot carry %s (%s) into %s (%s), which keeps its shape",
+                              header->name, names->source, array_shape_label(source).text, names->state,
+                              array_shape_label(state).text);
     if (state->type != source->type)
-        return section_refuse(header, "carry",
-                              "[%s] cannot carry %s (%s) into %s (%s), which keeps its type; give both the same dtype",
-                              header->name, names->source, type_name(source->type), names->state, type_name(state->type));
+        return section_refuse(
+            header, "carry", "[%s] cannot carry %s (%s) into %s (%s), which keeps its type; give both the same dtype",
+            header->name, names->source, type_name(source->type), names->state, type_name(state->type));
     return true;
 }
 

@@ -194,7 +194,8 @@ static void open_region(Output *output, const Team *team, bool one_node, Error *
     int fd = output->file->fd;
     int64_t *offset = &output->dataset.offset;
     team_broadcast(team, 0, offset, sizeof *offset);
-    output->region = (Region){.fd = fd, .offset = *offset, .rect = array_rect(&output->dataset.info), .name = output->label};
+    output->region =
+        (Region){.fd = fd, .offset = *offset, .rect = array_rect(&output->dataset.info), .name = output->label};
     int code = team->rank == 0 && output->dataset.name && output->dataset.level == 0
                    ? file_reserve(fd, *offset, array_bytes(&output->dataset.info))
                    : 0;

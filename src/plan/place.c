@@ -33,7 +33,7 @@ typedef struct Placer {
     bool insist;   /* accept any tile size that fits */
     bool overruns; /* the tasks' tables lie outside the budget */
     int64_t live[STORE_COUNT];
-    int64_t resident; /* what the tasks of a loop's body keep while the others run, on the device and on the host */
+    int64_t resident;   /* what the tasks of a loop's body keep while the others run, on the device and on the host */
     int64_t *expiring;  /* for each task and store, the bytes that are freed after it */
     const Task *stuck;  /* the last task that was tried */
     const Band *wasted; /* why that one was turned down, if not for memory */
@@ -88,7 +88,8 @@ static int list_carried(Loop *loop, const ArrayInfo *shape, Band **bands, int *c
     return needed;
 }
 
-/* They take each other's memory, so they are placed alike, when the first is made. Spares are granted as ghost rows are. */
+/* They take each other's memory, so they are placed alike, when the first is made. Spares are granted as ghost rows
+ * are. */
 static void place_carried(Placer *placer, Loop *loop, const Band *made)
 {
     static const Store STORES[] = {STORE_DEVICE, STORE_HOST, STORE_SCRATCH};

@@ -46,7 +46,7 @@ typedef struct PlannedStep {
     Band *result;
     Band *file; /* a plain output that holds the result, or NULL */
     bool used, written;
-    bool corrected; /* release 0.1.0 got its result wrong, so that release's checkpoints of it are of no use */
+    bool corrected;         /* release 0.1.0 got its result wrong, so that release's checkpoints of it are of no use */
     int *reads, read_count; /* the steps whose results it reads */
     int first_source, end_source;
     int last_reader; /* the last step that reads the result, or else this one */
@@ -74,7 +74,7 @@ typedef struct Plan {
     bool steps_apart; /* no chain may join two steps */
 
     Job job;
-    Loop *open_loop; /* whose body is being built */
+    Loop *open_loop;        /* whose body is being built */
     bool failure_is_agreed; /* building has failed, and all ranks know */
     PlannedStep *steps;
     int step_count;
@@ -86,7 +86,7 @@ typedef struct Plan {
     int source_count;
     struct SourceStamp *source_stamps; /* set on rank 0, for checkpoints */
     Outputs outputs;
-    int snapshots_count;
+    int snapshots_count, statistics;
 
     /* Set by plan_place. */
     int64_t slot_bytes; /* of the ring */

@@ -26,18 +26,23 @@ bool snapshots_add(Plan *plan, Band *band, Output *output)
     if (output->file->format != FORMAT_HDF5)
         return section_refuse(section, "output", "%s cannot hold the stack that every in [%s] makes; write HDF5",
                               output->label, section->name);
-    if ((double)count * (double)greatest(rect_pixels(array_rect(&band->info)), 1) * band->info.channels > (double)MAX_ELEMENTS)
-        return section_refuse(section, "every", "every in [%s] makes %lld snapshots, and an array holds at most 2^48 elements",
+    if ((double)count * (double)greatest(rect_pixels(array_rect(&band->info)), 1) * band->info.channels >
+        (double)MAX_ELEMENTS)
+        return section_refuse(section, "every",
+                              "every in [%s] makes %lld snapshots, and an array holds at most 2^48 elements",
                               section->name, (long long)count);
     if (count == 0 && error_ok(plan->arena->error))
-        log_warning(plan->log, "%s: %s will be empty, since every in [%s] is more than times", section_origin(section, "every"),
-                    output->label, section->name);
+        log_warning(plan->log, "%s: %s will be empty, since every in [%s] is more than times",
+                    section_origin(section, "every"), output->label, section->name);
     Series *series = arena_allocate(plan->arena, sizeof *series);
     Band *target = plan_add_array(plan, &band->info, STORE_OUTPUT);
     if (!series || !target)
         return false;
     *series = (Series){{plan->snapshots_count++, every, target, &output->region, .next = loop->snapshots},
-                       &plan->outputs, output, loop, output->dataset.level};
+                       &plan->outputs,
+                       output,
+                       loop,
+                       output->dataset.level};
     loop->snapshots = &series->snapshots;
     Task task = {.stage.op = &COPY_TILES, .loads_or_saves = true, .varies = true, .snapshots = loop->snapshots};
     return plan_add_tile_task(plan, task, band, target) != NULL;
@@ -113,7 +118,8 @@ bool snapshots_add_saves(Plan *plan, Loop *loop)
         Series *series = (Series *)snapshots;
         DatasetPlan *dataset = &series->output->dataset;
         Layout each = snapshots->target->info.layout;
-        Band all = {.info = snapshots_info(snapshots, loop->times), .split = snapshots->target->split, .store = STORE_SCRATCH};
+        Band all = {
+            .info = snapshots_info(snapshots, loop->times), .split = snapshots->target->split, .store = STORE_SCRATCH};
         snapshots->spooled = loop->until || series->level > 0;
         series->output->step_index = loop->step;
         dataset->info = snapshots_info(snapshots, snapshots->spooled ? 0 : loop->times);
@@ -122,7 +128,8 @@ bool snapshots_add_saves(Plan *plan, Loop *loop)
         if (!snapshots->spooled)
             continue;
         own->spool_bytes += band_bytes(&all);
-        Task save = {.action = &SAVE, .state = series, .doing = "writing", .work = {(double)array_bytes(&all.info), "B"}};
+        Task save = {
+            .action = &SAVE, .state = series, .doing = "writing", .work = {(double)array_bytes(&all.info), "B"}};
         if (!plan_add_task(plan, &save))
             return false;
     }

@@ -68,13 +68,15 @@ bool step_refuse_name(const Plan *plan, const Section *section, const char *key,
 {
     const Section *later = find_section(plan, name);
     if (later && later->is_loop)
-        return section_refuse(section, key, "[%s] reads [%s], which is a loop and has no result", section->name, later->name);
+        return section_refuse(section, key, "[%s] reads [%s], which is a loop and has no result", section->name,
+                              later->name);
     if (later)
-        return section_refuse(section, key, "[%s] reads [%s], which has not run by then; steps run in order%s", section->name,
-                              later->name,
-                              later->loop && later->loop == section->loop
-                                  ? ", and carry takes a value into the next round under the name of a step before the loop"
-                                  : "");
+        return section_refuse(
+            section, key, "[%s] reads [%s], which has not run by then; steps run in order%s", section->name,
+            later->name,
+            later->loop && later->loop == section->loop
+                ? ", and carry takes a value into the next round under the name of a step before the loop"
+                : "");
     Guess guess = {.word = name};
     for (int i = 0; i < plan->step_count; i++)
         guess_consider(&guess, plan->steps[i].section->name);
@@ -101,8 +103,9 @@ static Band *find_array(StepBuilder *builder, const char *key, const char *name,
     Plan *plan = builder->planner;
     Error *error = plan->arena->error;
     Band *band = ini_is_name(name) ? find_step(plan, builder->section, key, name) : NULL;
-    Source *source =
-        band || !error_ok(error) ? NULL : plan_add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
+    Source *source = band || !error_ok(error)
+                         ? NULL
+                         : plan_add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
     if (!source)
         return band;
     *source = (Source){.name = array_name_parse(name, plan->arena), .options = options, .arena = plan->arena};
@@ -149,7 +152,8 @@ static Band *add_unstacking(Plan *plan, Band *from)
     info.columns *= info.rows;
     info.rows = info.frames;
     info.frames = 1;
-    return plan_add_tile_task(plan, (Task){.stage.op = &UNSTACK_TILES}, from, plan_add_array(plan, &info, STORE_DEVICE));
+    return plan_add_tile_task(plan, (Task){.stage.op = &UNSTACK_TILES}, from,
+                              plan_add_array(plan, &info, STORE_DEVICE));
 }
 
 /* And makes the arrays that the task writes. */
@@ -172,7 +176,8 @@ static bool add_operands(Plan *plan, StepBuilder *builder)
 
 static Band *add_inner(StepBuilder *inner)
 {
-    return add_operands(inner->planner, inner) && plan_add_task(inner->planner, &inner->task) ? inner->task.result : NULL;
+    return add_operands(inner->planner, inner) && plan_add_task(inner->planner, &inner->task) ? inner->task.result
+                                                                                              : NULL;
 }
 
 StepBuilder step_builder(Plan *plan)
@@ -184,6 +189,7 @@ StepBuilder step_builder(Plan *plan)
                          .find = find_array,
                          .add_inner = add_inner,
                          .planner = plan,
+                         .statistics = &plan->statistics,
                          .iteration = plan->open_loop ? &plan->open_loop->done : NULL,
                          .task.outcome = &step->outcome};
 }
@@ -212,7 +218,8 @@ static bool check_resultless(const Section *section)
 {
     for (const Key *key = STEP_KEYS; key->name; key++)
         if (strcmp(key->name, "op") != 0 && section_entry(section, key->name))
-            return section_refuse(section, key->name, "[%s] has no result, so it takes no %s", section->name, key->name);
+            return section_refuse(section, key->name, "[%s] has no result, so it takes no %s", section->name,
+                                  key->name);
     return true;
 }
 

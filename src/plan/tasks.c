@@ -25,8 +25,9 @@ Band *plan_add_array(Plan *plan, const ArrayInfo *info, Store store)
 
 bool plan_add_task(Plan *plan, const Task *model)
 {
-    Task *task =
-        error_ok(plan->arena->error) ? plan_add_item(plan, (void *)&plan->tasks, &plan->task_count, sizeof *task) : NULL;
+    Task *task = error_ok(plan->arena->error)
+                     ? plan_add_item(plan, (void *)&plan->tasks, &plan->task_count, sizeof *task)
+                     : NULL;
     if (!task)
         return false;
     *task = *model;

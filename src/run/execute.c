@@ -50,8 +50,8 @@ static bool find_position(const Course *course, Position *position)
     const PlannedStep *step = current_step(course);
     const Task *task = plan->tasks[course->task];
     bool made = course->task > plan->steps[step->span_last].made_task;
-    *position =
-        (Position){.step = made ? step->span_last + 1 : step->span_first, .stalls = course->run->checkpoint.start.stalls};
+    *position = (Position){.step = made ? step->span_last + 1 : step->span_first,
+                           .stalls = course->run->checkpoint.start.stalls};
     if (task_as_loop(task))
         return task->action->pause(task, &position->partial);
     if (made || step->span_first < step->span_last)
@@ -135,8 +135,8 @@ static void perform(Course *course, Task *task)
     course->pieces = course->last_agreement = course->next_agreement = 0;
     for (bool more = true; more && (course->pieces < course->next_agreement || attend(course)); course->pieces++) {
         more = task_advance(task);
-        progress_update(&course->progress, task->section->name, task->doing ? task->doing : "computing", task_work(task),
-                        start, task_share_done(task));
+        progress_update(&course->progress, task->section->name, task->doing ? task->doing : "computing",
+                        task_work(task), start, task_share_done(task));
     }
     progress_end(&course->progress);
     task_verify(task);
@@ -292,9 +292,9 @@ bool execute_run(Run *run)
     Plan *plan = &run->plan;
     Context *context = run->context;
     Course course = {.run = run,
-                 .context = context,
-                 .progress = progress_create(context->log),
-                 .ending = arena_allocate(plan->arena, plan->task_count * sizeof(PlannedArray *))};
+                     .context = context,
+                     .progress = progress_create(context->log),
+                     .ending = arena_allocate(plan->arena, plan->task_count * sizeof(PlannedArray *))};
     for (int i = 0; course.ending && i < plan->array_count; i++) {
         plan->arrays[i]->next_ending = course.ending[plan->arrays[i]->last];
         course.ending[plan->arrays[i]->last] = plan->arrays[i];

@@ -88,8 +88,9 @@ void run_end(Run *run)
     outputs_end(&run->plan.outputs);
     for (const PlannedStep *step = plan->steps; step < plan->steps + plan->step_count; step++)
         if (step->finished && step->outcome.unconverged && step->outcome.has_until)
-            error_set(run->context->error, STATUS_UNCONVERGED, "until in [%s] did not hold within %lld rounds; the outputs are written",
-                      step->section->name, (long long)step->outcome.iterations);
+            error_set(run->context->error, STATUS_UNCONVERGED,
+                      "until in [%s] did not hold within %lld rounds; the outputs are written", step->section->name,
+                      (long long)step->outcome.iterations);
         else if (step->finished && step->outcome.unconverged)
             error_set(run->context->error, STATUS_UNCONVERGED,
                       "[%s] did not meet its tolerance in %lld iterations: %s; the outputs are written",

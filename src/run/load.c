@@ -26,9 +26,13 @@ bool load_job(Job *job, const JobText *text, Arena *arena)
     const Syntax **ops = arena_allocate(arena, OP_COUNT * sizeof(const Syntax *));
     for (int i = 0; ops && i < OP_COUNT; i++)
         ops[i] = &OPS[i]->syntax;
-    return error_ok(arena->error) &&
-           job_read(job, text,
-                    &(Grammar){.job_keys = JOB_KEYS, .step_keys = STEP_KEYS, .loop_keys = OP_REPEAT.syntax.keys, .ops = ops, .op_count = OP_COUNT}, arena);
+    return error_ok(arena->error) && job_read(job, text,
+                                              &(Grammar){.job_keys = JOB_KEYS,
+                                                         .step_keys = STEP_KEYS,
+                                                         .loop_keys = OP_REPEAT.syntax.keys,
+                                                         .ops = ops,
+                                                         .op_count = OP_COUNT},
+                                              arena);
 }
 
 /* Reads the job with some variables before its own. */

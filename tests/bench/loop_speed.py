@@ -77,9 +77,12 @@ def simulate(bench, model, shape, rounds, *flags, ranks=None):
     fields = [numbers.asarray(array) for array in arrays.values()]
     for _ in range(rounds):
         fields = model.step(numbers, *fields)
-    want = {name: np.array(field[-CHECKED_ROWS:].tolist(), "float32") for name, field in zip(arrays, fields, strict=True)}
+    want = {
+        name: np.array(field[-CHECKED_ROWS:].tolist(), "float32") for name, field in zip(arrays, fields, strict=True)
+    }
     for name, array in want.items():
-        assert np.isfinite(array).all() and array.std() > 0.01
+        assert np.isfinite(array).all()
+        assert array.std() > 0.01
         assert_within(got[name], array, 1e-30, name)  # CuPy flushes subnormal numbers to zero
     return seconds / rounds, f"a round of {rounds}; compiled in {compiling:.2f} s", arrays
 
@@ -126,7 +129,9 @@ def iterated_stencil(side, has_source):
         weights = np.random.default_rng(0).random((side, side)).round(2) + 0.01
         arrays = {name: bench.random((8192, 8192), "float32", seed) for seed, name in enumerate("ab"[: 1 + has_source])}
         step = {"op": "stencil", "input": "a", "divisor": weights.sum(), "iterations": iterations}
-        step |= {"weights": " | ".join(" ".join(map(str, row)) for row in weights)} | ({"source": "b"} if has_source else {})
+        step |= {"weights": " | ".join(" ".join(map(str, row)) for row in weights)} | (
+            {"source": "b"} if has_source else {}
+        )
         corner = slice(0, 64), slice(0, 64)
         seconds, (got,) = bench.time_step(arrays, step, [corner])
         want, source = (cupy.asarray(arrays.get(name, 0 * arrays["a"])[:512, :512], "float64") for name in "ab")

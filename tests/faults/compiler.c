@@ -38,11 +38,13 @@ static char *compile(const Device *device, const char *source, size_t *bytes, Ar
         return NULL;
     }
     char *input = save_temporary(source, strlen(source), arena), *output = save_temporary("", 0, arena);
-    char *command[] = {"c++", "-std=c++17", "-ffp-contract=off", "-w", "-shared", "-fPIC", "-nostdlib", "-include",
-                       getenv("FAULT_COMPILER"), "-o", output, "-xc++", input, NULL};
+    char *command[] = {"c++",       "-std=c++17", "-ffp-contract=off",      "-w", "-shared", "-fPIC",
+                       "-nostdlib", "-include",   getenv("FAULT_COMPILER"), "-o", output,    "-xc++",
+                       input,       NULL};
     pid_t child = 0;
     int status = 1;
-    if (posix_spawnp(&child, command[0], NULL, NULL, command, environ) != 0 || waitpid(child, &status, 0) != child || status != 0)
+    if (posix_spawnp(&child, command[0], NULL, NULL, command, environ) != 0 || waitpid(child, &status, 0) != child ||
+        status != 0)
         error_set(arena->error, STATUS_FAILED, "c++ failed on %s", input);
     else
         unlink(input);

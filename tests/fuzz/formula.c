@@ -16,8 +16,8 @@ static void check_instructions(const ParsedFormula *formula)
             if (term.kind == TERM_ARRAY || term.kind == TERM_NEIGHBOUR)
                 REQUIRE(term.index >= 0 && term.index < formula->array_count);
             if (term.kind == TERM_NEIGHBOUR)
-                REQUIRE(term.offsets.written >= 1 && term.offsets.written <= DIRECTIONS && formula->first_shifted >= 0 &&
-                        !formula->arrays[term.index].argument);
+                REQUIRE(term.offsets.written >= 1 && term.offsets.written <= DIRECTIONS &&
+                        formula->first_shifted >= 0 && !formula->arrays[term.index].argument);
             REQUIRE(term.kind != TERM_POSITION || (term.index >= 0 && term.index < DIRECTIONS));
             REQUIRE(term.kind != TERM_ITERATION || formula->uses_iteration);
             if (term.kind == TERM_SLOT) {

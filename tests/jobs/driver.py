@@ -105,7 +105,10 @@ class Driver:
 
     def environment(self, extra=None):
         # Launchers that share a session folder race to remove it.
-        own = {"OMPI_MCA_orte_tmpdir_base": str(self.folder.parent), "GPUBATCH_CACHE": str(self.folder.parent / "kernels")}
+        own = {
+            "OMPI_MCA_orte_tmpdir_base": str(self.folder.parent),
+            "GPUBATCH_CACHE": str(self.folder.parent / "kernels"),
+        }
         inherited = {name: value for name, value in os.environ.items() if name != "OMP_NUM_THREADS"}
         return {**inherited, **ENVIRONMENT, **LOOPBACK, **own, **self.variables, **(extra or {})}
 

@@ -6,8 +6,8 @@ import numpy as np
 
 BOUNDARIES = ["reflect", "mirror", "nearest", "wrap", "constant", "keep"]
 PAD_MODES = {"reflect": "symmetric", "mirror": "reflect", "nearest": "edge", "wrap": "wrap", "keep": "edge"}
-NAMES = {name: getattr(np, name) for name in "abs sqrt log exp isnan inf nan clip where sin cos tan tanh hypot".split()}
-NAMES |= {name: getattr(np, name) for name in "log10 log1p floor ceil round sign".split()}
+SAME_NAMES = "abs sqrt log exp isnan inf nan clip where sin cos tan tanh hypot log10 log1p floor ceil round sign"
+NAMES = {name: getattr(np, name) for name in SAME_NAMES.split()}
 NAMES |= {"min": np.minimum, "max": np.maximum, "atan2": np.arctan2}
 
 
@@ -107,7 +107,9 @@ class RandomJob:
         if depth == 0:
             return self.term(names, in_loop)
         form = self.pick(self.pick([UNARY, BINARY, BINARY, BINARY, BINARY, TERNARY]))
-        return form.format(*(self.expression(names, self.rng.integers(depth), in_loop) for _ in range(form.count("{}"))))
+        return form.format(
+            *(self.expression(names, self.rng.integers(depth), in_loop) for _ in range(form.count("{}")))
+        )
 
     def local_step(self, names, in_loop=False):
         """It reads the last of `names`, and perhaps others."""
@@ -120,7 +122,9 @@ class RandomJob:
             keys |= {"source": self.full[1]} if self.rng.random() < 0.4 else {}
         else:
             words.insert(0, self.pick(BOUNDARIES))
-            keys = {"formula": f"{names[-1]} / 2 + clip({self.expression(names, 3, in_loop)}, -3, 3) + {names[0]}[0, 0] / 8"}
+            keys = {
+                "formula": f"{names[-1]} / 2 + clip({self.expression(names, 3, in_loop)}, -3, 3) + {names[0]}[0, 0] / 8"
+            }
         keys |= {"boundary": ", ".join(words), "dtype": self.dtype} | ({"fill": 0.75} if "constant" in words else {})
         return self.add(keys)
 
@@ -133,6 +137,10 @@ def random_chain(rng, prefix):
         names.append(job.local_step(names))
     job.steps[names[-1]]["output"] = "out.h5"
     return job.steps
+
+
+def in_round(text, names, turn):
+    return re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text).replace("iteration()", f"({turn})")
 
 
 def random_loop(rng, prefix):
@@ -152,12 +160,11 @@ def random_loop(rng, prefix):
     flat, now = dict(before), {}
     for turn in range(times):
         for name, keys in body.items():
-            flat[f"{name}_{turn}"] = {
-                key: re.sub(r"\w+", lambda word: now.get(word[0], word[0]), str(value)).replace("iteration()", f"({turn})")
-                for key, value in keys.items()
-            }
+            flat[f"{name}_{turn}"] = {key: in_round(str(value), now, turn) for key, value in keys.items()}
             now[name] = f"{name}_{turn}"
         now |= {state: now.get(source, source) for state, source in carry.items()}
     for steps, renamed in ((looped, {}), (flat, now)):
-        steps |= {f"{name}_out": {"op": "copy", "input": renamed.get(name, name), "output": "out.h5"} for name in results}
+        steps |= {
+            f"{name}_out": {"op": "copy", "input": renamed.get(name, name), "output": "out.h5"} for name in results
+        }
     return looped, flat

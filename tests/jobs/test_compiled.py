@@ -116,7 +116,13 @@ def test_iterated_stencils(compiling, boundary):
     shared = {"op": "stencil", "input": "in.h5:/x", "boundary": boundary, "output": "out.h5"}
     job = {
         "five": {**shared, "weights": "in.h5:/weights", "iterations": 9, "tolerance": 0, "check_every": 4},
-        "three": {**shared, "weights": "0 1 0 | 1 0 1 | 0 1 0", "divisor": 4, "source": "in.h5:/source", "iterations": 19},
+        "three": {
+            **shared,
+            "weights": "0 1 0 | 1 0 1 | 0 1 0",
+            "divisor": 4,
+            "source": "in.h5:/source",
+            "iterations": 19,
+        },
     }
     want = results(compiling, job, "--compile=no", status=4)
     for ranks, flags in ((1, ["--verify"]), (3, [])):
@@ -169,7 +175,8 @@ def test_the_cache(compiling, tmp_path):
         racer.folder.mkdir()
     with ThreadPoolExecutor(len(racers)) as pool:
         assert sum(pool.map(lambda racer: compilations(tmp_path / "raced", racer), racers)) >= 1
-    assert len(list((tmp_path / "raced").iterdir())) == 1 and compilations(tmp_path / "raced") == 0
+    assert len(list((tmp_path / "raced").iterdir())) == 1
+    assert compilations(tmp_path / "raced") == 0
 
 
 def test_the_cache_is_under_home(compiling, tmp_path):

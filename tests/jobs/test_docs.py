@@ -132,7 +132,11 @@ def test_the_reference_has_the_reports_fields(gpubatch):
     gpubatch.run(job, "--verify", "--report=report.json", status=4)
     report = gpubatch.report()
     of_steps = {"kernel"}.union(*report["steps"])  # only a GPU has one
-    for header, fields in [("Field", set(report)), ("Field of a step", of_steps), ("Field of a loop", set(report["loops"][0]))]:
+    for header, fields in [
+        ("Field", set(report)),
+        ("Field of a step", of_steps),
+        ("Field of a loop", set(report["loops"][0])),
+    ]:
         assert {name for row in table_rows(REFERENCE, header) for name in re.findall(r"\w+", row[0])} == fields
 
 

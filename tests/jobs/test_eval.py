@@ -90,7 +90,9 @@ def test_neighbours(gpubatch, ranks, flags):
         mixed = {"vector": [], "stack": ["wrap, keep, constant"]}.get(kind, ["constant, wrap", "mirror, keep"])
         for i, boundary in enumerate(BOUNDARIES + mixed):
             text = formula.replace("a", f"{kind}_a").replace("b", f"{kind}_b")
-            steps[f"{kind}{i}"] = {"formula": text, "boundary": boundary} | ({"fill": 0.5} if "constant" in boundary else {})
+            steps[f"{kind}{i}"] = {"formula": text, "boundary": boundary} | (
+                {"fill": 0.5} if "constant" in boundary else {}
+            )
             want[f"{kind}{i}"] = with_neighbours(formula, pair, "float32", boundary, 0.5, kind == "image")
     gpubatch.save(**arrays)
     assert_all_same(gpubatch.compute(steps, "--verify", *flags, ranks=ranks), want | arrays)

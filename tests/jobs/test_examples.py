@@ -120,9 +120,13 @@ def test_gray_scott(gpubatch):
     u, v, edges = got["u0"], got["v0"], ["wrap", "reflect"]
     removal = 0.0925 + np.arange(600, dtype="float32") * 1.2e-5
     for _ in range(150):
-        u, v = u + 0.16 * cross(u, edges) - u * v * v + 0.035 * (1 - u), v + 0.08 * cross(v, edges) + u * v * v - removal * v
+        u, v = (
+            u + 0.16 * cross(u, edges) - u * v * v + 0.035 * (1 - u),
+            v + 0.08 * cross(v, edges) + u * v * v - removal * v,
+        )
     assert_same_bits(got["v"], v)
-    assert v.max() > 0.2 and picture(gpubatch.folder / "out/gray_scott.png").shape == (200, 600, 4)
+    assert v.max() > 0.2
+    assert picture(gpubatch.folder / "out/gray_scott.png").shape == (200, 600, 4)
 
 
 def test_wave(gpubatch):

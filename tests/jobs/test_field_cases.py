@@ -126,7 +126,7 @@ def test_a_window_without_a_direction_runs_along_a_vector(gpubatch, boundary):
     [
         *[
             ({"op": "eval", "formula": f"{name}(a)"}, "there are abs")
-            for name in ("log10", "exp2", "sin", "fmax", "cbrt", "sqr")
+            for name in ("log2", "exp2", "sinh", "fmax", "cbrt", "sqr")
         ],
         *[({"op": name, "input": "a"}, "the ops are") for name in ("max", "min", "gmean")],
         ({"op": "copy", "input": "a", "dtype": "uint32"}, "must be uint8, uint16"),

@@ -50,19 +50,34 @@ def start(gpubatch):
 
 @pytest.mark.parametrize(
     ("ranks", "flags"),
-    [(None, ["--verify"]), (3, ["--fuse=no"]), (2, ["--device-memory=24K", "--host-memory=2M"]), (None, ["--device-memory=1M"])],
+    [
+        (None, ["--verify"]),
+        (3, ["--fuse=no"]),
+        (2, ["--device-memory=24K", "--host-memory=2M"]),
+        (None, ["--device-memory=1M"]),
+    ],
 )
 def test_carries_snapshots_and_last_rounds(gpubatch, start, ranks, flags):
     run = gpubatch.run(wave_job(1), "--set", "time.times=13", "--report=report.json", *flags, ranks=ranks)
     want, report = wave_results(start, 13), gpubatch.report()
     assert_all_same(gpubatch.load(), want)
-    assert [step["name"] for step in report["steps"]] == ["u", "old", "next", "packed", "peak", "step", "counts", "after"]
+    assert [step["name"] for step in report["steps"]] == [
+        "u",
+        "old",
+        "next",
+        "packed",
+        "peak",
+        "step",
+        "counts",
+        "after",
+    ]
     (loop,) = report["loops"]
     assert (loop["name"], loop["iterations"], loop["converged"]) == ("time", 13, None)
     assert 0 < loop["seconds"] <= sum(step["seconds"]["total"] for step in report["steps"]) <= report["seconds"]
     assert gpubatch.step_report("peak")["value"] == want["peak"][-1]
     assert bool(gpubatch.step_report("next")["fused_with"]) == ("--fuse=no" not in flags)
-    assert "[time] ran 13 rounds" in run.out and f"[peak] = {want['peak'][-1]:.9g}" in run.out
+    assert "[time] ran 13 rounds" in run.out
+    assert f"[peak] = {want['peak'][-1]:.9g}" in run.out
 
 
 @pytest.mark.parametrize(("times", "ran", "status"), [(10**9, 12, 0), (10, 10, 0), (7, 7, 4), (2, 2, 4)])
@@ -181,7 +196,8 @@ def test_a_failure_names_its_step_and_leaves_nothing(faulty, start):
     faulty.write_job(wave_job(1000))
     before = faulty.files()
     run = faulty.run_into(fault("kernel", 5, rank=1, at=1), wave_job(1000), 3)
-    assert run.status == 1 and "[next]: the device failed" in run.errors[0]
+    assert run.status == 1
+    assert "[next]: the device failed" in run.errors[0]
     assert faulty.files() == before
 
 
@@ -239,9 +255,17 @@ BODY = "[n]\nformula = u + 1\n"
         (f"[repeat r]\ntimes = 2\n{BODY}every = 1\noutput = n.png\n[end r]\n", 10, "cannot hold the stack"),
         (f"[repeat r]\ntimes = 1e14\n{BODY}every = 1\noutput = n.h5\n[end r]\n", 9, "at most 2^48 elements"),
         (f"{BODY}every = 2\noutput = n.h5\n", 7, "needs a [repeat] loop around it"),
+        pytest.param("[repeat r]\n" + "".join(f"[s{i}]\n" for i in range(1001)), 1006, "at most 1000 steps", id="long"),
+        pytest.param(
+            "".join(f"[s{i}]\nformula = sum(u) + max(u)\n" for i in range(5001)),
+            10006,
+            "at most 10000 statistics",
+            id="statistics",
+        ),
         ("[n]\nformula = u + iteration()\n", 6, "stands in no [repeat] loop"),
     ],
 )
 def test_refusals(gpubatch, text, line, words):
     message = gpubatch.refuse(START + text)
-    assert f"job.ini:{line}: " in message and words in message
+    assert f"job.ini:{line}: " in message
+    assert words in message

@@ -12,12 +12,29 @@
 #define SAME_LIBRARY true
 
 // <math.h> would take longer to compile than the kernel.
-#define UNARY(name) extern "C" double name(double); extern "C" float name##f(float);
-#define BINARY(name) extern "C" double name(double, double); extern "C" float name##f(float, float);
-UNARY(fabs) UNARY(sqrt) UNARY(log) UNARY(exp) UNARY(floor) UNARY(ceil) UNARY(rint) UNARY(sin) UNARY(cos) UNARY(tan)
-UNARY(tanh) UNARY(log10) UNARY(log1p) BINARY(atan2) BINARY(hypot) BINARY(pow) BINARY(fmod) BINARY(copysign)
-extern "C" double fma(double, double, double);
-extern "C" float fmaf(float, float, float);
+#define DECLARE(name, ...)                                                                                             \
+    template <class T> using name##_of = T(__VA_ARGS__);                                                               \
+    extern "C" name##_of<double> name;                                                                                 \
+    extern "C" name##_of<float> name##f
+DECLARE(fabs, T);
+DECLARE(sqrt, T);
+DECLARE(log, T);
+DECLARE(exp, T);
+DECLARE(floor, T);
+DECLARE(ceil, T);
+DECLARE(rint, T);
+DECLARE(sin, T);
+DECLARE(cos, T);
+DECLARE(tan, T);
+DECLARE(tanh, T);
+DECLARE(log10, T);
+DECLARE(log1p, T);
+DECLARE(atan2, T, T);
+DECLARE(hypot, T, T);
+DECLARE(pow, T, T);
+DECLARE(fmod, T, T);
+DECLARE(copysign, T, T);
+DECLARE(fma, T, T, T);
 
 struct alignas(8) uint2 {
     unsigned x, y;

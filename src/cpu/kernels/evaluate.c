@@ -31,7 +31,8 @@ static bool is_same_along_row(const Evaluation *evaluation, Term term)
 {
     if (term.kind == TERM_ARRAY)
         return evaluation->arrays[term.index].column_stride == 0 && evaluation->arrays[term.index].channel_stride == 0;
-    return term.kind == TERM_NUMBER || term.kind == TERM_ITERATION || (term.kind == TERM_POSITION && term.index != ALONG_COLUMNS);
+    return term.kind == TERM_NUMBER || term.kind == TERM_ITERATION ||
+           (term.kind == TERM_POSITION && term.index != ALONG_COLUMNS);
 }
 
 /* Of an array that is not broadcast along its rows. Only neighbours beyond the ends of a row are found one by one. */
@@ -55,7 +56,9 @@ static const void *fetch_run(const Evaluation *evaluation, Term term, Stretch at
     const char *stored = broadcast_row(array, frame, row) + (first + shift) * type_size(array->type);
     if (array->type == type && end - first == at.end - at.first)
         return stored;
-    KERNEL(load_lanes)((char *)spare + (first - at.first) * type_size(type), type == TYPE_FLOAT32 ? LANE_FLOAT : LANE_DOUBLE, stored, array->type, end - first);
+    KERNEL(load_lanes)
+    ((char *)spare + (first - at.first) * type_size(type), type == TYPE_FLOAT32 ? LANE_FLOAT : LANE_DOUBLE, stored,
+     array->type, end - first);
     return spare;
 }
 
@@ -76,7 +79,8 @@ static const void *fetch(const Evaluation *evaluation, Term term, Stretch at, co
         fill_lanes(evaluation, term, at, at.end - at.first, spare);
         return spare;
     }
-    if (term.kind == TERM_POSITION && evaluation->output.channels == 1 && evaluation->lengths[ALONG_COLUMNS] <= INT32_MAX) {
+    if (term.kind == TERM_POSITION && evaluation->output.channels == 1 &&
+        evaluation->lengths[ALONG_COLUMNS] <= INT32_MAX) {
         Type type = evaluation->output.type;
         int first = (int)evaluation_position(evaluation, ALONG_COLUMNS, at.first), count = (int)(at.end - at.first);
         for (int i = 0; i < count; i++)
@@ -155,7 +159,8 @@ static Argument fetch_argument(const Evaluation *evaluation, Term term, Stretch 
 }
 
 /* Takes the arithmetic instructions from `first` on that each go on with the value of the one before. */
-static void gather_arithmetic(Arithmetic *run, const Evaluation *evaluation, const Instruction *first, Stretch at, Lanes *memory)
+static void gather_arithmetic(Arithmetic *run, const Evaluation *evaluation, const Instruction *first, Stretch at,
+                              Lanes *memory)
 {
     const Instruction *end = evaluation->formula.instructions + evaluation->formula.instruction_count;
     run->start = fetch_argument(evaluation, first->terms[0], at, memory + SPARES, memory);
@@ -185,7 +190,8 @@ static void evaluate_stretch(const Evaluation *evaluation, Stretch at, Lanes *me
         if (is_arithmetic(instruction))
             gather_arithmetic(&run, evaluation, instruction, at, memory);
         end = n + (int)greatest(run.count, 1);
-        void *out = end < formula->instruction_count ? (void *)&memory[SPARES + formula->instructions[end - 1].slot] : row;
+        void *out =
+            end < formula->instruction_count ? (void *)&memory[SPARES + formula->instructions[end - 1].slot] : row;
         if (run.count > 0) {
             (narrow ? arithmetic_on_floats : arithmetic_on_doubles)(&run, out, at.end - at.first);
             continue;
@@ -201,7 +207,8 @@ static void evaluate_stretch(const Evaluation *evaluation, Stretch at, Lanes *me
 void KERNEL(evaluate)(Device *device, const Evaluation *evaluation)
 {
     int64_t stride = 0;
-    char *memory = cpu_thread_memory(device, (SPARES + evaluation->formula.slot_count) * (int64_t)sizeof(Lanes), &stride);
+    char *memory =
+        cpu_thread_memory(device, (SPARES + evaluation->formula.slot_count) * (int64_t)sizeof(Lanes), &stride);
     if (!memory)
         return;
 #pragma omp parallel for num_threads(threads_for(device, &evaluation->output))

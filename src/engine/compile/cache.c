@@ -82,8 +82,8 @@ void cache_write(CacheKey key, const char *image, size_t bytes, Arena *arena)
     if (fd < 0)
         return;
     uint32_t checksum = check_bytes(key.check, image, bytes);
-    bool whole =
-        file_write(fd, image, (int64_t)bytes, 0) == 0 && file_write(fd, &checksum, sizeof checksum, (int64_t)bytes) == 0;
+    bool whole = file_write(fd, image, (int64_t)bytes, 0) == 0 &&
+                 file_write(fd, &checksum, sizeof checksum, (int64_t)bytes) == 0;
     if (close(fd) != 0 || !whole || rename(hidden, path_in(folder, key, arena)) != 0)
         unlink(hidden);
 }

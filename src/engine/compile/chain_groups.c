@@ -36,7 +36,8 @@ static void build(Program *program, const Chain *chain, const Link *first, const
 }
 
 /* The last link of the longest group that starts at `first`, whose program it leaves, or NULL. */
-static const Link *find_last(Program *program, const Chain *chain, const Link *first, double runs, const Context *context)
+static const Link *find_last(Program *program, const Chain *chain, const Link *first, double runs,
+                             const Context *context)
 {
     const Link *last = first;
     while (last < chain_last(chain) && last->stage->op->formula && last[1].stage->op->formula)

@@ -178,15 +178,17 @@ static StripArray describe_array(const Compiled *compiled, const ProgramArray *a
  */
 static int choose_height(const Compiled *compiled, const StripLaunch *launch, int multiprocessors)
 {
-    int rows = launch->count[ALONG_ROWS], halo = 2 * compiled->lag, resident = compiled->kernel.resident_warps, best = 0;
-    if (getenv("T_HEIGHT")) return (int)round_up(atoi(getenv("T_HEIGHT")) + halo, compiled->unroll) - halo;
+    int rows = launch->count[ALONG_ROWS], halo = 2 * compiled->lag, resident = compiled->kernel.resident_warps,
+        best = 0;
     if (halo == 0)
         return compiled->unroll;
     double least_time = INFINITY;
     for (int64_t walked = round_up(halo + 1, compiled->unroll); walked <= TALLEST_STRIP; walked += compiled->unroll) {
-        int64_t strips = ((int64_t)launch->across + launch->halves) * launch->count[ALONG_FRAMES] * divide_up(rows, walked - halo);
+        int64_t strips =
+            ((int64_t)launch->across + launch->halves) * launch->count[ALONG_FRAMES] * divide_up(rows, walked - halo);
         int64_t each = divide_up(strips, greatest(multiprocessors, 1)), last = each % resident;
-        double time = (double)(walked + STARTING_ROWS) * (double)(each - last + (last ? greatest(last, BUSY_WARPS) : 0));
+        double time =
+            (double)(walked + STARTING_ROWS) * (double)(each - last + (last ? greatest(last, BUSY_WARPS) : 0));
         if (time < least_time) {
             least_time = time;
             best = (int)walked - halo;

@@ -7,8 +7,8 @@ enum {
     MOST_REGISTERS = 224,
     MOST_OPERATIONS = 1500,
     ROOMY_HALO = STRIP_SAMPLES / 8,
-    ROOMY_REGISTERS = 140,
-    ROOMY_OPERATIONS = 200,
+    ROOMY_REGISTERS = 144,
+    ROOMY_OPERATIONS = 160,
     MOST_UNROLLED_OPERATIONS = 800,
     POINTWISE_ROWS = 4,
     UNSEEN = -1,
@@ -79,12 +79,14 @@ static void note_lag(void *data, const ProgramNode *reader, Term term)
     for (Direction d = ALONG_ROWS; d <= ALONG_COLUMNS; d++) {
         const Edges *edges = &reader->formula->edges;
         Direction own = program_turn(&program->shape, d);
-        int distance = abs(offset_of(pipeline, term, d)), kept = (int)greatest(edges->kept_first[own], edges->kept_last[own]);
+        int distance = abs(offset_of(pipeline, term, d)),
+            kept = (int)greatest(edges->kept_first[own], edges->kept_last[own]);
         bool wraps = edges->boundaries[own] == BOUNDARY_WRAP;
         pipeline->wraps[d] |= wraps && distance > 0;
         pipeline->bounded[d] |= !wraps && (distance > 0 || kept > 0);
         raise_to(&pipeline->kept[d], kept);
-        pipeline->declined |= (!wraps && distance >= length_of(pipeline, d)) || (pipeline->wraps[d] && pipeline->bounded[d]);
+        pipeline->declined |=
+            (!wraps && distance >= length_of(pipeline, d)) || (pipeline->wraps[d] && pipeline->bounded[d]);
     }
 }
 
@@ -106,9 +108,9 @@ static void note_neighbour(void *data, const ProgramNode *reader, Term term)
     Pipeline *pipeline = data;
     if (!has_offsets(pipeline, term))
         return;
-    RowWindow *window = take_window(
-        pipeline, reader, term,
-        (RowWindow){program_read(pipeline->program, reader, term), reader->type, &reader->formula->edges});
+    RowWindow *window =
+        take_window(pipeline, reader, term,
+                    (RowWindow){program_read(pipeline->program, reader, term), reader->type, &reader->formula->edges});
     raise_to(&window->up, abs(offset_of(pipeline, term, ALONG_ROWS)));
     raise_to(&window->side, abs(pipeline_shift(pipeline, term)));
     raise_to(&window->depth, 2 * window->up + 1);
@@ -133,8 +135,10 @@ static void count_operations(Pipeline *pipeline, const ProgramNode *node)
     for (int n = 0; node->formula && n < node->formula->instruction_count; n++) {
         Operation operation = node->formula->instructions[n].operation;
         bool long_call = operation_is_approximate(operation) || operation == OPERATION_MODULO;
-        int cost = long_call ? LIBRARY_CALL : operation == OPERATION_DIVIDE || operation == OPERATION_SQRT ? DIVISION : 1;
-        pipeline->operations += node->type == TYPE_FLOAT64 ? 2 * cost : cost;
+        int cost = long_call                                                      ? LIBRARY_CALL
+                   : operation == OPERATION_DIVIDE || operation == OPERATION_SQRT ? DIVISION
+                                                                                  : 1;
+        pipeline->operations += node->type == TYPE_FLOAT64 && cost > 1 ? 2 * cost : cost;
         pipeline->approximate |= operation_is_approximate(operation);
     }
     if (!node->formula)
@@ -182,7 +186,6 @@ bool pipeline_lay_out(Pipeline *pipeline, const Program *program)
 
 bool pipeline_is_roomy(const Pipeline *pipeline)
 {
-    if (getenv("T_ROUNDS")) { int r = 0; for (int i = 0; i < pipeline->program->node_count; i++) r = (int)greatest(r, pipeline->program->nodes[i].round + 1); return r <= atoi(getenv("T_ROUNDS")); }
     return pipeline->halo <= ROOMY_HALO && pipeline->registers <= ROOMY_REGISTERS &&
            pipeline->operations <= ROOMY_OPERATIONS;
 }

@@ -63,8 +63,9 @@ static int find_or_load(Program *program, int key, const ArrayInfo *info, Layout
     ArrayInfo aligned = broadcast_align(info, result);
     bool turned = program_turn(&program->shape, ALONG_ROWS) != ALONG_ROWS;
     program->arrays[program->input_count] = (ProgramArray){key, info, result};
-    return add_node(program,
-                    (ProgramNode){.type = info->type, .steady = turned || aligned.rows == 1, .array = program->input_count++});
+    return add_node(
+        program,
+        (ProgramNode){.type = info->type, .steady = turned || aligned.rows == 1, .array = program->input_count++});
 }
 
 int program_find(Program *program, int key, const ArrayInfo *info)
@@ -86,7 +87,8 @@ void program_name(Program *program, int key, int node)
     program->name_count += i == program->name_count;
 }
 
-void program_each_read(const ProgramNode *reader, void (*visit)(void *data, const ProgramNode *reader, Term term), void *data)
+void program_each_read(const ProgramNode *reader, void (*visit)(void *data, const ProgramNode *reader, Term term),
+                       void *data)
 {
     const Formula *formula = reader->formula;
     for (int n = 0; formula && n < formula->instruction_count; n++)
@@ -125,8 +127,8 @@ static void add_operand(void *data, const ProgramNode *reader, Term term)
     Adding *adding = data;
     Program *program = adding->program;
     const Stage *stage = adding->stage;
-    int operand = find_or_load(program, adding->keys[term.index], &stage->inputs[term.index]->info,
-                               stage->result->info.layout);
+    int operand =
+        find_or_load(program, adding->keys[term.index], &stage->inputs[term.index]->info, stage->result->info.layout);
     if (program->declined)
         return;
     ProgramNode load = program->nodes[operand];

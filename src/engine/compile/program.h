@@ -58,6 +58,7 @@ Direction program_turn(const ArrayInfo *shape, Direction direction);
 /* The node that a term of an array reads. */
 int program_read(const Program *program, const ProgramNode *reader, Term term);
 /* Calls `visit` for each such term, and for the array that kept edges come from. */
-void program_each_read(const ProgramNode *reader, void (*visit)(void *data, const ProgramNode *reader, Term term), void *data);
+void program_each_read(const ProgramNode *reader, void (*visit)(void *data, const ProgramNode *reader, Term term),
+                       void *data);
 
 #endif

@@ -1,4 +1,5 @@
-/* Node n is the run `vn`, and is loaded by `inn`. Windows are `wn` and outputs `outn`. cuda/jit/strip.cuh has the rest. */
+/* Node n is the run `vn`, and is loaded by `inn`. Windows are `wn` and outputs `outn`. cuda/jit/strip.cuh has the rest.
+ */
 #include "engine/compile/source.h"
 
 #include "engine/broadcast.h"
@@ -9,6 +10,8 @@
 
 /* The build makes these of the headers. */
 extern const char KERNEL_BASICS[], KERNEL_PARTS[];
+
+#define EACH_SAMPLE "#pragma unroll\nfor (int i = 0; i < RUN_SAMPLES; i++)"
 
 static const char *const TYPES[] = {
     [TYPE_UINT8] = "uint8_t", [TYPE_UINT16] = "uint16_t", [TYPE_INT16] = "int16_t",
@@ -45,11 +48,11 @@ static void put_constants(FILE *out, const Pipeline *pipeline)
     fprintf(out, "constexpr int CHANNELS = %d, TAIL = %d, LAG = %d, HALO = %d, ROW_EDGE = %d, WRAPS_ACROSS = %d;\n",
             shape->channels, has_tail ? (int)(samples % RUN_SAMPLES) : 0, pipeline->reach[ALONG_ROWS], pipeline->halo,
             pipeline->bounded[ALONG_ROWS] ? deepest_edge(pipeline) : -1, pipeline->wraps[ALONG_COLUMNS]);
-    fprintf(out, "constexpr int PREFETCHED_ROWS = %s;\n", getenv("T_PRE") ? getenv("T_PRE") : "3");
     if (pipeline->approximate)
-        fputs("static_assert(SAME_LIBRARY, \"its functions may round otherwise than those of the CUDA that gpubatch was "
-              "built with\");\n",
-              out);
+        fputs(
+            "static_assert(SAME_LIBRARY, \"its functions may round otherwise than those of the CUDA that gpubatch was "
+            "built with\");\n",
+            out);
 }
 
 static void put_reader(FILE *out, const Pipeline *pipeline, int n)
@@ -111,10 +114,11 @@ static void put_formula(FILE *out, const Pipeline *pipeline, int n)
 {
     const ProgramNode *node = &pipeline->program->nodes[n];
     const Formula *formula = node->formula;
-    fprintf(out, "Run<%s> v%d;\nEACH(i) {\n", TYPES[node->type], n);
+    fprintf(out, "Run<%s> v%d;\n" EACH_SAMPLE " {\n", TYPES[node->type], n);
     for (int slot = 0; slot < formula->slot_count; slot++)
         fprintf(out, "%s s%d;\n", TYPES[node->type], slot);
-    for (const Instruction *next = formula->instructions; next < formula->instructions + formula->instruction_count; next++) {
+    for (const Instruction *next = formula->instructions; next < formula->instructions + formula->instruction_count;
+         next++) {
         fprintf(out, "s%d = operate_%s(", next->slot, OPERATIONS[next->operation]);
         for (int i = 0; i < operation_arity(next->operation); i++) {
             fputs(i > 0 ? ", " : "", out);
@@ -134,8 +138,9 @@ static void put_node(FILE *out, const Pipeline *pipeline, int n)
     } else if (!node->edges) {
         fprintf(out, "const auto v%d = in%d.next(plain);\n", n, n);
     } else {
-        fprintf(out, "const auto loaded%d = in%d.next(plain);\nRun<%s> v%d;\nEACH(i) v%d.at[i] = frame%d < 0 ? ", n, n,
-                TYPES[node->type], n, n, n);
+        fprintf(out,
+                "const auto loaded%d = in%d.next(plain);\nRun<%s> v%d;\n" EACH_SAMPLE " v%d.at[i] = frame%d < 0 ? ", n,
+                n, TYPES[node->type], n, n, n);
         put_number(out, node->type, node->edges->fill);
         fprintf(out, " : %s(loaded%d.at[i]);\n", TYPES[node->type], n);
     }
@@ -186,8 +191,8 @@ static void put_walk(FILE *out, const Pipeline *pipeline)
 static void put_kernel(FILE *out, const Pipeline *pipeline)
 {
     const Program *program = pipeline->program;
-    fprintf(out, "extern \"C\" __global__ void __launch_bounds__(STRIPS_IN_BLOCK * WARP_THREADS, %s)\n", getenv("T_BLOCKS") ? getenv("T_BLOCKS") : "1");
-    fputs("strips(const __grid_constant__ StripLaunch launch)\n{\n"
+    fputs("extern \"C\" __global__ void __launch_bounds__(STRIPS_IN_BLOCK * WARP_THREADS, 1)\n"
+          "strips(const __grid_constant__ StripLaunch launch)\n{\n"
           "const Place place(launch);\nif (place.idle) return;\nbool in_vectors = true;\n",
           out);
     for (int n = 0; n < program->node_count; n++)

@@ -153,9 +153,8 @@ static void choose_storage(hid_t creation, const DatasetPlan *plan)
         return;
     }
     hsize_t chunk[MAX_DIMENSIONS];
-    int count =
-        as_stored(plan,
-                  (int64_t[]){plan->chunk.frames, plan->chunk.rows, plan->chunk.columns, plan->info.channels}, chunk);
+    int count = as_stored(
+        plan, (int64_t[]){plan->chunk.frames, plan->chunk.rows, plan->chunk.columns, plan->info.channels}, chunk);
     H5Pset_chunk(creation, count, chunk);
     H5Pset_shuffle(creation);
     H5Pset_deflate(creation, plan->level);

@@ -9,8 +9,8 @@ typedef struct DatasetPlan {
     const char *name;
     ArrayInfo info;
     int dropped_axes; /* of a stack: 1 stores frames of one column as a matrix, and 2 single numbers as a vector */
-    int level;  /* of deflate. With 0 the values lie in one piece. */
-    Grid chunk; /* with a level; from hdf5_choose_chunk */
+    int level;        /* of deflate. With 0 the values lie in one piece. */
+    Grid chunk;       /* with a level; from hdf5_choose_chunk */
 
     /* Set by hdf5_lay_out. */
     int64_t offset;           /* of values that lie in one piece */

@@ -4,6 +4,7 @@
 
 #include "engine/broadcast.h"
 #include "job/formula.h"
+#include "job/ini.h"
 #include "ops/eval/tiles.h"
 #include "ops/reduce/reduce.h"
 
@@ -74,11 +75,11 @@ static bool shape_result(const StepBuilder *builder, const Setting *setting, con
     for (int i = 0; i < builder->operand_count; i++) {
         const ArrayInfo *info = builder->operands[i].info;
         if (!broadcast_widen(result, info))
-            return section_refuse(builder->section, setting->key,
-                                  "%s in [%s] cannot broadcast %s (%s) with the arrays before it (%s)%s", setting->key,
-                                  builder->section->name, formula->arrays[i].name, array_shape_label(info).text,
-                                  array_shape_label(result).text,
-                                  info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
+            return section_refuse(
+                builder->section, setting->key, "%s in [%s] cannot broadcast %s (%s) with the arrays before it (%s)%s",
+                setting->key, builder->section->name, formula->arrays[i].name, array_shape_label(info).text,
+                array_shape_label(result).text,
+                info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
         result->png = result->png ? result->png : info->png;
     }
     return true;
@@ -148,7 +149,8 @@ static bool take_instructions(const StepBuilder *builder, const Setting *setting
         formula->plain &= is_common(instruction->operation);
         for (Term *term = instruction->terms; term < instruction->terms + COUNT_OF(instruction->terms); term++) {
             formula->plain &= term->kind == TERM_NUMBER || term->kind == TERM_ARRAY || term->kind == TERM_SLOT;
-            if (term->kind == TERM_NEIGHBOUR && !place_neighbour(builder, setting, parsed->arrays[term->index].name, term))
+            if (term->kind == TERM_NEIGHBOUR &&
+                !place_neighbour(builder, setting, parsed->arrays[term->index].name, term))
                 return false;
         }
     }
@@ -161,6 +163,10 @@ static Band *make_array(const StepBuilder *builder, Setting *setting, const Form
 static bool prepare_statistic(StepBuilder *builder, Setting *setting, const FormulaArray *statistic)
 {
     const ParsedFormula *argument = statistic->argument;
+    /* Each costs as much to plan as a step. */
+    if (++*builder->statistics > MAX_STEPS)
+        return section_refuse(builder->section, setting->key, "the formulas of a job hold at most %d statistics",
+                              MAX_STEPS);
     StepBuilder inner = builder_inner(builder);
     Band *values = NULL;
     if (formula_is_bare(argument))
@@ -204,7 +210,8 @@ static bool prepare_formula(StepBuilder *builder, Setting *setting, const Parsed
 bool eval_prepare(StepBuilder *builder, const char *key)
 {
     ParsedFormula formula;
-    Setting setting = {.key = key, .type = TYPE_FLOAT32, .edges.boundaries = {BOUNDARY_REFLECT, BOUNDARY_REFLECT, BOUNDARY_REFLECT}};
+    Setting setting = {
+        .key = key, .type = TYPE_FLOAT32, .edges.boundaries = {BOUNDARY_REFLECT, BOUNDARY_REFLECT, BOUNDARY_REFLECT}};
     if (!formula_parse(&formula, builder->section, key) || !find_arrays(builder, &setting, &formula))
         return false;
     setting.type = builder_work_type(builder, setting.type);
@@ -228,8 +235,9 @@ static const Key KEYS[] = {
 const Op OP_EVAL = {
     .syntax = {"eval", KEYS, NULL},
     .summary = "a formula, element by element",
-    .example = "[x]\nop = generate\nrows = 200\ncolumns = 300\npattern = normal\n\n"
-               "[slope]\nformula = where(x > mean(x), x[0, 1] - x[0, -1], 0)\nboundary = wrap\noutput = slope.h5\n",
+    .example =
+        "[x]\nop = generate\nrows = 200\ncolumns = 300\npattern = normal\n\n"
+        "[slope]\nop = eval\nformula = where(x > mean(x), x[0, 1] - x[0, -1], 0)\nboundary = wrap\noutput = slope.h5\n",
     .prepare = prepare,
 };
 

@@ -140,7 +140,8 @@ static const Formula *formula(const Stage *stage)
     return eval->alpha_from < 0 ? &eval->formula : NULL;
 }
 
-const TileOp EVAL_TILES = {.interprets = true, .reach = reach,
+const TileOp EVAL_TILES = {.interprets = true,
+                           .reach = reach,
                            .compute = compute,
                            .reference = reference,
                            .constant_bytes = instruction_bytes,

@@ -14,8 +14,8 @@ static void write_formula(FilterStep *step, const Tap *taps, int tap_count)
     Instruction *next = step->instructions;
     Term sum = {TERM_NUMBER};
     for (const Tap *tap = taps; tap < taps + tap_count; tap++, sum.kind = TERM_SLOT) {
-        Term cell = {TERM_NEIGHBOUR,
-                     .offsets.along = {0, (int16_t)(tap->row - filter->radius_y), (int16_t)(tap->column - filter->radius_x)}};
+        Term cell = {TERM_NEIGHBOUR, .offsets.along = {0, (int16_t)(tap->row - filter->radius_y),
+                                                       (int16_t)(tap->column - filter->radius_x)}};
         *next++ = (Instruction){OPERATION_MULTIPLY_ADD, .terms = {{TERM_NUMBER, .number = tap->weight}, cell, sum}};
     }
     if (step->source_input || tap_count == 0)

@@ -21,7 +21,8 @@ static void read_boundary(const StepBuilder *builder, Filter *filter, Type type)
     const Section *section = builder->section;
     Boundary boundaries[DIRECTIONS];
     if (builder_boundaries(builder, boundaries) > 2)
-        section_refuse(section, "boundary", "boundary in [%s] takes one word, or two for rows and columns", section->name);
+        section_refuse(section, "boundary", "boundary in [%s] takes one word, or two for rows and columns",
+                       section->name);
     filter->boundary_y = boundaries[ALONG_ROWS];
     filter->boundary_x = boundaries[ALONG_COLUMNS];
     double fill = section_number(section, "fill");

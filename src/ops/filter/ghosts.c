@@ -37,7 +37,8 @@ static int64_t room_of(const Band *band)
 
 int64_t ghosts_depth(const Task *task, const FilterStep *step, int64_t limit)
 {
-    int64_t depth = least(least(room_of(task->result), room_of(task->spare)), limit / 2 / ghosts_row_bytes(task->result));
+    int64_t depth =
+        least(least(room_of(task->result), room_of(task->spare)), limit / 2 / ghosts_row_bytes(task->result));
     return step->source_input ? least(depth, room_of(task->inputs[step->source_input])) : depth;
 }
 

@@ -30,7 +30,8 @@ static int choose_most_steps(const Task *task, const FilterStep *step, int64_t l
     int most = step->compiled_steps ? step->compiled_steps : built_in;
     /* In a strip of few rows, deep halos would be most of the work. */
     int64_t rows = limit / array_pixel_bytes(info) / greatest(info->columns, 1);
-    return (int)clamp(rows >= info->rows ? most : rows / 4 / greatest(step->filter.radius_y, 1), 1, least(most, step->iterations));
+    return (int)clamp(rows >= info->rows ? most : rows / 4 / greatest(step->filter.radius_y, 1), 1,
+                      least(most, step->iterations));
 }
 
 /* The passes for this many iterations, up to and including a check if there are any. */
@@ -190,7 +191,8 @@ static void compile_passes(const Task *task, int64_t done)
     int64_t length = step->check_every ? step->check_every : step->iterations;
     int64_t first = least(length - done % length, step->iterations - done), rest = step->iterations - done - first;
     const int64_t runs[] = {first, least(rest, length), rest % length};
-    bool good = team_agree(task->context->team, task->context->error) && stencil_compile(task, step, taps, run->most_steps);
+    bool good =
+        team_agree(task->context->team, task->context->error) && stencil_compile(task, step, taps, run->most_steps);
     for (int i = 0; i < COUNT_OF(runs) && good && !filter_can_iterate(&step->filter); i++) {
         int left = (int)((runs[i] - (step->check_every > 0)) % run->most_steps);
         good = left <= 1 || stencil_compile(task, step, taps, left);

@@ -73,4 +73,5 @@ const TileOp FILTER_TILES = {.reach = reach,
                              .reference = filter_reference,
                              .scratch_bytes = scratch_bytes,
                              .constant_bytes = filter_weight_bytes,
-                             .make_constants = filter_make_weights, .formula = stencil_formula};
+                             .make_constants = filter_make_weights,
+                             .formula = stencil_formula};

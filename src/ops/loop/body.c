@@ -42,7 +42,8 @@ void body_fit(Task *task)
         member->resident = is_resident(own);
         member->scratch_at = loop->shared_at;
         loop->shared_at += resident_bytes(own);
-        device = greatest(device, round_up(own->cost.buffer_bytes, ALIGNMENT) + own->scratch_bytes - resident_bytes(own));
+        device =
+            greatest(device, round_up(own->cost.buffer_bytes, ALIGNMENT) + own->scratch_bytes - resident_bytes(own));
         host = greatest(host, own->host_bytes - resident_bytes(own));
         task->table_bytes = greatest(task->table_bytes, own->table_bytes);
     }
@@ -93,7 +94,8 @@ void body_open(Task *task)
     }
 }
 
-/* With `apart`, what a member has spent is moved to its step. This takes the loop's own part before, or gives it back. */
+/* With `apart`, what a member has spent is moved to its step. This takes the loop's own part before, or gives it back.
+ */
 static void settle_time(const Task *task, double sign)
 {
     const Loop *loop = task->state;
@@ -124,7 +126,8 @@ void body_start(Task *task, Member *member)
     for (int i = 0; i < own->input_count; i++)
         band_open(own->inputs[i], context);
     own->buffers = (Block){memory ? memory + loop->shared_at : NULL, own->cost.buffer_bytes, .borrowed = true};
-    int64_t scratch_at = member->resident ? member->scratch_at : loop->shared_at + round_up(own->buffers.bytes, ALIGNMENT);
+    int64_t scratch_at =
+        member->resident ? member->scratch_at : loop->shared_at + round_up(own->buffers.bytes, ALIGNMENT);
     own->scratch = (Block){memory ? memory + scratch_at : NULL, own->scratch_bytes, .borrowed = true};
     /* The member before may still be storing from the same memory, or computing what other ranks are about to fetch. */
     if (task->ranks > 1)

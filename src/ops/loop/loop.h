@@ -1,6 +1,6 @@
 /*
- * A loop is a task that runs other tasks, its body, round after round. All their arrays are open for as long as it runs.
- * The plan fills in the first part.
+ * A loop is a task that runs other tasks, its body, round after round. All their arrays are open for as long as it
+ * runs. The plan fills in the first part.
  */
 #ifndef OPS_LOOP_LOOP_H
 #define OPS_LOOP_LOOP_H
@@ -33,13 +33,13 @@ typedef struct Member {
 typedef struct Passes {
     Compiled longest;             /* without its kernel */
     Compiled kernels[MAX_ROUNDS]; /* for one round, two and so on, once they have been needed */
-    int most_rounds;   /* 0 if the loop has no passes */
-    int64_t depth;     /* of the halo that the ranks exchange */
-    int64_t filled;    /* ghost rows of the states */
+    int most_rounds;              /* 0 if the loop has no passes */
+    int64_t depth;                /* of the halo that the ranks exchange */
+    int64_t filled;               /* ghost rows of the states */
     int64_t count;
-    bool has_inputs;                    /* those that do not change have been fetched */
-    int64_t shared_at, differences_at;  /* in the loop's scratch */
-    int64_t checked_round; /* after which the spares should equal the states, or 0 */
+    bool has_inputs;                   /* those that do not change have been fetched */
+    int64_t shared_at, differences_at; /* in the loop's scratch */
+    int64_t checked_round;             /* after which the spares should equal the states, or 0 */
 } Passes;
 
 typedef struct Loop {
@@ -61,7 +61,7 @@ typedef struct Loop {
     Member *running;
     bool has_constants; /* the members that do not vary have run */
     bool in_round, is_last, verifies;
-    bool has_ended; /* `until` holds */
+    bool has_ended;      /* `until` holds */
     int64_t body_rounds; /* those that no pass took */
     double round_start;
     int timed_pieces;

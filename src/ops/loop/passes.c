@@ -178,7 +178,8 @@ static void exchange(const Task *task, int64_t rows)
     Passes *passes = &loop->passes;
     Context *context = task->context;
     DEVICE_CALL(context->device, join);
-    for (const ProgramArray *array = passes->longest.arrays; array < passes->longest.arrays + passes->longest.input_count; array++) {
+    for (const ProgramArray *array = passes->longest.arrays;
+         array < passes->longest.arrays + passes->longest.input_count; array++) {
         const Band *band = band_of(loop, array->key);
         View shared = shared_view(task, array);
         if (band->varies_in == loop)

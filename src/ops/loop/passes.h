@@ -1,7 +1,7 @@
 /*
- * Where all that leads to the carried arrays is formulas of one shape, on the device, a pass takes those through several
- * rounds in one kernel and stores nothing else. The ranks exchange a deep halo once in several passes, as in ghosts.h.
- * `task` is the loop's.
+ * Where all that leads to the carried arrays is formulas of one shape, on the device, a pass takes those through
+ * several rounds in one kernel and stores nothing else. The ranks exchange a deep halo once in several passes, as in
+ * ghosts.h. `task` is the loop's.
  */
 #ifndef OPS_LOOP_PASSES_H
 #define OPS_LOOP_PASSES_H

@@ -193,7 +193,8 @@ static bool pause(const Task *task, PartialState *partial)
 {
     const Loop *loop = task->state;
     const Context *context = task->context;
-    if (loop->in_round && team_reduce_one(context->team, REDUCE_MIN, clock_now() - loop->round_start < context->pause_seconds))
+    if (loop->in_round &&
+        team_reduce_one(context->team, REDUCE_MIN, clock_now() - loop->round_start < context->pause_seconds))
         return false;
     stop_timer(task);
     body_count_clipped(task);

@@ -5,8 +5,8 @@
  * that only ranks the rows. The most suspect ones are then worked out in full, and each of their elements is held to
  * the method's own error bound. A right result can therefore never fail.
  */
-#include "kernels/pattern.h"
 #include "engine/broadcast.h"
+#include "kernels/pattern.h"
 #include "ops/matmul/matmul.h"
 #include "ops/matmul/matvec.h"
 

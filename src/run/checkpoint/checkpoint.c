@@ -216,7 +216,8 @@ static void tell_start(const Checkpoint *checkpoint, const Plan *plan, const Log
     }
     const char *part = start.partial.done > 0 ? " and part of the next" : "";
     if (start.partial.done > 0 && loop)
-        part = arena_format(plan->arena, " and %lld rounds of [%s]", (long long)start.partial.done, plan->steps[loop->step].section->name);
+        part = arena_format(plan->arena, " and %lld rounds of [%s]", (long long)start.partial.done,
+                            plan->steps[loop->step].section->name);
     log_note(log, "going on from %s, with %d of %d steps done%s", checkpoint->path, done, all, part);
 }
 
@@ -305,7 +306,8 @@ typedef struct Saved {
 } Saved;
 
 /* Adds a dataset for each array. Returns how many there are. */
-static int list_arrays(const Checkpoint *checkpoint, const Plan *plan, Position position, Outputs *outputs, Saved *saved, Context *context)
+static int list_arrays(const Checkpoint *checkpoint, const Plan *plan, Position position, Outputs *outputs,
+                       Saved *saved, Context *context)
 {
     int count = 0;
     for (int i = 0; i <= position.step; i++) {
@@ -328,13 +330,15 @@ static int list_arrays(const Checkpoint *checkpoint, const Plan *plan, Position 
             Band band = snapshots_band(snapshots, rounds_at(loop, position, checkpoint->outcomes), context);
             if (band.info.frames > 0)
                 saved[count++] = (Saved){index_of(plan, snapshots), band,
-                                         outputs_add_dataset(outputs, outputs->files, snapshots_dataset(snapshots, outputs->arena), &band.info)};
+                                         outputs_add_dataset(outputs, outputs->files,
+                                                             snapshots_dataset(snapshots, outputs->arena), &band.info)};
         }
     }
     return count;
 }
 
-static bool write_file(const Checkpoint *checkpoint, const Plan *plan, Position position, Outputs *outputs, Context *context)
+static bool write_file(const Checkpoint *checkpoint, const Plan *plan, Position position, Outputs *outputs,
+                       Context *context)
 {
     const Team *team = context->team;
     ArrayInfo info = checksums_info(plan);

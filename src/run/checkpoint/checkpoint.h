@@ -1,6 +1,7 @@
 /*
- * A job's state in one HDF5 file: the results that are still to be read or written, the snapshots so far, and the array of
- * the step that is part done. Arrays are stored whole, so any ranks can go on from them. Everything here is collective.
+ * A job's state in one HDF5 file: the results that are still to be read or written, the snapshots so far, and the array
+ * of the step that is part done. Arrays are stored whole, so any ranks can go on from them. Everything here is
+ * collective.
  */
 #ifndef RUN_CHECKPOINT_CHECKPOINT_H
 #define RUN_CHECKPOINT_CHECKPOINT_H
@@ -15,8 +16,9 @@ typedef struct Checkpoint {
     bool ours;  /* the file is there, and of this job */
     bool stale; /* on rank 0: it is an item's, from before the job or an input changed */
     Position start, saved;
-    Outcome *outcomes;   /* of each step, when its result was made */
-    Source *sources;     /* of each step's result, the part-done array, and all snapshots; those not needed have no reader */
+    Outcome *outcomes; /* of each step, when its result was made */
+    Source
+        *sources; /* of each step's result, the part-done array, and all snapshots; those not needed have no reader */
     uint64_t *checksums; /* of the same */
 } Checkpoint;
 

@@ -9,11 +9,12 @@ static json_t *pack_outcome(const Outcome *outcome)
 {
     Label value = {""}; /* JSON has no NaN or Inf */
     text_append(value.text, sizeof value.text, "%a", outcome->value);
-    return json_pack("{ss? ss? ss? sb sI sb sb so sI sb ss*}", "method", outcome->method, "kernel", outcome->kernel, "reason",
-                     outcome->reason, "verified", outcome->verified, "iterations", (json_int_t)outcome->iterations,
-                     "checked", outcome->has_change, "unconverged", outcome->unconverged, "last_change",
-                     isfinite(outcome->last_change) ? json_real(outcome->last_change) : json_null(), "clipped",
-                     (json_int_t)outcome->clipped, "until", outcome->has_until, "value", outcome->has_value ? value.text : NULL);
+    return json_pack(
+        "{ss? ss? ss? sb sI sb sb so sI sb ss*}", "method", outcome->method, "kernel", outcome->kernel, "reason",
+        outcome->reason, "verified", outcome->verified, "iterations", (json_int_t)outcome->iterations, "checked",
+        outcome->has_change, "unconverged", outcome->unconverged, "last_change",
+        isfinite(outcome->last_change) ? json_real(outcome->last_change) : json_null(), "clipped",
+        (json_int_t)outcome->clipped, "until", outcome->has_until, "value", outcome->has_value ? value.text : NULL);
 }
 
 const char *state_write(const Plan *plan, Position position, const Outcome *outcomes, Arena *arena)
@@ -29,9 +30,10 @@ const char *state_write(const Plan *plan, Position position, const Outcome *outc
         failed |= json_array_append_new(steps, pack_outcome(&outcomes[i]));
     for (int i = position.step; loop && i < loop->step; i++)
         failed |= json_array_append_new(body, pack_outcome(&plan->steps[i].outcome));
-    json_t *root = json_pack("{ss so so so so sI sI si}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs",
-                             inputs, "further", further, "steps", steps, "body", body, "done", (json_int_t)position.partial.done,
-                             "scheme", (json_int_t)position.partial.scheme, "stalls", position.stalls);
+    json_t *root =
+        json_pack("{ss so so so so sI sI si}", "job", stamp_of_text(plan->outputs.record.job).text, "inputs", inputs,
+                  "further", further, "steps", steps, "body", body, "done", (json_int_t)position.partial.done, "scheme",
+                  (json_int_t)position.partial.scheme, "stalls", position.stalls);
     char *text = failed ? NULL : json_dumps(root, JSON_COMPACT);
     json_decref(root);
     if (!text)
@@ -108,7 +110,9 @@ static bool unpack_outcome(json_t *object, Outcome *outcome, Arena *arena)
                          .has_until = json_is_true(json_object_get(object, "until")),
                          .unconverged = unconverged,
                          .last_change = json_is_number(change) ? json_number_value(change) : INFINITY,
-                         .clipped = clipped, .has_value = value != NULL, .value = value ? strtod(value, NULL) : 0};
+                         .clipped = clipped,
+                         .has_value = value != NULL,
+                         .value = value ? strtod(value, NULL) : 0};
     return true;
 }
 
@@ -126,7 +130,8 @@ bool state_read(const Plan *plan, const char *text, Position *position, Outcome 
         good = unpack_outcome(json_array_get(steps, i), &outcomes[i], plan->arena);
     const json_t *body = json_object_get(root, "body");
     for (int i = 0; good && (size_t)i < json_array_size(body); i++)
-        good = position->step + i < plan->step_count && unpack_outcome(json_array_get(body, i), &outcomes[position->step + i], plan->arena);
+        good = position->step + i < plan->step_count &&
+               unpack_outcome(json_array_get(body, i), &outcomes[position->step + i], plan->arena);
     json_decref(root);
     return good;
 }
