@@ -25,25 +25,22 @@ template <int BYTES> __device__ inline void async_copy(void *to, const void *fro
 #endif
 }
 
-// A policy for the cache. What is not to `stay` makes way first, so it does not push out everything else.
-__device__ inline uint64_t cache_policy([[maybe_unused]] bool stays)
-{
-    uint64_t policy = 0;
 #if AMPERE_CODE
-    if (stays)
-        asm("createpolicy.fractional.L2::evict_normal.b64 %0;" : "=l"(policy));
-    else
-        asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
-#endif
+// The cache's policy for what is read once, so that it does not push out everything else.
+__device__ inline uint64_t evict_first()
+{
+    uint64_t policy;
+    asm("createpolicy.fractional.L2::evict_first.b64 %0;" : "=l"(policy));
     return policy;
 }
+#endif
 
-// 16 bytes.
-__device__ inline void async_copy_under([[maybe_unused]] uint64_t policy, void *to, const void *from)
+// 16 bytes, under that policy.
+__device__ inline void async_copy_once(void *to, const void *from)
 {
 #if AMPERE_CODE
     asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(shared_address(to)), "l"(from),
-                 "l"(policy)
+                 "l"(evict_first())
                  : "memory");
 #else
     async_copy<16>(to, from);

@@ -5,7 +5,8 @@ namespace
 {
 
 constexpr int THREADS = 128;
-template <class Real> constexpr int EACH = 32 / sizeof(Real);
+// With fewer, a kernel takes as long as one thread does, so each gets one.
+constexpr int64_t MANY_ELEMENTS = 1 << 16;
 
 // A thread's elements: `count` of them along one row, blockDim.x apart.
 struct Elements {
@@ -13,12 +14,12 @@ struct Elements {
     int count;
 };
 
-template <class T, class Real>
-__device__ inline void load_dense(Real (&values)[EACH<Real>], const char *row, Elements at)
+template <class T, class Real, int EACH>
+__device__ inline void load_dense(Real (&values)[EACH], const char *row, Elements at)
 {
     const T *from = reinterpret_cast<const T *>(row) + at.first;
 #pragma unroll
-    for (int i = 0; i < EACH<Real>; i++)
+    for (int i = 0; i < EACH; i++)
         values[i] = i < at.count ? Real(from[i * blockDim.x]) : 1;
 }
 
@@ -46,8 +47,8 @@ __device__ __noinline__ Real fetch_one(const Evaluation &evaluation, Term term, 
 }
 
 // A neighbour or a position. Only neighbours beyond the ends of a row need be found one by one.
-template <class Real>
-__device__ inline void fetch_placed(Real (&values)[EACH<Real>], const Evaluation &evaluation, Term term, Elements at)
+template <class Real, int EACH>
+__device__ inline void fetch_placed(Real (&values)[EACH], const Evaluation &evaluation, Term term, Elements at)
 {
     const BroadcastView &array = evaluation.arrays[term.index];
     int64_t channels = evaluation.output.channels, frame = at.frame, row = at.row;
@@ -59,24 +60,24 @@ __device__ inline void fetch_placed(Real (&values)[EACH<Real>], const Evaluation
     uint64_t samples = in_runs ? evaluation.lengths[ALONG_COLUMNS] * channels : 0;
     const Real *from = reinterpret_cast<const Real *>(broadcast_row(&array, frame, row)) + first;
 #pragma unroll
-    for (int i = 0; i < EACH<Real>; i++)
+    for (int i = 0; i < EACH; i++)
         values[i] = i < at.count && position + i * blockDim.x < samples ? from[i * blockDim.x] : 1;
 #pragma unroll
-    for (int i = 0; i < EACH<Real>; i++)
+    for (int i = 0; i < EACH; i++)
         if (i < at.count && position + i * blockDim.x >= samples)
             values[i] = fetch_one<Real>(evaluation, term, at.frame, at.row, at.first + i * blockDim.x);
 }
 
-template <bool PLAIN, class Real>
-__device__ inline void fetch(Real (&values)[EACH<Real>], const Evaluation &evaluation, Term term, Elements at,
+template <bool PLAIN, class Real, int EACH>
+__device__ inline void fetch(Real (&values)[EACH], const Evaluation &evaluation, Term term, Elements at,
                              const Real *slots)
 {
     if (!PLAIN && term.kind != TERM_NUMBER && term.kind != TERM_SLOT && term.kind != TERM_ARRAY)
         return fetch_placed(values, evaluation, term, at);
     if (term.kind != TERM_ARRAY) {
 #pragma unroll
-        for (int i = 0; i < EACH<Real>; i++)
-            values[i] = term.kind == TERM_SLOT ? slots[(term.index * EACH<Real> + i) * THREADS] : Real(term.number);
+        for (int i = 0; i < EACH; i++)
+            values[i] = term.kind == TERM_SLOT ? slots[(term.index * EACH + i) * THREADS] : Real(term.number);
         return;
     }
     const BroadcastView &array = evaluation.arrays[term.index];
@@ -89,19 +90,27 @@ __device__ inline void fetch(Real (&values)[EACH<Real>], const Evaluation &evalu
         return load_dense<uint8_t>(values, row, at);
     if (dense && array.type == TYPE_UINT16)
         return load_dense<uint16_t>(values, row, at);
+    if (array.column_stride == 0 && array.channel_stride == 0) {
+        Real value = Real(element_load(row, array.type, 0));
+#pragma unroll
+        for (int i = 0; i < EACH; i++)
+            values[i] = value;
+        return;
+    }
     int64_t column = at.first / channels;
     unsigned beyond = at.first - column * channels;
 #pragma unroll
-    for (int i = 0; i < EACH<Real>; i++, beyond += blockDim.x)
+    for (int i = 0; i < EACH; i++, beyond += blockDim.x)
         values[i] = i < at.count
                         ? Real(broadcast_at(&array, at.frame, at.row, column + beyond / channels, beyond % channels))
                         : 1;
 }
 
-template <bool PLAIN, class Real> __device__ inline void evaluate_elements(const Evaluation &evaluation, Elements at)
+template <bool PLAIN, class Real, int EACH>
+__device__ inline void evaluate_elements(const Evaluation &evaluation, Elements at)
 {
     Real *slots = shared_memory<Real>() + threadIdx.y * blockDim.x + threadIdx.x;
-    Real firsts[EACH<Real>], seconds[EACH<Real>] = {}, thirds[EACH<Real>] = {};
+    Real firsts[EACH], seconds[EACH] = {}, thirds[EACH] = {};
     for (int n = 0;;) {
         const Instruction instruction = evaluation.formula.instructions[n];
         fetch<PLAIN>(firsts, evaluation, instruction.terms[0], at, slots);
@@ -111,7 +120,7 @@ template <bool PLAIN, class Real> __device__ inline void evaluate_elements(const
             fetch<PLAIN>(thirds, evaluation, instruction.terms[2], at, slots);
 #define LOOP(name, arity, value)                                                                                       \
     case OPERATION_##name:                                                                                             \
-        _Pragma("unroll") for (int i = 0; i < EACH<Real>; i++)                                                         \
+        _Pragma("unroll") for (int i = 0; i < EACH; i++)                                                               \
         {                                                                                                              \
             [[maybe_unused]] const Real a = firsts[i], b = seconds[i], c = thirds[i];                                  \
             firsts[i] = Real(value);                                                                                   \
@@ -121,19 +130,19 @@ template <bool PLAIN, class Real> __device__ inline void evaluate_elements(const
             EACH_COMMON_OPERATION(LOOP)
         default:
 #pragma unroll
-            for (int i = 0; i < EACH<Real> && !PLAIN; i++)
+            for (int i = 0; i < EACH && !PLAIN; i++)
                 firsts[i] = operate_rarely(instruction.operation, firsts[i], seconds[i], thirds[i]);
         }
 #undef LOOP
         if (++n == evaluation.formula.instruction_count)
             break;
 #pragma unroll
-        for (int i = 0; i < EACH<Real>; i++)
-            slots[(instruction.slot * EACH<Real> + i) * THREADS] = firsts[i];
+        for (int i = 0; i < EACH; i++)
+            slots[(instruction.slot * EACH + i) * THREADS] = firsts[i];
     }
     Real *out = reinterpret_cast<Real *>(view_row(&evaluation.output, at.frame, at.row)) + at.first;
 #pragma unroll
-    for (int i = 0; i < EACH<Real>; i++)
+    for (int i = 0; i < EACH; i++)
         if (i < at.count)
             out[i * blockDim.x] = firsts[i];
     int channels = evaluation.output.channels;
@@ -146,7 +155,7 @@ template <bool PLAIN, class Real> __device__ inline void evaluate_elements(const
     }
 }
 
-template <bool PLAIN, class Real>
+template <bool PLAIN, class Real, int EACH>
 __global__ void __launch_bounds__(THREADS, !PLAIN              ? 4
                                            : sizeof(Real) == 4 ? 7
                                                                : 6)
@@ -154,9 +163,19 @@ __global__ void __launch_bounds__(THREADS, !PLAIN              ? 4
 {
     await_earlier_kernels();
     walk.each_run(blockIdx.x, gridDim.x, [&](int64_t frame, int64_t row, int64_t first, int64_t end) {
-        evaluate_elements<PLAIN, Real>(evaluation,
-                                       {frame, row, first, int(unsigned(end - first + blockDim.x - 1) / blockDim.x)});
+        evaluate_elements<PLAIN, Real, EACH>(
+            evaluation, {frame, row, first, int(unsigned(end - first + blockDim.x - 1) / blockDim.x)});
     });
+}
+
+template <class Real, int EACH> void run(Device *device, const Evaluation &evaluation)
+{
+    const View &output = evaluation.output;
+    dim3 threads = Walk::shape_for(divide_up(view_samples(&output), least(EACH, 4)), THREADS);
+    Walk walk(output.rect.frames, output.rect.rows, view_samples(&output), threads, EACH);
+    launch<EARLY>(device, evaluation.formula.plain ? evaluate<true, Real, EACH> : evaluate<false, Real, EACH>,
+                  walk.blocks(), threads, evaluation.formula.slot_count * THREADS * EACH * sizeof(Real), walk,
+                  evaluation);
 }
 
 } // namespace
@@ -164,12 +183,9 @@ __global__ void __launch_bounds__(THREADS, !PLAIN              ? 4
 void cuda_evaluate(Device *device, const Evaluation *evaluation)
 {
     const View &output = evaluation->output;
+    bool singly = view_samples(&output) == 1 || rect_pixels(output.rect) * output.channels < MANY_ELEMENTS;
     with_float_type(output.type, [&](auto element) {
         using Real = decltype(element);
-        Walk walk(output.rect.frames, output.rect.rows, view_samples(&output),
-                  Walk::shape_for(divide_up(view_samples(&output), 4), THREADS), EACH<Real>);
-        launch<EARLY>(device, evaluation->formula.plain ? evaluate<true, Real> : evaluate<false, Real>, walk.blocks(),
-                      walk.threads, evaluation->formula.slot_count * THREADS * EACH<Real> * sizeof(Real), walk,
-                      *evaluation);
+        (singly ? run<Real, 1> : run<Real, 32 / sizeof(Real)>)(device, *evaluation);
     });
 }

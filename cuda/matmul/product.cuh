@@ -57,9 +57,9 @@ struct TileOrder {
 };
 
 // Starts copying ROWS x COLUMNS elements to shared memory. What lies beyond `rows` and `columns` becomes zero.
-template <class T, int ROWS, int COLUMNS, int PITCH, int THREADS, bool HAS_POLICY = false>
+template <class T, int ROWS, int COLUMNS, int PITCH, int THREADS, bool READ_ONCE = false>
 __device__ inline void fetch_tile(T *tile, const char *from, int64_t pitch, int64_t rows, int64_t columns, bool aligned,
-                                  int thread, uint64_t policy = 0)
+                                  int thread)
 {
     constexpr int ACROSS = COLUMNS / VECTOR<T>, DOWN = THREADS / ACROSS;
     static_assert(THREADS % ACROSS == 0 && ROWS % DOWN == 0);
@@ -68,8 +68,8 @@ __device__ inline void fetch_tile(T *tile, const char *from, int64_t pitch, int6
         from += y * pitch + x * sizeof(T);
 #pragma unroll
         for (int i = 0; i < ROWS; i += DOWN)
-            if constexpr (HAS_POLICY)
-                async_copy_under(policy, tile + (y + i) * PITCH + x, from + i * pitch);
+            if constexpr (READ_ONCE)
+                async_copy_once(tile + (y + i) * PITCH + x, from + i * pitch);
             else
                 async_copy<16>(tile + (y + i) * PITCH + x, from + i * pitch);
     } else if (aligned) {

@@ -16,7 +16,6 @@ struct Thin {
     Strided long_side, short_side, sums;
     int k, last_k;
     unsigned batches, blocks; // of each product
-    unsigned cached_every;    // so many blocks, one leaves its part of the long factor in the cache
     bool resume, long_aligned, short_aligned;
     bool by_segments; // the batch lies along the stored rows, so neighbouring blocks take the same lines
 };
@@ -80,8 +79,7 @@ __device__ inline void fetch_short(typename P::T *to, const char *from, const Th
 }
 
 // Where a stage holds half a burst, has the cache fetch the second half along with the first.
-template <class P>
-__device__ inline void complete_burst(const Thin &thin, const char *from, int rows, int k, int depth, uint64_t policy)
+template <class P> __device__ inline void complete_burst(const Thin &thin, const char *from, int rows, int k, int depth)
 {
 #if __CUDA_ARCH__ >= 900
     constexpr int SIZE = sizeof(typename P::T);
@@ -90,7 +88,7 @@ __device__ inline void complete_burst(const Thin &thin, const char *from, int ro
         if (thin.long_aligned && k % (2 * P::DEPTH) == 0 && threadIdx.x < rows && bytes > 0)
             asm volatile("cp.async.bulk.prefetch.L2.global.L2::cache_hint [%0], %1, %2;" ::"l"(
                              from + threadIdx.x * thin.long_side.line_stride + (k + P::DEPTH) * SIZE),
-                         "r"(bytes), "l"(policy));
+                         "r"(bytes), "l"(evict_first()));
     }
 #endif
 }
@@ -141,18 +139,16 @@ __global__ void __launch_bounds__(P::THREADS, P::FEWEST_BLOCKS) multiply(const _
     int depth = batch + 1 == thin.batches ? thin.last_k : thin.k;
     const char *from_x = x.data + batch * x.batch_stride + top * x.line_stride;
     const char *from_y = y.data + batch * y.batch_stride;
-    uint64_t policy = cache_policy(blockIdx.x % thin.cached_every == 0);
     auto fetch = [&](int k) {
         T *stage = shared_memory<T>() + k / P::DEPTH % P::STAGES * P::STAGE;
         if (k < depth) {
             if constexpr (P::K_ACROSS)
                 fetch_tile<T, P::LONG, P::DEPTH, P::PITCH, P::THREADS, P::SHORT == 1>(
-                    stage, from_x + k * sizeof(T), x.line_stride, rows, depth - k, thin.long_aligned, threadIdx.x,
-                    policy);
+                    stage, from_x + k * sizeof(T), x.line_stride, rows, depth - k, thin.long_aligned, threadIdx.x);
             else
                 fetch_tile<T, P::DEPTH, P::LONG, P::LONG, P::THREADS, P::SHORT == 1>(
-                    stage, from_x + k * x.stride, x.stride, depth - k, rows, thin.long_aligned, threadIdx.x, policy);
-            complete_burst<P>(thin, from_x, rows, k, depth, policy);
+                    stage, from_x + k * x.stride, x.stride, depth - k, rows, thin.long_aligned, threadIdx.x);
+            complete_burst<P>(thin, from_x, rows, k, depth);
             fetch_short<P>(stage + P::SHORT_AT, from_y + k * y.stride, thin, columns, depth - k);
         }
         async_commit();
@@ -241,17 +237,6 @@ Strided lines_of(const Product &p, bool left)
             left ? p.m : p.n};
 }
 
-// A solver multiplies by one matrix again and again, and its other kernels are quicker if they too stay in the cache.
-// So a product with a vector takes only a share of that, and finds it there the next time.
-unsigned choose_cached_every(const Device *device, const Product &p)
-{
-    double share = getenv("T_SHARE") ? atof(getenv("T_SHARE")) : 0.35;
-    int cache_bytes = 1;
-    cudaDeviceGetAttribute(&cache_bytes, cudaDevAttrL2CacheSize, device->info.ordinal);
-    double bytes = double(greatest(p.m, p.n)) * double(p.k) * double(p.batches) * double(type_size(p.type));
-    return unsigned(fmin(bytes / (share * cache_bytes), INT32_MAX)) + 1;
-}
-
 } // namespace
 
 // A multiplication does not mind the order of its factors, so either can be the long one.
@@ -266,7 +251,6 @@ void product_thin(Device *device, const Product &p)
                  .k = int(p.k),
                  .last_k = int(p.last_k),
                  .batches = unsigned(p.batches),
-                 .cached_every = choose_cached_every(device, p),
                  .resume = p.resume,
                  .long_aligned = matrix_is_aligned(long_factor),
                  .short_aligned = lines_are_vectors(tall ? p.b : p.a, !tall, least(p.m, p.n), size),

@@ -141,6 +141,8 @@ bool compiled_make(Compiled *compiled, const Program *program, double runs, Cont
     Pipeline pipeline;
     if (!lay_out(compiled, &pipeline, program, runs, context))
         return false;
+    /* Or the time of the work that is queued would pass for compiling. */
+    DEVICE_CALL(context->device, finish);
     double start = clock_now();
     char *source = source_generate(&pipeline);
     if (!source)

@@ -64,9 +64,9 @@ typedef struct Loop {
     bool has_ended;      /* `until` holds */
     int64_t body_rounds; /* those that no pass took */
     double round_start;
-    int timed_pieces;
-    double compiling;  /* seconds of it, when the timer started */
-    int64_t shared_at; /* where the members' turns at the scratch start */
+    int timed_pieces, queued_pieces; /* since the timer started, and until it is to stop */
+    double compiling;                /* seconds of it, when the timer started */
+    int64_t shared_at;               /* where the members' turns at the scratch start */
     Passes passes;
 } Loop;
 

@@ -3,8 +3,9 @@
 #include "ops/loop/body.h"
 #include "ops/loop/passes.h"
 
-/* The host waits for the device after so many, so that it hears of a stop while little is queued. */
-enum { TIMED_PIECES = 128 };
+/* The host waits for the device about this often, so that it hears of a stop while little is queued. */
+#define QUEUED_SECONDS 0.05
+enum { FEWEST_QUEUED_PIECES = 16, MOST_QUEUED_PIECES = 4096 };
 
 static bool shape_arrays(Task *task)
 {
@@ -26,6 +27,7 @@ static void start_timer(const Task *task)
     Context *context = task->context;
     context_start_timer(context);
     context->in_long_timer = true;
+    loop->timed_pieces = 0;
     loop->compiling = context->spent.seconds[PHASE_COMPILE];
 }
 
@@ -34,13 +36,14 @@ static void stop_timer(const Task *task)
     Loop *loop = task->state;
     Context *context = task->context;
     double *seconds = context->spent.seconds, before = seconds[PHASE_COMPUTE];
-    loop->timed_pieces = 0;
     if (!context->in_long_timer)
         return;
     context->in_long_timer = false;
     context_stop_timer(context);
     context_take_timers(context);
     seconds[PHASE_COMPUTE] = fmax(before, seconds[PHASE_COMPUTE] - (seconds[PHASE_COMPILE] - loop->compiling));
+    double rate = loop->timed_pieces / fmax(seconds[PHASE_COMPUTE] - before, 1e-6);
+    loop->queued_pieces = (int)fmin(rate * QUEUED_SECONDS, MOST_QUEUED_PIECES);
 }
 
 static void begin(Task *task)
@@ -165,10 +168,11 @@ static bool do_piece(Task *task)
 static bool advance(Task *task)
 {
     Loop *loop = task->state;
-    if (loop->timed_pieces++ == 0 && !loop->apart && !task->context->device->backend->immediate)
+    const Context *context = task->context;
+    if (!context->in_long_timer && !loop->apart && !context->device->backend->immediate)
         start_timer(task);
     bool more = do_piece(task);
-    if (loop->timed_pieces == TIMED_PIECES)
+    if (context->in_long_timer && ++loop->timed_pieces >= greatest(loop->queued_pieces, FEWEST_QUEUED_PIECES))
         stop_timer(task);
     return more;
 }
