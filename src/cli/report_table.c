@@ -27,7 +27,8 @@ static void print_findings(const Plan *plan, int index, const Log *log)
         log_result(log, "[%s] converged after %lld iterations, with a last change of %g", name,
                    (long long)outcome->iterations, outcome->last_change);
     if (outcome->has_value)
-        log_result(log, "[%s] = %.*g", name, step->info.type == TYPE_FLOAT32 ? 9 : 17, outcome->value);
+        log_result(log, "[%s] = %.*g", name, step->info.type == TYPE_FLOAT32 ? 9 : 17,
+                   isnan(outcome->value) ? NAN : outcome->value);
 }
 
 static void print_steps(const Report *report, const Log *log)

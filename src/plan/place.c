@@ -159,12 +159,17 @@ static void place_arrays_of(Placer *placer, int index)
     int end = loop ? index + loop->member_count : index + 1;
     placer->resident = 0;
     for (int i = index; i < end; i++) {
-        const Task *task = plan->tasks[i];
-        if (task->runs_in == i) {
-            place_array(placer, task->result, task);
-            place_array(placer, task->spare, task);
+        const Task *maker = plan->tasks[i];
+        if (maker->runs_in == i) {
+            place_array(placer, maker->result, maker);
+            place_array(placer, maker->spare, maker);
         }
     }
+    /* A checkpoint may read a spool at any later time. */
+    const Task *task = plan->tasks[index];
+    int spooled_until = (plan->has_checkpoints ? plan->task_count : plan->steps[task->step].end_task) - 1;
+    placer->live[STORE_SCRATCH] += task->spool_bytes;
+    *expiring(placer, spooled_until, STORE_SCRATCH) += task->spool_bytes;
     placer->resident = loop ? body_resident_bytes(loop) : 0;
 }
 
@@ -237,7 +242,7 @@ static void record_peaks(const Placer *placer, Task *task)
         placer->budget.unified ? 0 : device + buffers_device_bytes(plan) + placer->overhead.device;
     task->peak[STORE_HOST] = placer->live[STORE_HOST] + task->host_bytes + buffers_host_bytes(plan) +
                              placer->overhead.host + (placer->budget.unified ? device : 0);
-    task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH] + task->spool_bytes;
+    task->peak[STORE_SCRATCH] = placer->live[STORE_SCRATCH];
     for (int store = 0; store < STORE_COUNT; store++)
         plan->peak[store] = greatest(plan->peak[store], task->peak[store]);
 }

@@ -26,8 +26,9 @@ bool snapshots_add(Plan *plan, Band *band, Output *output)
     if (output->file->format != FORMAT_HDF5)
         return section_refuse(section, "output", "%s cannot hold the stack that every in [%s] makes; write HDF5",
                               output->label, section->name);
-    if ((double)count * (double)greatest(rect_pixels(array_rect(&band->info)), 1) * band->info.channels >
-        (double)MAX_ELEMENTS)
+    ArrayInfo all = band->info;
+    all.frames = (int64_t)fmin((double)count * (double)all.frames, 2.0 * MAX_ELEMENTS);
+    if (array_is_too_large(&all))
         return section_refuse(section, "every",
                               "every in [%s] makes %lld snapshots, and an array holds at most 2^48 elements",
                               section->name, (long long)count);

@@ -46,6 +46,7 @@ typedef struct Late {
     Queue queues[QUEUES];
     int64_t marks[DEVICE_MARKS];
     uint64_t drains, queries;
+    bool timing;
     struct Late *next;
 } Late;
 
@@ -109,6 +110,7 @@ static void run_until(Device *device, int which, int64_t count)
 static void run_all(Device *device)
 {
     Late *late = late_of(device);
+    late->timing &= error_ok(device->error); /* a failure skips the stop */
     int first = (int)(random_bits(0, late->drains++) % QUEUES);
     run_until(device, first, late->queues[first].queued);
     run_until(device, 1 - first, late->queues[1 - first].queued);
@@ -171,9 +173,17 @@ static void release(Device *device, void *memory, int64_t bytes, bool staging)
     prompt->release(device, memory, bytes, staging);
 }
 
-static void pass(Device *device)
+/* The calls are timed as they run. A GPU's timers cannot nest. */
+static void timer_start(Device *device)
 {
-    (void)device;
+    assert(!late_of(device)->timing);
+    late_of(device)->timing = true;
+}
+
+static void timer_stop(Device *device)
+{
+    assert(late_of(device)->timing);
+    late_of(device)->timing = false;
 }
 
 static void timer_take(Device *device, double *seconds)
@@ -267,7 +277,8 @@ const Backend *make_late(const Backend *backend)
     late.join = join;
     late.follow_transfers = follow_transfers;
     late.finish = finish;
-    late.timer_start = late.timer_stop = pass;
+    late.timer_start = timer_start;
+    late.timer_stop = timer_stop;
     late.timer_take = timer_take;
     late.copy = defer_copy;
     late.move = defer_move;

@@ -14,12 +14,14 @@ def wave_job(times, **more):
     return {
         "u": {"op": "copy", "input": "in.h5:/u", "output": "out.h5:/start"},
         "old": {"op": "copy", "input": "u"},
+        "still": {"op": "copy", "input": "u"},
         "repeat time": {"times": times, "carry": "u <- next, old <- u", **more},
         "next": {"formula": WAVE, "boundary": "wrap", "output": "out.h5", "every": 4},
         "packed": {"op": "copy", "input": "next", "output": "out.h5", "every": 5, "compress": 1},
         "peak": {"formula": "max(next)", "output": "out.h5", "every": 1},
         "step": {"formula": "next - u", "output": "out.h5"},
         "counts": {"formula": "u * 1000", "dtype": "uint8", "output": "out.h5", "every": 1},
+        "fixed": {"formula": "still * 1000", "dtype": "uint8", "output": "out.h5"},
         "end time": {},
         "after": {"formula": "u + 2 * old + 4 * next + 8 * step", "output": "out.h5"},
     }
@@ -36,6 +38,7 @@ def wave_results(start, times):
         "packed": made[4::5],
         "peak": made.max(axis=(1, 2)),
         "step": step,
+        "fixed": np.clip(np.rint(start * 1000), 0, 255).astype("uint8"),
         "counts": np.clip(np.rint(np.stack(rounds[1:-1]) * 1000), 0, 255).astype("uint8"),
         "after": rounds[-1] + 2 * rounds[-2] + 4 * rounds[-1] + 8 * step,
     }
@@ -61,16 +64,7 @@ def test_carries_snapshots_and_last_rounds(gpubatch, start, ranks, flags):
     run = gpubatch.run(wave_job(1), "--set", "time.times=13", "--report=report.json", *flags, ranks=ranks)
     want, report = wave_results(start, 13), gpubatch.report()
     assert_all_same(gpubatch.load(), want)
-    assert [step["name"] for step in report["steps"]] == [
-        "u",
-        "old",
-        "next",
-        "packed",
-        "peak",
-        "step",
-        "counts",
-        "after",
-    ]
+    assert [step["name"] for step in report["steps"]] == [name for name in wave_job(1) if " " not in name]
     (loop,) = report["loops"]
     assert (loop["name"], loop["iterations"], loop["converged"]) == ("time", 13, None)
     assert 0 < loop["seconds"] <= sum(step["seconds"]["total"] for step in report["steps"]) <= report["seconds"]
@@ -111,10 +105,13 @@ def test_every_op_runs_in_a_loop_as_it_does_written_out(tensor):
             "soft": {"op": "mean", "input": "sharp#", "iterations": 11, "tolerance": 100, "check_every": 3},
             "clean": {"op": "median", "input": "soft#"},
             "middle": {"op": "reduce", "input": "clean#", "statistic": "median", "over": "rows"},
+            "many": {"op": "generate", "rows": 129, "columns": 128},
+            "scaled": {"formula": "many# * max(clean#)"},
+            "median": {"op": "reduce", "input": "scaled#", "statistic": "median"},
             "picture": {"op": "render", "input": "clean#"},
             "grey": {"op": "reduce", "input": "picture#", "statistic": "mean"},
             "check": {"op": "compare", "a": x, "b": x},
-            "next": {"formula": "(sharp# - middle#) / std(sharp#) + grey# / 999"},
+            "next": {"formula": "(sharp# - middle#) / std(sharp#) + grey# / 999 + median# / 99"},
         }
         return {name + turn: {k: str(v).replace("#", turn) for k, v in keys.items()} for name, keys in steps.items()}
 
@@ -166,7 +163,7 @@ def test_memory_does_not_grow_with_the_rounds(gpubatch, start):
 def test_a_loop_resumes_in_the_middle_on_other_ranks(faulty, start, until):
     job, flags = wave_job(30 if until else 22, **until), ["--checkpoint=saved", "--resume", "--report=report.json"]
     faulty.run(job, "--report=report.json")
-    clipped = faulty.step_report("counts")["clipped"]
+    clipped = [faulty.step_report(name)["clipped"] for name in ("counts", "fixed")]
     (faulty.folder / "out.h5").unlink()
     rounds = []
     for ranks in (3, 2, 1):
@@ -178,14 +175,15 @@ def test_a_loop_resumes_in_the_middle_on_other_ranks(faulty, start, until):
     assert f"and {rounds[2]} rounds of [time]" in run.err
     assert_all_same(faulty.load(), wave_results(start, 22))
     assert faulty.report()["loops"][0]["iterations"] == 22
-    assert faulty.step_report("counts")["clipped"] == clipped > 0
+    assert [faulty.step_report(name)["clipped"] for name in ("counts", "fixed")] == clipped
+    assert min(clipped) > 0
 
 
 def test_a_job_resumes_after_its_loop(faulty, start):
     job = wave_job(100, until="iteration() == 12") | {"soft": {"op": "mean", "input": "u", "iterations": 400}}
     flags = ["--checkpoint=saved", "--resume", "--report=report.json"]
-    faulty.run(job, *flags, ranks=2, env=fault("kernel", "usr1", at=135), status=75)
-    assert "8 of 9 steps done" in faulty.run(job, *flags, ranks=3).err
+    faulty.run(job, *flags, ranks=2, env=fault("kernel", "usr1", at=140), status=75)
+    assert "10 of 11 steps done" in faulty.run(job, *flags, ranks=3).err
     want = wave_results(start, 13)
     assert_all_same(faulty.load(), want)
     assert faulty.step_report("peak")["value"] == want["peak"][-1]
@@ -195,10 +193,19 @@ def test_a_job_resumes_after_its_loop(faulty, start):
 def test_a_failure_names_its_step_and_leaves_nothing(faulty, start):
     faulty.write_job(wave_job(1000))
     before = faulty.files()
-    run = faulty.run_into(fault("kernel", 5, rank=1, at=1), wave_job(1000), 3)
+    run = faulty.run_into(fault("kernel", 5, rank=1, at=3), wave_job(1000), 3)
     assert run.status == 1
     assert "[next]: the device failed" in run.errors[0]
     assert faulty.files() == before
+
+
+def test_a_filter_that_misses_its_tolerance_in_one_round_says_so(gpubatch):
+    soft = {"op": "mean", "input": "u", "iterations": 2, "check_every": 1, "tolerance": 0.01, "output": "out.h5"}
+    job = {"u": {"op": "generate", "rows": 20, "columns": 30}, "repeat r": {"times": 30, "carry": "u <- soft"}}
+    gpubatch.run(job | {"soft": soft, "end r": {}}, "--report=report.json", status=4)
+    report = gpubatch.step_report("soft")
+    assert (report["converged"], report["iterations"]) == (False, 2)
+    assert report["last_change"] > 0.01
 
 
 def test_loops_in_a_batch(gpubatch):

@@ -30,8 +30,9 @@ static bool find_arrays(StepBuilder *builder, Setting *setting, const ParsedForm
         return section_refuse(section, setting->key, "%s in [%s] uses iteration(), and stands in no [repeat] loop",
                               setting->key, section->name);
     if (formula->array_count == 0 && !formula->uses_iteration)
-        return section_refuse(section, setting->key, "%s in [%s]%s names no earlier step, so it has no shape",
-                              setting->key, section->name, setting->band_count ? " has a statistic that" : "");
+        return section_refuse(section, setting->key, "%s in [%s]%s names no earlier step, so it %s", setting->key,
+                              section->name, setting->band_count ? " has a statistic that" : "",
+                              section->is_loop ? "never changes" : "has no shape");
     setting->has_neighbours |= formula->first_shifted >= 0;
     for (const FormulaArray *array = formula->arrays; array < formula->arrays + formula->array_count; array++) {
         if (array->argument) {

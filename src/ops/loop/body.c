@@ -83,6 +83,7 @@ void body_open(Task *task)
         open_band(loop->carries[i].spare, task->context);
     for (Member *member = loop->members; member < loop->members + loop->member_count; member++) {
         Task *own = member->task;
+        member->clipped_before = own->outcome->clipped;
         if (own->needless)
             continue;
         open_band(own->result, task->context);
@@ -121,7 +122,7 @@ void body_start(Task *task, Member *member)
     Context *context = task->context;
     char *memory = task->scratch.data;
     loop->running = member;
-    member->unconverged = own->outcome->unconverged && own->outcome != task->outcome;
+    member->before = *own->outcome;
     settle_time(task, -1);
     for (int i = 0; i < own->input_count; i++)
         band_open(own->inputs[i], context);
@@ -155,7 +156,13 @@ static void end_running(Task *task)
     Context *context = task->context;
     if (!loop->running->resident && own->action->end)
         own->action->end(own);
-    own->outcome->unconverged |= loop->running->unconverged;
+    /* A filter that has missed its tolerance goes on reporting that round. */
+    const Outcome *before = &loop->running->before;
+    if (before->has_change && before->unconverged) {
+        own->outcome->unconverged = true;
+        own->outcome->iterations = before->iterations;
+        own->outcome->last_change = before->last_change;
+    }
     /* A sweep may have taken larger buffers of its own. */
     if (!own->buffers.borrowed)
         context->device->backend->finish(context->device);

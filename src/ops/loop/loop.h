@@ -23,9 +23,10 @@ typedef struct Member {
     int64_t ran_in; /* the last round, from 1 */
     bool resident;  /* a chain whose constants and kernels stay from round to round */
     bool begun;
-    bool unconverged;   /* in an earlier round */
-    int64_t scratch_at; /* in the loop's, if it is resident */
-    void *state;        /* the action's, as the plan left it */
+    Outcome before;         /* this run */
+    int64_t clipped_before; /* by its step, in the rounds that a checkpoint has done */
+    int64_t scratch_at;     /* in the loop's, if it is resident */
+    void *state;            /* the action's, as the plan left it */
     Sweep sweep;
 } Member;
 

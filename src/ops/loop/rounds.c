@@ -124,6 +124,14 @@ static Member *find_constant(const Loop *loop)
     return NULL;
 }
 
+/* In a resumed loop they have run again, and what they clip is counted already. */
+static void end_constants(Loop *loop)
+{
+    loop->has_constants = true;
+    for (const Member *member = loop->members; member < loop->members + loop->member_count && loop->done > 0; member++)
+        member->task->outcome->clipped = member->clipped_before;
+}
+
 static Member *find_due(Loop *loop)
 {
     while (loop->next < loop->member_count && !is_due(loop, &loop->members[loop->next]))
@@ -146,7 +154,8 @@ static bool do_piece(Task *task)
     Member *member = loop->running ? NULL : find_constant(loop);
     loop->verifies |= member != NULL;
     if (!loop->running && !member) {
-        loop->has_constants = true;
+        if (!loop->has_constants)
+            end_constants(loop);
         int64_t passed = loop->in_round ? 0 : passes_run(task, count_plain_rounds(task));
         task->outcome->iterations = loop->done += passed;
         if (passed > 0)

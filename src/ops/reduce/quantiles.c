@@ -142,9 +142,9 @@ static void end_round(const Task *task, int64_t tile)
         return;
     if (((const Reduce *)task->state)->sifting.together)
         add_up_sieves(task, &work);
-    DEVICE_CALL(device, timer_start);
+    context_start_timer(task->context);
     DEVICE_CALL(device, quantile, &work);
-    DEVICE_CALL(device, timer_stop);
+    context_stop_timer(task->context);
     if (work.shift == 0)
         deliver(task, &work.output);
 }
