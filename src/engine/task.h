@@ -71,11 +71,10 @@ struct Task {
     size_t state_bytes;  /* a loop puts those back as they were before each run */
     Stage stage;         /* if it is a tile op's */
     struct Chain *chain; /* then, that stage and those that the plan has put before it, whose inputs are the task's */
-    int step;
     const Section *section;
     Outcome *outcome;
     Context *context;
-    int ranks;
+    int step, ranks;
 
     Band *inputs[MAX_INPUTS];
     int input_count;
@@ -92,10 +91,10 @@ struct Task {
 
     /* Of a task in the body of a loop. */
     struct Loop *loop;
-    bool varies;                 /* from round to round; otherwise it runs once */
-    bool is_carried;             /* the next round needs it */
     struct Snapshots *snapshots; /* that it writes, or NULL */
     int64_t runs;                /* about how often; 1 for any other task */
+    bool varies;                 /* from round to round; otherwise it runs once */
+    bool is_carried;             /* the next round needs it */
 
     /* Set by the plan. */
     bool needless; /* its input or its result can stay in a file, or another task's chain does its work */

@@ -15,6 +15,7 @@ static bool write_formula(ParsedFormula *formula, const Expression *root, const 
 
 static bool is_same_array(const Expression *a, const Expression *b)
 {
+    assert(a && b);
     return text_same(a->name, b->name) && a->length == b->length &&
            (!a->argument || memcmp(a->text, b->text, a->length) == 0);
 }

@@ -267,6 +267,7 @@ bool section_is_single(const Section *section, const char *key)
 int section_words(const Section *section, const char *key, const char **words, int most)
 {
     const char *halves[2] = {NULL, section_text(section, key)};
+    assert(halves[1]);
     for (int count = 1;; count++) {
         const char *text = halves[1];
         pair_split(section, text, count < most ? ", \t" : "", halves);

@@ -5,6 +5,7 @@
 
 static const Key JOB_KEYS[] = {{"memory", "SIZE", NULL, "", false}, {0}};
 static const Key STEP_KEYS[] = {{"op", "OP", NULL, "", true}, {0}};
+static const Key LOOP_KEYS[] = {{0}};
 static const Key OP_KEYS[] = {{"text", "TEXT", NULL, "", false}, {"number", "X", "1/4", "", false}, {0}};
 
 typedef struct Reading {
@@ -19,7 +20,7 @@ static bool read_text(Reading *reading, const char *text)
     static const char *const VARIABLES[] = {"NAME=a, ${NAME} ; b", NULL};
     *reading = (Reading){.arena.error = &reading->error};
     JobText job = {.name = "t.ini", .bytes = text, .length = strlen(text), .variables = VARIABLES};
-    return job_read(&reading->job, &job, &(Grammar){JOB_KEYS, STEP_KEYS, OPS, 1}, &reading->arena);
+    return job_read(&reading->job, &job, &(Grammar){JOB_KEYS, STEP_KEYS, LOOP_KEYS, OPS, 1}, &reading->arena);
 }
 
 static void values_and_defaults_are_read(void **state)

@@ -24,7 +24,7 @@ typedef struct Arithmetic {
 typedef float Floats __attribute__((vector_size(__BIGGEST_ALIGNMENT__), aligned(sizeof(float))));
 typedef double Doubles __attribute__((vector_size(__BIGGEST_ALIGNMENT__), aligned(sizeof(double))));
 
-/* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and operators. */
+/* NOLINTBEGIN(bugprone-macro-parentheses,bugprone-sizeof-expression): the arguments are types and operators. */
 #define EACH_UNIT(COUNT) _Pragma("GCC unroll 8") for (int j = 0; j < (COUNT); j++)
 
 #define APPLY(COUNT, operator)                                                                                         \
@@ -82,6 +82,6 @@ typedef double Doubles __attribute__((vector_size(__BIGGEST_ALIGNMENT__), aligne
 
 DEFINE_ARITHMETIC(arithmetic_on_floats, float, Floats)
 DEFINE_ARITHMETIC(arithmetic_on_doubles, double, Doubles)
-/* NOLINTEND(bugprone-macro-parentheses) */
+/* NOLINTEND(bugprone-macro-parentheses,bugprone-sizeof-expression) */
 
 #endif

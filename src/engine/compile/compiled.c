@@ -180,10 +180,10 @@ static StripArray describe_array(const Compiled *compiled, const ProgramArray *a
  */
 static int choose_height(const Compiled *compiled, const StripLaunch *launch, int multiprocessors)
 {
-    int rows = launch->count[ALONG_ROWS], halo = 2 * compiled->lag, resident = compiled->kernel.resident_warps,
-        best = 0;
+    int rows = launch->count[ALONG_ROWS], halo = 2 * compiled->lag, resident = compiled->kernel.resident_warps;
+    int best = compiled->unroll;
     if (halo == 0)
-        return compiled->unroll;
+        return best;
     double least_time = INFINITY;
     for (int64_t walked = round_up(halo + 1, compiled->unroll); walked <= TALLEST_STRIP; walked += compiled->unroll) {
         int64_t strips =

@@ -179,8 +179,10 @@ static bool prepare_statistic(StepBuilder *builder, Setting *setting, const Form
 
 static Band *make_array(const StepBuilder *builder, Setting *setting, const FormulaArray *array)
 {
-    if (!array->argument)
+    if (!array->argument) {
+        assert(setting->bands);
         return setting->bands[setting->bands_used++];
+    }
     StepBuilder inner = builder_inner(builder);
     return prepare_statistic(&inner, setting, array) ? inner.add_inner(&inner) : NULL;
 }
