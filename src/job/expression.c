@@ -68,6 +68,8 @@ static const char *const MISTAKES[][2] = {
 static const Expression *fail(const Parser *parser, const char *problem)
 {
     const Section *section = parser->section;
+    if (!isascii(*parser->at))
+        problem = "the first character is not ASCII; pasted text often has other signs for -, * and spaces";
     section_refuse(section, parser->key, "%s in [%s], at %s: %s", parser->key, section->name,
                    *parser->at ? arena_format(section->arena, "'%.24s'", parser->at) : "its end", problem);
     return NULL;

@@ -176,6 +176,7 @@ def test_long_and_bushy_formulas(gpubatch):
         ("(a + 1", "expected an operator or ')'"),
         ("a 2", "at '2': expected an operator"),
         ("a * 1,5", "write decimals with a point"),
+        ("abs(a \N{MINUS SIGN} 1)", "the first character is not ASCII"),
         ("a ^ 2", "write a power as x ** y"),
         ("a > 0 && a < 1", "write 'and' as &"),
         ("a[1]", "a (3 x 4) takes two offsets"),
