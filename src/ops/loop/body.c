@@ -65,14 +65,20 @@ static void open_band(Band *band, Context *context)
     band_open(band, context);
 }
 
+static void blame(const Task *member)
+{
+    error_blame_step(member->context->error, member->section->name);
+}
+
 /* A GPU would do this at their first launch. It is timed with compiling, so that the rest is the time of the rounds. */
 static void load_kernels(const Task *member)
 {
     Context *context = member->context;
     double start = clock_now();
-    if (device_is_gpu(context->device) && !member->uses_blas) {
+    if (error_ok(context->error) && device_is_gpu(context->device) && !member->uses_blas) {
         sweep_rehearse(&member->sweep, context->device);
         context_charge(context, PHASE_COMPILE, start);
+        blame(member);
     }
 }
 
@@ -108,11 +114,6 @@ static void settle_time(const Task *task, double sign)
     spent.seconds[PHASE_TOTAL] = clock_now();
     spent_add(&loop->running->task->outcome->spent, &spent, sign);
     spent_add(&task->outcome->spent, &spent, -sign);
-}
-
-static void blame(const Task *member)
-{
-    error_blame_step(member->context->error, member->section->name);
 }
 
 void body_start(Task *task, Member *member)
