@@ -38,14 +38,18 @@ static void build(Program *program, const Loop *loop, int rounds)
         program_store(program, carried[i], loop->carries[i].state->id, &loop->carries[i].state->info);
 }
 
-/* The most rounds in a row that nothing but the carried arrays is needed of. */
-static int64_t longest_stretch(const Loop *loop)
+/* Of the `most` rounds after `done`, those in a row that nothing but the carried arrays is needed of. */
+static int64_t count_plain_rounds(const Loop *loop, int64_t done, int64_t most)
 {
-    int64_t rounds = loop->until ? least(loop->times, loop->check_every - 1) : loop->times;
     for (const Member *member = loop->members; member < loop->members + loop->member_count; member++)
         if (member->period > 0 && member->task->varies && !is_in_pass(member))
-            rounds = least(rounds, member->period - 1);
-    return rounds;
+            most = least(most, member->period - 1 - done % member->period);
+    return loop->until ? least(most, loop->check_every - 1 - done % loop->check_every) : most;
+}
+
+static int64_t longest_stretch(const Loop *loop)
+{
+    return count_plain_rounds(loop, 0, loop->times);
 }
 
 /* Returns the most rounds that suit a pass and reach at most so many rows, and describes that pass. */
@@ -240,10 +244,12 @@ static const Compiled *kernel_for(const Task *task, int rounds)
     return kernel;
 }
 
-int64_t passes_run(Task *task, int64_t rounds)
+int64_t passes_run(Task *task)
 {
     Loop *loop = task->state;
     Passes *passes = &loop->passes;
+    bool body_runs_last = loop->last_round_is_read || loop->until || task->context->verify;
+    int64_t rounds = count_plain_rounds(loop, loop->done, loop->times - loop->done - body_runs_last);
     int count = passes->checked_round ? 0 : (int)least(rounds, passes->most_rounds);
     const Compiled *kernel = count > 0 ? kernel_for(task, count) : NULL;
     if (!kernel)

@@ -13,8 +13,8 @@ void passes_shape(Task *task);
 /* Decides whether there are passes, and adds their scratch to the task's. */
 void passes_fit(Task *task);
 
-/* The rest are collective. This does up to so many rounds, and returns how many: 0 if the body has to run. */
-int64_t passes_run(Task *task, int64_t rounds);
+/* The rest are collective. This does the next pass, and returns its rounds: 0 if the body has to run. */
+int64_t passes_run(Task *task);
 /* After a round of the body. */
 void passes_follow_round(Task *task);
 

@@ -65,17 +65,6 @@ static bool is_due(const Loop *loop, const Member *member)
     return task->varies ? loop->is_last || (member->period > 0 && round % member->period == 0) : member->ran_in == 0;
 }
 
-/* The rounds from now on of which only the carried arrays are needed. */
-static int64_t count_plain_rounds(const Task *task)
-{
-    const Loop *loop = task->state;
-    int64_t rounds = loop->times - loop->done - (loop->last_round_is_read || loop->until || task->context->verify);
-    for (const Member *member = loop->members; member < loop->members + loop->member_count; member++)
-        if (member->period > 0 && member->task->varies && !member->task->is_carried)
-            rounds = least(rounds, member->period - 1 - loop->done % member->period);
-    return loop->until ? least(rounds, loop->check_every - 1 - loop->done % loop->check_every) : rounds;
-}
-
 /* Each state takes its source's memory. The sources that are no states get what is left over. */
 static void carry(Loop *loop)
 {
@@ -156,7 +145,7 @@ static bool do_piece(Task *task)
     if (!loop->running && !member) {
         if (!loop->has_constants)
             end_constants(loop);
-        int64_t passed = loop->in_round ? 0 : passes_run(task, count_plain_rounds(task));
+        int64_t passed = loop->in_round ? 0 : passes_run(task);
         task->outcome->iterations = loop->done += passed;
         if (passed > 0)
             return loop->done < loop->times;
