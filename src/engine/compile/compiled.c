@@ -25,16 +25,11 @@ typedef struct Known {
 static Known *known_kernels;
 static pthread_mutex_t known_mutex = PTHREAD_MUTEX_INITIALIZER;
 
-static bool is_turned(const ArrayInfo *shape)
-{
-    return program_turn(shape, ALONG_ROWS) != ALONG_ROWS;
-}
-
 static bool is_worthwhile(const Pipeline *pipeline, double runs)
 {
     const ArrayInfo *shape = &pipeline->program->shape;
     double cells = (double)rect_pixels(array_rect(shape)) * shape->channels;
-    return (is_turned(shape) ? shape->rows : shape->columns * shape->channels) >= NARROWEST_ROW &&
+    return program_row_samples(shape) >= NARROWEST_ROW &&
            fmax(cells, FEWEST_CELLS) * pipeline->operations * runs >= FEWEST_OPERATIONS;
 }
 
@@ -156,7 +151,7 @@ bool compiled_make(Compiled *compiled, const Program *program, double runs, Cont
 
 static void put_rect(const ArrayInfo *shape, Rect rect, int32_t first[DIRECTIONS], int32_t count[DIRECTIONS])
 {
-    rect = is_turned(shape) ? rect_transposed(rect) : rect;
+    rect = program_is_turned(shape) ? rect_transposed(rect) : rect;
     const int64_t firsts[] = {rect.frame, rect.row, rect.column}, counts[] = {rect.frames, rect.rows, rect.columns};
     for (int d = 0; d < DIRECTIONS; d++) {
         first[d] = (int32_t)firsts[d];
@@ -169,7 +164,7 @@ static StripArray describe_array(const Compiled *compiled, const ProgramArray *a
     ArrayInfo result = compiled->shape;
     result.layout = array->result;
     BroadcastView seen = broadcast_view(array->info, &result, view);
-    StripArray described = {view->data, seen.frame_stride, is_turned(&result) ? 0 : (int32_t)seen.pitch};
+    StripArray described = {view->data, seen.frame_stride, program_is_turned(&result) ? 0 : (int32_t)seen.pitch};
     put_rect(&result, broadcast_cover(array->info, &result, view->rect), described.first, described.count);
     return described;
 }

@@ -6,22 +6,31 @@
 #define LONGEST_AXIS (INT64_C(1) << 30)
 #define LONGEST_PITCH (INT64_C(1) << 30)
 
+bool program_is_turned(const ArrayInfo *shape)
+{
+    return shape->columns * shape->channels == 1;
+}
+
+int64_t program_row_samples(const ArrayInfo *shape)
+{
+    return program_is_turned(shape) ? shape->rows : shape->columns * shape->channels;
+}
+
 Direction program_turn(const ArrayInfo *shape, Direction direction)
 {
-    if (shape->columns * shape->channels != 1 || direction == ALONG_FRAMES)
+    if (!program_is_turned(shape) || direction == ALONG_FRAMES)
         return direction;
     return direction == ALONG_ROWS ? ALONG_COLUMNS : ALONG_ROWS;
 }
 
 void program_start(Program *program, const ArrayInfo *shape)
 {
-    bool turned = program_turn(shape, ALONG_ROWS) != ALONG_ROWS;
-    int64_t samples = turned ? shape->rows : shape->columns * shape->channels;
+    int64_t samples = program_row_samples(shape);
     program->shape = *shape;
     program->node_count = program->input_count = program->output_count = program->name_count = 0;
     program->declined = array_bytes(shape) == 0 || samples < RUN_SAMPLES ||
                         greatest(shape->frames, shape->rows) >= LONGEST_AXIS ||
-                        (!turned && samples * (int64_t)sizeof(double) >= LONGEST_PITCH);
+                        (!program_is_turned(shape) && samples * (int64_t)sizeof(double) >= LONGEST_PITCH);
 }
 
 static int decline(Program *program)
@@ -61,7 +70,7 @@ static int find_or_load(Program *program, int key, const ArrayInfo *info, Layout
     if (program->input_count == MAX_STRIP_ARRAYS)
         return decline(program);
     ArrayInfo aligned = broadcast_align(info, result);
-    bool turned = program_turn(&program->shape, ALONG_ROWS) != ALONG_ROWS;
+    bool turned = program_is_turned(&program->shape);
     program->arrays[program->input_count] = (ProgramArray){key, info, result};
     return add_node(
         program,

@@ -53,7 +53,10 @@ void program_name(Program *program, int key, int node);
 /* After all stages. */
 void program_store(Program *program, int node, int key, const ArrayInfo *info);
 
-/* A column of single elements is worked on as a row. This gives the array's axis for one of the kernel's, and back. */
+/* A column of single elements is worked on as a row. */
+bool program_is_turned(const ArrayInfo *shape);
+int64_t program_row_samples(const ArrayInfo *shape);
+/* The array's axis for one of the kernel's, and back. */
 Direction program_turn(const ArrayInfo *shape, Direction direction);
 /* The node that a term of an array reads. */
 int program_read(const Program *program, const ProgramNode *reader, Term term);

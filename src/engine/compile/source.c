@@ -43,7 +43,7 @@ static int deepest_edge(const Pipeline *pipeline)
 static void put_constants(FILE *out, const Pipeline *pipeline)
 {
     const ArrayInfo *shape = &pipeline->program->shape;
-    int64_t samples = turn(pipeline, ALONG_COLUMNS) == ALONG_ROWS ? shape->rows : shape->columns * shape->channels;
+    int64_t samples = program_row_samples(shape);
     bool has_tail = pipeline->bounded[ALONG_COLUMNS] || pipeline->reach[ALONG_ROWS] > 0;
     fprintf(out, "constexpr int CHANNELS = %d, TAIL = %d, LAG = %d, HALO = %d, ROW_EDGE = %d, WRAPS_ACROSS = %d;\n",
             shape->channels, has_tail ? (int)(samples % RUN_SAMPLES) : 0, pipeline->reach[ALONG_ROWS], pipeline->halo,
@@ -60,7 +60,7 @@ static void put_reader(FILE *out, const Pipeline *pipeline, int n)
     const ProgramNode *node = &pipeline->program->nodes[n];
     const ProgramArray *array = &pipeline->program->arrays[node->array];
     ArrayInfo aligned = broadcast_align(array->info, array->result);
-    int64_t columns = turn(pipeline, ALONG_COLUMNS) == ALONG_ROWS ? aligned.rows : aligned.columns;
+    int64_t columns = program_is_turned(&pipeline->program->shape) ? aligned.rows : aligned.columns;
     if (node->edges)
         fprintf(out, "const int frame%d = boundary_index(Boundary(%d), place.frame + %d, place.frames);\n", n,
                 node->edges->boundaries[ALONG_FRAMES], node->frame_offset);
