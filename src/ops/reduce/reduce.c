@@ -58,8 +58,8 @@ static ArrayInfo shape_result(const Reduce *reduce, const ArrayInfo *input, bool
                                   layout_has_channels(input->layout) && !reduced[AXIS_CHANNELS]);
     /* Only a value among the others is still an opacity, or a colour of the same picture. */
     Statistic statistic = reduce->question.statistic;
-    bool among = reduce->question.kind == TALLY_EXTREME || statistic == STATISTIC_MEAN ||
-                 statistic == STATISTIC_MEDIAN || statistic == STATISTIC_PERCENTILE;
+    bool among =
+        reduce->question.kind == TALLY_EXTREME || statistic == STATISTIC_MEAN || is_quantile(&reduce->question);
     info.alpha &= among && !reduced[AXIS_CHANNELS];
     if (info.layout == LAYOUT_SCALAR || reduce->question.kind == TALLY_PLACE || statistic == STATISTIC_COUNT)
         info.png = NULL;
@@ -71,7 +71,7 @@ static Reduce *set_action(StepBuilder *builder, Question question, const bool *r
 {
     const Operand *input = &builder->operands[0];
     const ArrayInfo *info = input->info;
-    bool sorts = question.statistic == STATISTIC_MEDIAN || question.statistic == STATISTIC_PERCENTILE;
+    bool sorts = is_quantile(&question);
     Reduce *reduce = builder_set_action(builder, sorts ? &QUANTILE_ACTION : &TALLY_ACTION, sizeof *reduce);
     if (!reduce)
         return NULL;
@@ -145,7 +145,7 @@ static Question read_question(const StepBuilder *builder)
     if (!error_ok(builder->arena->error))
         return question;
     question.statistic = CHOICE(STATISTICS, word);
-    if (question.statistic == STATISTIC_STD || question.statistic == STATISTIC_VAR)
+    if (is_spread(&question))
         question.ddof = builder_tolerance(builder, "ddof");
     else
         builder_warn_unused(builder, "ddof", "to std and var");

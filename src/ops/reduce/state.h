@@ -58,6 +58,16 @@ typedef struct Reduce {
 
 extern const Action TALLY_ACTION, QUANTILE_ACTION;
 
+static inline bool is_spread(const Question *question)
+{
+    return question->statistic == STATISTIC_STD || question->statistic == STATISTIC_VAR;
+}
+
+static inline bool is_quantile(const Question *question)
+{
+    return question->statistic == STATISTIC_MEDIAN || question->statistic == STATISTIC_PERCENTILE;
+}
+
 /* Of a rectangle of the result. */
 static inline Rect reduce_domain(const Task *task, Rect result)
 {

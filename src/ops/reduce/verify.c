@@ -23,16 +23,6 @@ typedef struct Witness {
     bool has_nan, has_infinity;
 } Witness;
 
-static bool is_spread(const Question *question)
-{
-    return question->statistic == STATISTIC_STD || question->statistic == STATISTIC_VAR;
-}
-
-static bool is_quantile(const Question *question)
-{
-    return question->statistic == STATISTIC_MEDIAN || question->statistic == STATISTIC_PERCENTILE;
-}
-
 static void add_term(Witness *witness, long double term)
 {
     long double sum = witness->sum + term;
