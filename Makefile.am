@@ -1,5 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
-AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(MPI_CFLAGS) $(HDF5_CFLAGS) $(PNG_CFLAGS) $(ZLIB_CFLAGS) $(DEFLATE_CFLAGS) $(JANSSON_CFLAGS)
+format_cflags = $(HDF5_CFLAGS) $(PNG_CFLAGS) $(TIFF_CFLAGS) $(CFITSIO_CFLAGS) $(JPEG_CFLAGS) $(ZLIB_CFLAGS) $(DEFLATE_CFLAGS) $(ISAL_CFLAGS)
+format_libs = $(HDF5_LIBS) $(PNG_LIBS) $(TIFF_LIBS) $(CFITSIO_LIBS) $(JPEG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS) $(ISAL_LIBS)
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(MPI_CFLAGS) $(format_cflags) $(JANSSON_CFLAGS)
 
 # Every back end must give the same bits, so neither compiler may fuse a multiply and an add on its own.
 AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math $(OPENMP_CFLAGS) \
@@ -12,7 +14,7 @@ endif
 
 bin_PROGRAMS = gpubatch
 gpubatch_SOURCES = src/cli/main.c
-LDADD = $(cuda_objects) $(noinst_LIBRARIES) $(CUDA_LIBS) $(HDF5_LIBS) $(PNG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS) $(JANSSON_LIBS) $(MPI_LIBS) -lm
+LDADD = $(cuda_objects) $(noinst_LIBRARIES) $(CUDA_LIBS) $(format_libs) $(JANSSON_LIBS) $(MPI_LIBS) -lm
 gpubatch_DEPENDENCIES = $(cuda_objects) $(noinst_LIBRARIES)
 
 noinst_LIBRARIES = libgpubatch.a libportable.a
@@ -147,7 +149,7 @@ fuzz_parsers = src/core/arena.c src/core/error.c src/core/text.c src/formats/fil
 
 fuzz: $(fuzz_targets:tests/fuzz/%.c=fuzz-%)
 
-fuzz-png_whole: fuzz_more = $(addprefix $(srcdir)/src/,core/array.c core/rect.c core/view.c formats/chunk_codec.c \
+fuzz-png_whole: fuzz_more = $(addprefix $(srcdir)/src/,core/array.c core/axes.c core/rect.c core/view.c formats/chunk_codec.c \
     formats/png/read.c formats/png/whole.c) -I. $(PNG_CFLAGS) $(DEFLATE_CFLAGS) $(PNG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS)
 
 fuzz-%:

@@ -32,8 +32,11 @@ GPUBATCH_NEED([PNG], [libpng >= 1.6], [libpng-dev], [libpng-devel])
 GPUBATCH_NEED([ZLIB], [zlib >= 1.2.9], [zlib1g-dev], [zlib-devel])
 GPUBATCH_NEED([JANSSON], [jansson >= 2.11], [libjansson-dev], [jansson-devel])
 AS_IF([test -n "$missing"], [AC_MSG_ERROR([some libraries are missing. Install:$missing])])
-PKG_CHECK_MODULES([DEFLATE], [libdeflate], [deflate_summary=yes; AC_DEFINE([HAVE_LIBDEFLATE], [1], [Define to use libdeflate.])],
-                  [deflate_summary="no: libdeflate-dev makes PNG and compressed HDF5 faster"])
+GPUBATCH_OPTIONAL([DEFLATE], [libdeflate], [libdeflate], [libdeflate-dev], [makes PNG, TIFF and compressed HDF5 faster])
+GPUBATCH_OPTIONAL([TIFF], [libtiff], [libtiff-4 >= 4.1 expat], [libtiff-dev libexpat1-dev], [reads TIFF])
+GPUBATCH_OPTIONAL([CFITSIO], [cfitsio], [cfitsio], [libcfitsio-dev], [reads FITS])
+GPUBATCH_OPTIONAL([JPEG], [libjpeg], [libjpeg >= 2.0], [libjpeg-dev], [reads and writes JPEG])
+GPUBATCH_OPTIONAL([ISAL], [isal], [libisal], [libisal-dev], [makes writing PNG faster])
 GPUBATCH_CUDA
 GPUBATCH_TEST_TOOLS
 
@@ -46,7 +49,11 @@ $PACKAGE_STRING is configured:
   MPI         $mpi_summary
   HDF5        $hdf5_summary
   libpng      $($PKG_CONFIG --modversion libpng 2>/dev/null)
-  libdeflate  $deflate_summary
+  libdeflate  $DEFLATE_summary
+  ISA-L       $ISAL_summary
+  libtiff     $TIFF_summary
+  CFITSIO     $CFITSIO_summary
+  libjpeg     $JPEG_summary
   CUDA        $cuda_summary
   unit tests  $cmocka_summary
   job tests   $python_summary

@@ -7,6 +7,16 @@ AC_DEFUN([GPUBATCH_MISSING], [missing="$missing
 # GPUBATCH_NEED(PREFIX, MODULE, DEBIAN-PACKAGES, FEDORA-PACKAGES)
 AC_DEFUN([GPUBATCH_NEED], [PKG_CHECK_MODULES([$1], [$2], [], [GPUBATCH_MISSING([$2], [$3], [$4])])])
 
+# GPUBATCH_OPTIONAL(PREFIX, FLAG, MODULE, DEBIAN-PACKAGE, WHAT-IT-DOES) defines HAVE_PREFIX, and sets $PREFIX_summary.
+AC_DEFUN([GPUBATCH_OPTIONAL], [
+  AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [build without the library that $5])])
+  $1_summary="no: $4 $5"
+  AS_IF([test "$with_$2" != no], [PKG_CHECK_MODULES([$1], [$3], [$1_summary=yes], [:])])
+  AS_IF([test "$$1_summary" = yes], [AC_DEFINE([HAVE_$1], [1], [Define to use $2.])],
+        [test "$with_$2" = yes], [AC_MSG_ERROR([$3 is missing; install $4])])
+  AM_CONDITIONAL([$1], [test "$$1_summary" = yes])
+])
+
 # GPUBATCH_LINKS(WHAT, CFLAGS, LIBS, INCLUDES, BODY) sets $links to yes or no.
 AC_DEFUN([GPUBATCH_LINKS], [
   AC_MSG_CHECKING([$1])
@@ -60,7 +70,7 @@ AC_DEFUN([GPUBATCH_TEST_TOOLS], [
   AM_CONDITIONAL([CMOCKA], [test "$cmocka_summary" = yes])
   AC_ARG_VAR([PYTHON], [the Python that runs the tests and benchmarks])
   AC_MSG_CHECKING([for a Python with the test modules])
-  python_summary="no: install python3-pytest python3-numpy python3-scipy python3-h5py python3-netcdf4 python3-pil python3-hypothesis"
+  python_summary="no: install python3-pytest python3-numpy python3-scipy python3-h5py python3-netcdf4 python3-pil python3-hypothesis python3-tifffile python3-astropy python3-xarray"
   for candidate in ${PYTHON:-python3 /usr/bin/python3}; do
     AS_IF([$candidate -c 'import pytest, numpy, scipy, h5py, PIL, hypothesis' 2>/dev/null],
           [PYTHON=$candidate python_summary=$candidate; break])

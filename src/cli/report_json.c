@@ -30,10 +30,10 @@ static json_t *describe_step(const Plan *plan, int index, Arena *arena)
 {
     const PlannedStep *step = &plan->steps[index];
     const Outcome *outcome = &step->outcome;
-    int64_t lengths[MAX_DIMENSIONS];
+    Axes axes = array_axes(&step->info);
     json_t *shape = json_array(), *outputs = json_array();
-    for (int i = 0; i < array_dimensions(&step->info, lengths); i++)
-        json_array_append_new(shape, json_integer(lengths[i]));
+    for (int i = 0; i < axes.count; i++)
+        json_array_append_new(shape, json_integer(axes.list[i].length));
     const Entry *entry = section_entry(step->section, "output");
     for (int i = 0; entry && i < entry->item_count; i++)
         json_array_append_new(outputs, printable(entry->items[i], arena));

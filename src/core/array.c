@@ -1,7 +1,5 @@
 #include "core/array.h"
 
-#include <inttypes.h>
-
 static const char *const TYPE_NAMES[] = {
     [TYPE_UINT8] = "uint8", [TYPE_UINT16] = "uint16",   [TYPE_INT16] = "int16",
     [TYPE_INT32] = "int32", [TYPE_FLOAT32] = "float32", [TYPE_FLOAT64] = "float64",
@@ -62,19 +60,6 @@ int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS])
     return count;
 }
 
-int array_dimensions(const ArrayInfo *info, int64_t lengths[MAX_DIMENSIONS])
-{
-    const int64_t all[] = {[AXIS_FRAMES] = info->frames,
-                           [AXIS_ROWS] = info->rows,
-                           [AXIS_COLUMNS] = info->columns,
-                           [AXIS_CHANNELS] = info->channels};
-    Axis axes[MAX_DIMENSIONS];
-    int count = layout_axes(info->layout, axes);
-    for (int i = 0; i < count; i++)
-        lengths[i] = all[axes[i]];
-    return count;
-}
-
 bool array_is_too_large(const ArrayInfo *info)
 {
     double elements = fmax((double)info->frames, 1) * fmax((double)info->rows, 1) * fmax((double)info->columns, 1);
@@ -104,32 +89,4 @@ int64_t array_pixel_bytes(const ArrayInfo *info)
 int64_t array_bytes(const ArrayInfo *info)
 {
     return rect_pixels(array_rect(info)) * array_pixel_bytes(info);
-}
-
-static Label join(const int64_t *numbers, int count, const char *before, const char *between, const char *after)
-{
-    Label label = {""};
-    text_append(label.text, sizeof label.text, "%s", before);
-    for (int i = 0; i < count; i++)
-        text_append(label.text, sizeof label.text, "%s%" PRId64, i ? between : "", numbers[i]);
-    text_append(label.text, sizeof label.text, "%s", after);
-    return label;
-}
-
-Label array_shape_label(const ArrayInfo *info)
-{
-    int64_t lengths[MAX_DIMENSIONS];
-    int count = array_dimensions(info, lengths);
-    return join(lengths, count, count ? "" : "scalar", " x ", "");
-}
-
-Label array_index_label(const ArrayInfo *info, int64_t index)
-{
-    int64_t lengths[MAX_DIMENSIONS], at[MAX_DIMENSIONS];
-    int count = array_dimensions(info, lengths);
-    for (int i = count - 1; i >= 0; i--) {
-        at[i] = index % lengths[i];
-        index /= lengths[i];
-    }
-    return join(at, count, "[", ", ", "]");
 }

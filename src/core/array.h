@@ -24,21 +24,25 @@ typedef enum Layout {
     LAYOUT_COUNT
 } Layout;
 
-/* The PNG that an array descends from. */
-typedef struct PngOrigin {
+/* The PNG or JPEG that an array descends from. */
+typedef struct PictureOrigin {
     Type type;
     bool colour;
-    const unsigned char *chunks; /* its colour-space chunks, complete with lengths and checksums */
+    const unsigned char *chunks; /* a PNG's colour-space chunks, complete with lengths and checksums */
     size_t chunk_bytes;
-} PngOrigin;
+    const unsigned char *profile; /* a JPEG's colour profile */
+    size_t profile_bytes;
+    int orientation; /* in which its EXIF data says that it is to be shown, or 0 */
+} PictureOrigin;
 
 typedef struct ArrayInfo {
     Type type;
     Layout layout;
     int64_t frames, rows, columns;
     int channels;
-    bool alpha;           /* the last channel is opacity */
-    const PngOrigin *png; /* or NULL */
+    bool alpha;                   /* the last channel is opacity */
+    const PictureOrigin *picture; /* or NULL */
+    const struct Axes *axes;      /* or NULL; read them with array_axes */
 } ArrayInfo;
 
 const char *type_name(Type type);
@@ -52,8 +56,6 @@ bool layout_has_channels(Layout layout);
 /* The layout with rows and columns, and the other axes as asked. */
 Layout layout_with(bool frames, bool channels);
 
-/* Returns the number of stored dimensions, and lists their lengths. */
-int array_dimensions(const ArrayInfo *info, int64_t lengths[MAX_DIMENSIONS]);
 bool array_is_too_large(const ArrayInfo *info);
 /* Whether it has one element. */
 bool array_is_single(const ArrayInfo *info);
@@ -61,10 +63,5 @@ bool array_same_extent(const ArrayInfo *a, const ArrayInfo *b);
 Rect array_rect(const ArrayInfo *info);
 int64_t array_pixel_bytes(const ArrayInfo *info);
 int64_t array_bytes(const ArrayInfo *info);
-
-/* "480 x 640 x 3" */
-Label array_shape_label(const ArrayInfo *info);
-/* "[12, 7, 0]" for the element with this row-major index. */
-Label array_index_label(const ArrayInfo *info, int64_t index);
 
 #endif

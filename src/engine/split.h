@@ -2,7 +2,7 @@
 #ifndef ENGINE_SPLIT_H
 #define ENGINE_SPLIT_H
 
-#include "core/array.h"
+#include "core/axes.h"
 
 /* Each rank has a band: the same rows of every frame, or some whole frames. */
 typedef struct Split {

@@ -2,7 +2,7 @@
 
 #include "config.h"
 
-#ifdef HAVE_LIBDEFLATE
+#ifdef HAVE_DEFLATE
 #include <libdeflate.h>
 #else
 #include <zlib.h>
@@ -44,7 +44,7 @@ int64_t chunk_deflate_capacity(int64_t bytes)
     return bytes + bytes / 256 + 64;
 }
 
-#ifdef HAVE_LIBDEFLATE
+#ifdef HAVE_DEFLATE
 
 int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level)
 {

@@ -2,14 +2,15 @@
 #ifndef FORMATS_SOURCE_H
 #define FORMATS_SOURCE_H
 
-#include "core/array.h"
+#include "core/axes.h"
 #include "core/view.h"
 #include "formats/name.h"
 #include "formats/source_files.h"
 
 typedef struct ReadOptions {
-    Layout layout; /* LAYOUT_IMAGE or LAYOUT_STACK settles three dimensions; anything else leaves it to the file */
-    bool raw;      /* neither unpack nor transpose */
+    Layout layout;    /* LAYOUT_IMAGE or LAYOUT_STACK settles three dimensions; anything else leaves it to the file */
+    bool raw;         /* neither unpack nor transpose */
+    bool coordinates; /* are of use, since an output can hold them */
 } ReadOptions;
 
 /* Values that probably do not mean what they say. Reading one draws the warning. */

@@ -90,7 +90,7 @@ static bool can_be_taken(const Loop *loop, const Carry *carry, const Band *sourc
     for (const Carry *earlier = loop->carries; earlier < carry; earlier++)
         if (earlier->source == source)
             return false;
-    return source->varies_in == loop && a->layout == b->layout && a->alpha == b->alpha && a->png == b->png;
+    return source->varies_in == loop && a->layout == b->layout && a->alpha == b->alpha && a->picture == b->picture;
 }
 
 /* Sets `taken` to the step of the body whose result each one takes, or NULL. */

@@ -10,7 +10,7 @@ static bool add_png(Plan *plan, Band *band, Output *output)
     const Section *section = plan_current_step(plan)->section;
     const ArrayInfo *info = &band->info;
     bool fits = info->type == TYPE_UINT8 || info->type == TYPE_UINT16;
-    if (!fits && !info->png)
+    if (!fits && !info->picture)
         return section_refuse(
             section, "output",
             "%s cannot hold [%s], which is %s; set dtype = uint8 or uint16, or draw it with op = render", output->label,
@@ -23,7 +23,7 @@ static bool add_png(Plan *plan, Band *band, Output *output)
         info->columns * info->channels > PNG_LONGEST_ROW_BYTES / 2)
         return section_refuse(section, "output", "%s cannot hold [%s], which is %s; write HDF5", output->label,
                               section->name, array_shape_label(info).text);
-    output->dataset.info.type = fits ? info->type : info->png->type;
+    output->dataset.info.type = fits ? info->type : info->picture->type;
     Task task = {.inputs = {plan_add_conversion(plan, band, output->dataset.info.type)}, .input_count = 1};
     int level = section_entry(section, "compress") ? output->dataset.level : PNG_FAST_LEVEL;
     return task_save_png(&task, &output->region, level, plan->arena) && plan_add_task(plan, &task);

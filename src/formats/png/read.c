@@ -70,18 +70,18 @@ static int read_palette(PngInput *input)
     return alpha_count ? 4 : 3;
 }
 
-static PngOrigin *read_origin(const PngInput *input, const ArrayInfo *info)
+static PictureOrigin *read_origin(const PngInput *input, const ArrayInfo *info)
 {
     png_unknown_chunkp chunks = NULL;
     int count = png_get_unknown_chunks(input->png, input->header, &chunks);
     size_t bytes = 0;
     for (int i = 0; i < count; i++)
         bytes += chunks[i].size + PNG_FRAME_BYTES;
-    PngOrigin *origin = arena_allocate(input->source->arena, sizeof *origin + bytes);
+    PictureOrigin *origin = arena_allocate(input->source->arena, sizeof *origin + bytes);
     if (!origin)
         png_error(input->png, "out of memory");
     unsigned char *out = (unsigned char *)(origin + 1);
-    *origin = (PngOrigin){.type = info->type, .colour = info->channels >= 3, .chunks = out, .chunk_bytes = bytes};
+    *origin = (PictureOrigin){.type = info->type, .colour = info->channels >= 3, .chunks = out, .chunk_bytes = bytes};
     for (int i = 0; i < count; i++) {
         if (chunks[i].size)
             memcpy(out + 8, chunks[i].data, chunks[i].size);
@@ -130,7 +130,7 @@ static void read_header(PngInput *input)
     info.channels = indexed ? read_palette(input) : png_get_channels(png, input->header);
     info.alpha = info.channels % 2 == 0;
     info.layout = layout_with(false, info.channels > 1);
-    info.png = read_origin(input, &info);
+    info.picture = read_origin(input, &info);
     source->info = info;
     source->fixed_bytes = (int64_t)input->stored_row_bytes * (input->passes > 1 ? info.rows + 2 : 3);
     source->whole_bytes = plain && input->passes == 1 ? png_whole_bytes(source, (int64_t)input->stored_row_bytes) : 0;

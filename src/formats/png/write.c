@@ -36,10 +36,10 @@ int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *r
         memcpy(out, SIGNATURE, sizeof SIGNATURE);
     int64_t at = put_chunk(out, sizeof SIGNATURE, "IHDR", header, sizeof header, "");
     /* A colour profile is not valid on a grey image, nor the other way round. */
-    if (info->png && info->png->colour == (info->channels >= 3)) {
+    if (info->picture && info->picture->colour == (info->channels >= 3)) {
         if (out)
-            memcpy(out + at, info->png->chunks, info->png->chunk_bytes);
-        at += (int64_t)info->png->chunk_bytes;
+            memcpy(out + at, info->picture->chunks, info->picture->chunk_bytes);
+        at += (int64_t)info->picture->chunk_bytes;
     }
     at = put_chunk(out, at, "tEXt", "Software", sizeof "Software", PACKAGE_STRING);
     if (record->stamp)

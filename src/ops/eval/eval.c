@@ -81,7 +81,7 @@ static bool shape_result(const StepBuilder *builder, const Setting *setting, con
                 setting->key, builder->section->name, formula->arrays[i].name, array_shape_label(info).text,
                 array_shape_label(result).text,
                 info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
-        result->png = result->png ? result->png : info->png;
+        result->picture = result->picture ? result->picture : info->picture;
     }
     return true;
 }

@@ -67,7 +67,7 @@ static bool shape_result(const Section *section, const Factor *a, const Factor *
                           .rows = a->rows,
                           .columns = b->columns,
                           .channels = 1,
-                          .png = left->png ? left->png : right->png};
+                          .picture = left->picture ? left->picture : right->picture};
     if (!stack && (a->vector || b->vector)) {
         result->layout = a->vector && b->vector ? LAYOUT_SCALAR : LAYOUT_VECTOR;
         result->rows *= result->columns;

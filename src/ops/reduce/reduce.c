@@ -62,7 +62,7 @@ static ArrayInfo shape_result(const Reduce *reduce, const ArrayInfo *input, bool
         reduce->question.kind == TALLY_EXTREME || statistic == STATISTIC_MEAN || is_quantile(&reduce->question);
     info.alpha &= among && !reduced[AXIS_CHANNELS];
     if (info.layout == LAYOUT_SCALAR || reduce->question.kind == TALLY_PLACE || statistic == STATISTIC_COUNT)
-        info.png = NULL;
+        info.picture = NULL;
     return info;
 }
 

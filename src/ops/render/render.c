@@ -248,7 +248,7 @@ static bool prepare(StepBuilder *builder)
                               "[%s] cannot draw %s: a colormap takes one channel, and gray one or three, besides alpha",
                               section->name, array_shape_label(from).text);
     painting->translucent = from->alpha || type_is_float(from->type);
-    Type stored = from->png ? from->png->type : from->type;
+    Type stored = from->picture ? from->picture->type : from->type;
     painting->opaque = type_is_float(stored) ? 1 : type_highest(stored);
     colormap_fill(render->colormap, painting->palette);
 
