@@ -169,6 +169,8 @@ void cuda_close_blas(Device *device);
 void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
 void cuda_convert(Device *device, const View *to, const View *from, uint64_t *clipped);
 void cuda_transpose(Device *device, const View *to, const View *from);
+void cuda_rearrange(Device *device, const Rearranging *work);
+void cuda_resize(Device *device, const Resizing *work);
 void cuda_compare(Device *device, const Comparison *comparison);
 void cuda_survey(Device *device, const Survey *survey);
 void cuda_profile(Device *device, const Profiling *profiling);

@@ -118,8 +118,9 @@ static void cpu_transpose(Device *device, const View *to, const View *from)
         cpu_of(device)->kernels->kernel(device, work);                                                                 \
     }
 
+FORWARD(rearrange, Rearranging)
+FORWARD(resize, Resizing)
 FORWARD(compare, Comparison)
-
 FORWARD(fold, Fold)
 FORWARD(scale, Scaling)
 FORWARD(filter, Filter)
@@ -180,6 +181,8 @@ const Backend CPU_BACKEND = {
     .generate = cpu_generate,
     .convert = cpu_convert,
     .transpose = cpu_transpose,
+    .rearrange = cpu_rearrange,
+    .resize = cpu_resize,
     .compare = cpu_compare,
     .product = cpu_product,
     .fold = cpu_fold,

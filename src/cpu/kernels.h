@@ -12,6 +12,8 @@ typedef struct CpuKernels {
     void (*generate)(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
     void (*convert)(Device *device, const View *to, const View *from, uint64_t *clipped);
     void (*transpose)(Device *device, const View *to, const View *from);
+    void (*rearrange)(Device *device, const Rearranging *work);
+    void (*resize)(Device *device, const Resizing *work);
     void (*compare)(Device *device, const Comparison *comparison);
     void (*product)(Device *device, const Product *product);
     void (*fold)(Device *device, const Fold *fold);

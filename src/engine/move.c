@@ -54,3 +54,22 @@ static void unstack(const Stage *stage, const TileWork *work)
 }
 
 const TileOp UNSTACK_TILES = {.locality = LOCALITY_ELSEWHERE, .reach = unstack_reach, .compute = unstack};
+
+void move_into_channels(Device *device, const View *to, int first_channel, const View *from)
+{
+    Rect rect = to->rect;
+    int64_t size = type_size(to->type);
+    Rearranging work = {.output = *to,
+                        .first_channel = first_channel,
+                        .channels = from->channels,
+                        .rows = rect.rows,
+                        .columns = rect.columns,
+                        .input = from->data,
+                        .channel_stride = size,
+                        .digit_count = 3,
+                        .digits = {{.length = rect.frames, .stride = from->frame_stride},
+                                   {.length = rect.rows, .stride = from->pitch},
+                                   {.length = rect.columns, .stride = from->channels * size}}};
+    work.output.rect = (Rect){.frames = rect.frames, .rows = rect.rows, .columns = rect.columns};
+    DEVICE_CALL(device, rearrange, &work);
+}

@@ -18,7 +18,9 @@
 #include "kernels/picture.h"
 #include "kernels/product.h"
 #include "kernels/quantile.h"
+#include "kernels/rearrange.h"
 #include "kernels/repair.h"
+#include "kernels/resize.h"
 #include "kernels/risk.h"
 
 /* The first marks are the ring's, and the others the transports'. */
@@ -101,6 +103,8 @@ typedef struct Backend {
     void (*convert)(Device *device, const View *to, const View *from, uint64_t *clipped);
     /* Swaps rows and columns in each frame. */
     void (*transpose)(Device *device, const View *to, const View *from);
+    void (*rearrange)(Device *device, const Rearranging *work);
+    void (*resize)(Device *device, const Resizing *work);
     void (*compare)(Device *device, const Comparison *comparison);
     void (*product)(Device *device, const Product *product);
     void (*fold)(Device *device, const Fold *fold);

@@ -117,6 +117,18 @@ static void transpose(Device *device, const View *to, const View *from)
     spoil(device, "transpose", to);
 }
 
+static void rearrange(Device *device, const Rearranging *work)
+{
+    real->rearrange(device, work);
+    spoil(device, "rearrange", &work->output);
+}
+
+static void resize(Device *device, const Resizing *work)
+{
+    real->resize(device, work);
+    spoil(device, "resize", &work->output);
+}
+
 static void convert(Device *device, const View *to, const View *from, uint64_t *clipped)
 {
     real->convert(device, to, from, clipped);
@@ -167,6 +179,8 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     faulty.reduce = reduce;
     faulty.quantile = quantile;
     faulty.transpose = transpose;
+    faulty.rearrange = rearrange;
+    faulty.resize = resize;
     faulty.convert = convert;
     faulty.generate = generate;
     if (real == &CPU_BACKEND && getenv("FAULT_TENSOR"))

@@ -16,7 +16,7 @@ enum { COMPUTE, TRANSFER, QUEUES };
     DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram) \
     DO(paint, Painting) DO(profile, Profiling) DO(check, SumCheck) DO(pick, Picking) DO(mend, Mending) \
     DO(run_strips, StripLaunch) \
-    DO(reduce, Reducing) DO(quantile, Quantiling)
+    DO(reduce, Reducing) DO(quantile, Quantiling) DO(rearrange, Rearranging) DO(resize, Resizing)
 // clang-format on
 
 typedef struct Call {

@@ -16,6 +16,8 @@
 void KERNEL(generate)(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
 void KERNEL(convert)(Device *device, const View *to, const View *from, uint64_t *clipped);
 void KERNEL(transpose)(Device *device, const View *to, const View *from);
+void KERNEL(rearrange)(Device *device, const Rearranging *work);
+void KERNEL(resize)(Device *device, const Resizing *work);
 void KERNEL(compare)(Device *device, const Comparison *comparison);
 void KERNEL(product)(Device *device, const Product *product);
 void KERNEL(fold)(Device *device, const Fold *fold);
