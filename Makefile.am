@@ -101,8 +101,8 @@ check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
 # The tests of results and of the engine, for running again on another back end or transport.
-RESULT_TESTS = alpha arrays chains checkpoints compiled compression eval every_kernel filters frames fusion guard \
-    iterations loops matmul memory png reduce render tensor traffic verify
+RESULT_TESTS = alpha arrays axes chains checkpoints compiled compression eval every_kernel filters frames fusion guard \
+    iterations loops matmul memory png reduce render resize tensor traffic verify
 
 check-results: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(RESULT_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
@@ -125,8 +125,8 @@ bench: $(bin_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
-SANITIZED_TESTS = absent_data batches checkpoints compiled compression conventions faults fusion hdf5_input job_file limits \
-    list loops netcdf png stored transports virtual
+SANITIZED_TESTS = absent_data axes batches checkpoints compiled compression conventions faults fusion hdf5_input job_file limits \
+    list loops netcdf png resize stored transports virtual
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:

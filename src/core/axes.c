@@ -86,10 +86,17 @@ void array_set_axes(ArrayInfo *info, const Axes *axes, Arena *arena)
 
 void array_drop_attributes(ArrayInfo *info, Arena *arena)
 {
+    array_set_units(info, "", arena);
+}
+
+void array_set_units(ArrayInfo *info, const char *units, Arena *arena)
+{
     Axes axes = array_axes(info);
-    if (axes.attributes.count == 0 || axes_objection(&axes))
+    if ((axes.attributes.count == 0 && !*units) || axes_objection(&axes))
         return;
     axes.attributes = (Attributes){0};
+    if (*units)
+        attributes_add(&axes.attributes, "units", numbers_of_text(units), arena);
     array_set_axes(info, &axes, arena);
 }
 

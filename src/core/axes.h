@@ -58,6 +58,8 @@ void array_set_axes(ArrayInfo *info, const Axes *axes, Arena *arena);
 const char *axes_objection(const Axes *axes);
 /* For a result whose values mean something else than its input's. */
 void array_drop_attributes(ArrayInfo *info, Arena *arena);
+/* Makes these units its only attribute. They may be empty. */
+void array_set_units(ArrayInfo *info, const char *units, Arena *arena);
 
 /* How many lie before the rows. The rows are the next, unless there are no axes at all. */
 int axes_frame_count(const Axes *axes);

@@ -121,9 +121,10 @@ static Tiling choose_for_computing(Chain *chain, Rect part, int64_t limit)
     const Stage *last = chain_last(chain)->stage;
     int64_t margin_on_device = measure_margins(chain, part);
     Strips strips = {.whole = part, .split = last->result->split};
-    strips.grid = tiling_choose_grid(part, strips.split, tile_pixels(chain, part, limit), chain->margin);
+    int64_t pixels = tile_pixels(chain, part, limit);
+    strips.grid = tiling_choose_grid(part, strips.split, pixels, chain->margin);
     if (last->op->shape_tiles)
-        last->op->shape_tiles(last, &strips.grid);
+        last->op->shape_tiles(last, pixels, &strips.grid);
     return tiling_with_edges(strips, divide_up(margin_on_device, 2));
 }
 

@@ -35,26 +35,6 @@ static void convert(const Stage *stage, const TileWork *work)
 
 const TileOp CONVERT_TILES = {.compute = convert, .formula = copy_formula};
 
-static void unstack_reach(const Stage *stage, Rect output, Rect *inputs)
-{
-    Rect rows = {
-        .frame = output.row, .column = output.column, .frames = output.rows, .rows = 1, .columns = output.columns};
-    inputs[0] = stage->inputs[0]->info.rows == 1 ? rows : rect_transposed(rows);
-}
-
-static void unstack(const Stage *stage, const TileWork *work)
-{
-    (void)stage;
-    /* Short rows are not padded, so a column of single elements is also a row. */
-    View rows = work->inputs[0];
-    rows.rect = work->output.rect;
-    rows.pitch = rows.frame_stride;
-    rows.frame_stride = rows.pitch * rows.rect.rows;
-    DEVICE_CALL(work->device, move, &work->output, &rows);
-}
-
-const TileOp UNSTACK_TILES = {.locality = LOCALITY_ELSEWHERE, .reach = unstack_reach, .compute = unstack};
-
 void move_into_channels(Device *device, const View *to, int first_channel, const View *from)
 {
     Rect rect = to->rect;

@@ -11,8 +11,6 @@ extern const TileOp CROP_TILES;
 /* The result is the input in another type. The stage `clips` if that is an integer type that lacks some value. */
 extern const TileOp CONVERT_TILES;
 bool conversion_clips(Type from, Type to);
-/* The input is a stack of single rows or single columns, and the result a matrix with a row for each. */
-extern const TileOp UNSTACK_TILES;
 
 /* Queues a copy of all channels of `from` into some of those of `to`, which has the same type and size. */
 void move_into_channels(Device *device, const View *to, int first_channel, const View *from);

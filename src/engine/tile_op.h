@@ -50,6 +50,7 @@ typedef struct TileWork {
 typedef enum Locality {
     LOCALITY_AROUND,   /* at its own place and around it, or along an axis that is broadcast */
     LOCALITY_SHIFTED,  /* at a fixed distance, as in a crop */
+    LOCALITY_REPEATED, /* anywhere in a smaller array, which is stored; the op can only begin a chain */
     LOCALITY_ELSEWHERE /* the op joins no chain */
 } Locality;
 
@@ -78,8 +79,8 @@ struct TileOp {
     void (*make_constants)(const Stage *stage, Context *context, void *constants);
     /* The same work as a formula over the stage's inputs, for the compiler, or NULL if it is not one. */
     const Formula *(*formula)(const Stage *stage);
-    /* Gives the tiles another shape, of no more pixels. */
-    void (*shape_tiles)(const Stage *stage, Grid *grid);
+    /* Gives the tiles another shape, of no more than `pixels`. */
+    void (*shape_tiles)(const Stage *stage, int64_t pixels, Grid *grid);
 };
 
 #endif

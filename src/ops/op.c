@@ -72,6 +72,45 @@ bool builder_set_result(StepBuilder *builder, const ArrayInfo *info, Type type)
     return error_ok(builder->arena->error);
 }
 
+bool builder_give_axes(const StepBuilder *builder, const char *key, ArrayInfo *info, const Axes *axes)
+{
+    const char *objection = axes_objection(axes);
+    if (objection)
+        return section_refuse(builder->section, key, "[%s] would have %s", builder->section->name, objection);
+    array_set_axes(info, axes, builder->arena);
+    return error_ok(builder->arena->error);
+}
+
+bool builder_rearrange(StepBuilder *builder, const Rearrangement *rearrangement, const ArrayInfo *result)
+{
+    const Operand *input = &builder->operands[0];
+    builder->task.stage = rearrangement_stage(rearrangement, input->info, result, builder->arena);
+    builder->task.streams = rearrangement_streams(rearrangement, input->band);
+    return builder_set_result(builder, result, input->type);
+}
+
+bool builder_rearrange_operand(const StepBuilder *builder, Operand *operand, const Rearrangement *rearrangement,
+                               const ArrayInfo *result)
+{
+    StepBuilder inner = builder_inner(builder);
+    builder_add_band(&inner, operand->band);
+    Band *band = builder_rearrange(&inner, rearrangement, result) ? inner.add_inner(&inner) : NULL;
+    if (band)
+        *operand = (Operand){band, &band->info, operand->type};
+    return band != NULL;
+}
+
+void builder_drop_orientation(const StepBuilder *builder, ArrayInfo *info)
+{
+    PictureOrigin *copy =
+        info->picture && info->picture->orientation ? arena_allocate(builder->arena, sizeof *copy) : NULL;
+    if (!copy)
+        return;
+    *copy = *info->picture;
+    copy->orientation = 0;
+    info->picture = copy;
+}
+
 void builder_warn_unused(const StepBuilder *builder, const char *key, const char *when)
 {
     if (section_entry(builder->section, key) && error_ok(builder->arena->error))

@@ -2,6 +2,7 @@
 #ifndef OPS_OP_H
 #define OPS_OP_H
 
+#include "engine/rearrange.h"
 #include "engine/task.h"
 #include "job/job.h"
 
@@ -35,7 +36,8 @@ typedef struct StepBuilder {
     bool wants_spare, wide_spare; /* the second makes it float64 */
     bool has_result;
     bool corrected;   /* release 0.1.0 got this step wrong */
-    bool unstacks;    /* the result is a stack of vectors, which the step gives as one matrix */
+    bool unstacks;    /* the result is a stack of vectors, which the step gives without their axis of length 1 */
+    Axis unstacked;   /* that axis */
     ArrayInfo result; /* before `dtype` is applied */
 } StepBuilder;
 
@@ -66,6 +68,15 @@ void *builder_set_action(StepBuilder *builder, const Action *action, size_t stat
 Type builder_work_type(StepBuilder *builder, Type natural);
 /* Sets the result to be like `info`, in `type`. Returns whether all is well. */
 bool builder_set_result(StepBuilder *builder, const ArrayInfo *info, Type type);
+/* Gives `info` these axes, or refuses the key if no array can have them. */
+bool builder_give_axes(const StepBuilder *builder, const char *key, ArrayInfo *info, const Axes *axes);
+/* Makes the task one that rearranges its one operand into `result`. */
+bool builder_rearrange(StepBuilder *builder, const Rearrangement *rearrangement, const ArrayInfo *result);
+/* Adds an inner task that does so, and puts its result in the operand's place. */
+bool builder_rearrange_operand(const StepBuilder *builder, Operand *operand, const Rearrangement *rearrangement,
+                               const ArrayInfo *result);
+/* For a result whose rows or columns are turned: a camera's note of how to show its picture no longer holds. */
+void builder_drop_orientation(const StepBuilder *builder, ArrayInfo *info);
 /* Warns if the key was given although it only counts `when` something else holds. */
 void builder_warn_unused(const StepBuilder *builder, const char *key, const char *when);
 

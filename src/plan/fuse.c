@@ -100,7 +100,8 @@ static void note_reading(const Plan *plan, const Task *task, int input)
 {
     PlannedArray *array = plan_array(plan, task->inputs[input]);
     /* What is broadcast would be computed again for each repeat. */
-    bool by_tiles = can_be_in_chain(task) && !(task->stage.whole_inputs >> input & 1) &&
+    bool by_tiles = can_be_in_chain(task) && task->stage.op->locality != LOCALITY_REPEATED &&
+                    !(task->stage.whole_inputs >> input & 1) &&
                     (task->stage.op->locality == LOCALITY_SHIFTED ||
                      rect_equal(array_rect(&array->band.info), array_rect(&task->result->info)));
     array->read_in = by_tiles && (array->read_in == UNREAD || array->read_in == task->runs_in) ? task->runs_in : STORED;

@@ -69,10 +69,24 @@ bool loop_begin(Plan *plan, const Section *header)
     return error_ok(plan->arena->error);
 }
 
+static bool same_frame_axes(const ArrayInfo *a, const ArrayInfo *b)
+{
+    const Axes first = array_axes(a), second = array_axes(b);
+    int count = axes_frame_count(&first);
+    if (count != axes_frame_count(&second))
+        return count <= 1 && axes_frame_count(&second) <= 1;
+    for (int i = 0; i < count; i++) {
+        const char *name = first.list[i].name, *other = second.list[i].name;
+        if (first.list[i].length != second.list[i].length || (count > 1 && name && other && strcmp(name, other) != 0))
+            return false;
+    }
+    return true;
+}
+
 static bool check_source(const Section *header, const CarriedNames *names, const ArrayInfo *state,
                          const ArrayInfo *source)
 {
-    if (!array_same_extent(state, source))
+    if (!array_same_extent(state, source) || !same_frame_axes(state, source))
         return section_refuse(header, "carry", "[%s] cannot carry %s (%s) into %s (%s), which keeps its shape",
                               header->name, names->source, array_shape_label(source).text, names->state,
                               array_shape_label(state).text);
@@ -104,6 +118,9 @@ static bool add_sources(Plan *plan, Loop *loop, const Section *header, PlannedSt
         if (!step || !check_source(header, &names[i], &carry->state->info, &step->result->info))
             return false;
         step_note_read(plan, step);
+        /* The body is planned, and later steps find the source's values in the state. */
+        if (step->result->info.layout == carry->state->info.layout)
+            carry->state->info.axes = step->result->info.axes;
         carry->source = step->result;
         if (!can_be_taken(loop, carry, step->result))
             carry->source = plan_add_tile_task(plan, (Task){.stage.op = &COPY_TILES, .varies = true}, step->result,

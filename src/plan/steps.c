@@ -1,6 +1,6 @@
 #include "plan/steps.h"
 
-#include "engine/move.h"
+#include "engine/rearrange.h"
 #include "job/ini.h"
 #include "plan/inputs.h"
 #include "plan/saves.h"
@@ -145,14 +145,14 @@ static Band *add_operand(Plan *plan, const StepBuilder *builder, int index)
     return plan_add_conversion(plan, band, operand->type);
 }
 
-static Band *add_unstacking(Plan *plan, Band *from)
+static Band *add_unstacking(Plan *plan, Band *from, Axis dropped)
 {
     ArrayInfo info = from->info;
-    info.layout = LAYOUT_MATRIX;
-    info.columns *= info.rows;
-    info.rows = info.frames;
-    info.frames = 1;
-    return plan_add_tile_task(plan, (Task){.stage.op = &UNSTACK_TILES}, from,
+    Axes axes = array_axes(&info);
+    Rearrangement same = rearrangement_of(&axes);
+    axes_remove(&axes, axes.count - (dropped == AXIS_ROWS ? 2 : 1));
+    array_set_axes(&info, &axes, plan->arena);
+    return plan_add_tile_task(plan, (Task){.stage = rearrangement_stage(&same, &from->info, &info, plan->arena)}, from,
                               plan_add_array(plan, &info, STORE_DEVICE));
 }
 
@@ -205,7 +205,8 @@ bool step_add_own_task(Plan *plan, StepBuilder *builder)
         return false;
     if (!builder->has_result)
         return true;
-    Band *made = builder->unstacks ? add_unstacking(plan, builder->task.result) : builder->task.result;
+    Band *made =
+        builder->unstacks ? add_unstacking(plan, builder->task.result, builder->unstacked) : builder->task.result;
     step->result = plan_add_conversion(plan, made, builder->has_dtype ? builder->dtype : builder->result.type);
     if (!step->result)
         return false;

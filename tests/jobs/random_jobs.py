@@ -105,7 +105,22 @@ class Pipeline:
     def copy(self, name):
         return {"op": "copy", "input": self.use(name)}, self.shapes[name]
 
+    def strided(self, name):
+        steps = [self.rng.choice([1, -1, 2, -3]) for _ in range(3)]
+        keys = {axis: f"::{step}" for axis, step in zip(["frames", "rows", "columns"], steps, strict=True)}
+        shape = tuple(len(range(n)[::step]) for n, step in zip(self.shapes[name], steps, strict=True))
+        return {"op": "copy", "input": self.use(name), **keys}, shape
+
+    def resized(self, name):
+        frames, *sides = self.shapes[name]
+        rows, columns = (self.rng.randint(1, n + 9) for n in sides)
+        keys = {"size": f"{rows}x{columns}", "interpolation": self.rng.choice(["area", "linear", "nearest"])}
+        return {"op": "resize", "input": self.use(name), **keys}, (frames, rows, columns)
+
     def apart(self, name):
+        return self.rng.choice([self.turned, self.strided, self.resized])(name)
+
+    def turned(self, name):
         frames, rows, columns = self.shapes[name]
         return {"op": "transpose", "input": self.use(name)}, (frames, columns, rows)
 

@@ -113,6 +113,35 @@ def test_elementwise(gpubatch, ranks):
 
 
 @pytest.mark.parametrize("ranks", RANKS)
+def test_rearranging_and_resizing(gpubatch, ranks):
+    arrays, steps, want = {}, {}, {}
+    for dtype, channels in zip(TYPES, [3, 1, 4, 2, 1, 3], strict=True):
+        array = arrays[dtype] = random_array(np.random.default_rng(0), (3, 14, 2310, channels), dtype)
+        for name, keys, wanted in [
+            ("strided", {"rows": "::2", "columns": "::-1", "channels": "::-1"}, array[:, ::2, ::-1, ::-1]),
+            ("shaped", {"columns": ":301", "shape": "-1, 43"}, array[:, :, :301].reshape(-1, 43)),
+            ("turned", {"op": "transpose", "axes": "columns, rows, frames"}, array.swapaxes(0, 2)),
+            (
+                "binned",
+                {"op": "resize", "bin": "2x3", "dtype": "float64"},
+                array.reshape(3, 7, 2, 770, 3, -1).mean((2, 4), "float64"),
+            ),
+            ("tiny", {"op": "resize", "size": "1x3"}, None),
+            ("linear", {"op": "resize", "size": "19x301", "interpolation": "linear"}, None),
+        ]:
+            steps[f"{name}_{dtype}"] = {"op": "copy", "input": f"in.h5:/{dtype}"} | keys
+            want |= {} if wanted is None else {f"{name}_{dtype}": wanted}
+    gpubatch.save(**arrays)
+    Image.fromarray(random_array(np.random.default_rng(0), (13, 9, 4), "uint8")).save(gpubatch.folder / "in.png")
+    steps["weighed"] = {"op": "resize", "input": "in.png", "size": "5x11"}
+    got = gpubatch.compute(steps, ranks=ranks)
+    for name, wanted in want.items():
+        assert_within(got[name], wanted, 1e-14 * name.startswith("binned_float"), name)
+    if (BACKEND, ranks) != ("cpu", 1):
+        assert_all_same(got, gpubatch.compute(steps, backend="cpu"))
+
+
+@pytest.mark.parametrize("ranks", RANKS)
 def test_compare(gpubatch, ranks):
     array = random_array(np.random.default_rng(0), (37, 71, 3), "float32")
     spoilt = array.copy()

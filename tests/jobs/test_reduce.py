@@ -291,9 +291,9 @@ def test_dtype_and_broadcasting(gpubatch, rng):
     [
         (
             {"over": "frames"},
-            "job.ini:5: [s] cannot reduce over frames: its input is 0 x 5 (matrix), which has rows and",
+            "job.ini:5: over in [s] names 'frames', but its input has rows, columns",
         ),
-        ({"over": "rows, colums"}, "not 'colums'"),
+        ({"over": "rows, colums"}, "did you mean 'columns'?"),
         ({"over": "rows, rows"}, "names rows twice"),
         ({"over": "rows, all"}, "not both"),
         ({"statistic": "mode"}, "mode"),

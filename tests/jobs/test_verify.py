@@ -72,6 +72,8 @@ def test_awkward_products_pass(gpubatch, method):
         ("filter", {"op": "median", "input": "in.h5", "size": 5}, 0),
         ("filter", {"op": "mean", "input": "in.h5", "iterations": 20}, -1),
         ("transpose", {"op": "transpose", "input": "in.h5"}, -1),
+        ("rearrange", {"op": "copy", "input": "in.h5", "rows": "::-1"}, 0),
+        ("resize", {"op": "resize", "input": "in.h5", "bin": 2}, -1),
         ("convert", {"op": "copy", "input": "in.h5", "dtype": "float64"}, 0),
         ("generate", {"op": "generate", "rows": 9, "columns": 9}, 0),
         ("paint", {"op": "render", "input": "in.h5", "range": "-9 9"}, -1),

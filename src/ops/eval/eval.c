@@ -5,6 +5,7 @@
 #include "engine/broadcast.h"
 #include "job/formula.h"
 #include "job/ini.h"
+#include "ops/align.h"
 #include "ops/eval/tiles.h"
 #include "ops/reduce/reduce.h"
 
@@ -67,9 +68,13 @@ static void read_edges(const StepBuilder *builder, Setting *setting)
         builder_warn_unused(builder, "fill", "to boundary = constant");
 }
 
-static bool shape_result(const StepBuilder *builder, const Setting *setting, const ParsedFormula *formula,
-                         ArrayInfo *result)
+static bool shape_result(StepBuilder *builder, const Setting *setting, const ParsedFormula *formula, ArrayInfo *result)
 {
+    const char *names[MAX_FORMULA_ARRAYS] = {0};
+    for (int i = 0; i < formula->array_count; i++)
+        names[i] = formula->arrays[i].name;
+    if (!align_operands(builder, setting->key, names))
+        return false;
     *result = (ArrayInfo){.frames = 1, .rows = 1, .columns = 1, .channels = 1};
     for (int i = 0; i < builder->operand_count; i++)
         result->layout = broadcast_layout(result->layout, builder->operands[i].info->layout);
@@ -83,7 +88,35 @@ static bool shape_result(const StepBuilder *builder, const Setting *setting, con
                 info->layout == LAYOUT_IMAGE ? "; if it is a stack, copy it with layout = stack" : "");
         result->picture = result->picture ? result->picture : info->picture;
     }
+    align_name_result(builder, result);
     return true;
+}
+
+/* Whether its value has the units of its operands, given that they have the same. */
+static bool keeps_units(const Instruction *instruction)
+{
+    Operation operation = instruction->operation;
+    bool unary = operation == OPERATION_COPY || operation == OPERATION_NEGATE || operation == OPERATION_ABS;
+    bool keeps = unary || operation == OPERATION_ADD || operation == OPERATION_SUBTRACT || operation == OPERATION_MIN ||
+                 operation == OPERATION_MAX;
+    for (const Term *term = instruction->terms; term < instruction->terms + (unary ? 1 : 2); term++)
+        keeps &= term->kind == TERM_ARRAY || term->kind == TERM_SLOT || term->kind == TERM_NEIGHBOUR;
+    return keeps;
+}
+
+static void pass_units(const StepBuilder *builder, const ParsedFormula *formula, ArrayInfo *result)
+{
+    const char *units = "";
+    for (int i = 0; i < builder->operand_count; i++) {
+        const char *own = attributes_text(array_axes(builder->operands[i].info).attributes, "units");
+        if (!*own || (i > 0 && strcmp(own, units) != 0))
+            return;
+        units = own;
+    }
+    for (int n = 0; n < formula->instruction_count; n++)
+        if (!keeps_units(&formula->instructions[n]))
+            return;
+    array_set_units(result, units, builder->arena);
 }
 
 /* What is wrong with giving the array so many offsets, or NULL. */
@@ -207,6 +240,7 @@ static bool prepare_formula(StepBuilder *builder, Setting *setting, const Parsed
     if (!shape_result(builder, setting, formula, &result))
         return false;
     result.alpha = eval->alpha_from >= 0;
+    pass_units(builder, formula, &result);
     return builder_set_result(builder, &result, setting->type) && take_instructions(builder, setting, formula);
 }
 

@@ -83,7 +83,10 @@ FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind)
         builder->task.outcome->iterations = 1;
     else if (!filter_iterate(builder, step))
         return NULL;
-    return builder_set_result(builder, input->info, input->type) ? step : NULL;
+    ArrayInfo result = *input->info;
+    if (as_float)
+        array_drop_attributes(&result, builder->arena);
+    return builder_set_result(builder, &result, input->type) ? step : NULL;
 }
 
 bool filter_set_window(const StepBuilder *builder, Filter *filter, const char *key, int64_t rows, int64_t columns)

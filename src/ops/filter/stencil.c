@@ -1,4 +1,5 @@
 #include "job/weights.h"
+#include "ops/align.h"
 #include "ops/filter/filter.h"
 
 /* Returns the array's place among the operands, or 0. One that needs float64 makes the step work in it. */
@@ -46,13 +47,17 @@ static bool read_source(StepBuilder *builder, FilterStep *step)
     if (!step->source_input)
         return false;
     Operand *source = &builder->operands[step->source_input];
+    if (!align_operand_to(builder, "source", source, &builder->result))
+        return false;
     ArrayInfo each = *source->info;
     each.frames = each.frames == 1 ? builder->result.frames : each.frames;
     source->type = builder->result.type;
-    return array_same_extent(&each, &builder->result) ||
-           section_refuse(section, "source", "source in [%s] is %s, and must be like the input (%s) or one frame of it",
-                          section->name, array_shape_label(source->info).text,
-                          array_shape_label(&builder->result).text);
+    if (!array_same_extent(&each, &builder->result))
+        return section_refuse(section, "source",
+                              "source in [%s] is %s, and must be like the input (%s) or one frame of it", section->name,
+                              array_shape_label(source->info).text, array_shape_label(&builder->result).text);
+    align_check_coordinates(builder, &builder->result, source->info);
+    return true;
 }
 
 static bool prepare(StepBuilder *builder)

@@ -2,7 +2,7 @@
 #include "ops/matmul/matmul.h"
 
 #include "engine/broadcast.h"
-#include "ops/op.h"
+#include "ops/align.h"
 
 #include <inttypes.h>
 
@@ -76,6 +76,29 @@ static bool shape_result(const Section *section, const Factor *a, const Factor *
     return true;
 }
 
+static Dimension outer_dimension(const Factor *factor, bool left)
+{
+    Axes axes = array_axes(factor->operand->info);
+    return factor->vector ? (Dimension){.length = 1}
+                          : axes.list[axes_frame_count(&axes) + (left == factor->transposed)];
+}
+
+static void name_result(const StepBuilder *builder, const Factor *a, const Factor *b, ArrayInfo *result)
+{
+    Axes axes = align_frame_axes(builder, result);
+    const Dimension outer[] = {outer_dimension(a, true), outer_dimension(b, false)};
+    for (int i = 0; i < COUNT_OF(outer); i++) {
+        if ((i ? b : a)->vector && !layout_has_columns(result->layout))
+            continue;
+        /* No array has a dimension twice, as a.T @ a would. */
+        bool twice = axes_place_of(&axes, outer[i].id) >= 0 || (outer[i].name && axes_find(&axes, outer[i].name) >= 0);
+        axes_insert(&axes, axes.count, twice ? (Dimension){.length = outer[i].length} : outer[i]);
+    }
+    align_adopt(builder, &axes);
+    if (!axes_objection(&axes))
+        array_set_axes(result, &axes, builder->arena);
+}
+
 static bool read_addend(StepBuilder *builder, Matmul *matmul, const ArrayInfo *result)
 {
     const Section *section = builder->section;
@@ -89,11 +112,14 @@ static bool read_addend(StepBuilder *builder, Matmul *matmul, const ArrayInfo *r
                               "[%s] multiplies a stack and a vector, which takes no c; add it in a later step",
                               section->name);
     matmul->beta = section_number(section, "beta");
-    const Operand *c = builder_operand(builder, "c");
-    if (c && !broadcast_fits(c->info, result))
+    Operand *c = builder_operand(builder, "c");
+    if (!c || !align_operand_to(builder, "c", c, result))
+        return false;
+    if (!broadcast_fits(c->info, result))
         return section_refuse(section, "c", "c in [%s] is %s, which does not broadcast to the product's %s",
                               section->name, array_shape_label(c->info).text, array_shape_label(result).text);
-    return c != NULL;
+    align_check_coordinates(builder, result, c->info);
+    return true;
 }
 
 static const char *const METHODS[] = {
@@ -107,8 +133,11 @@ static bool prepare(StepBuilder *builder)
     Factor a = read_factor(builder, "a", "transpose_a", true), b = read_factor(builder, "b", "transpose_b", false);
     Matmul *matmul = builder_set_action(builder, &MATMUL_ACTION, sizeof *matmul);
     ArrayInfo result = {0};
-    if (!a.operand || !b.operand || !error_ok(builder->arena->error) || !shape_result(section, &a, &b, &result))
+    if (!a.operand || !b.operand || !error_ok(builder->arena->error) ||
+        !align_operands(builder, "b", (const char *[]){"a", "b"}) || !shape_result(section, &a, &b, &result))
         return false;
+    align_check_coordinates(builder, a.operand->info, b.operand->info);
+    name_result(builder, &a, &b, &result);
     bool narrow = a.operand->type == TYPE_FLOAT32 && b.operand->type == TYPE_FLOAT32;
     Type type = a.operand->type = b.operand->type = builder_work_type(builder, narrow ? TYPE_FLOAT32 : TYPE_FLOAT64);
     *matmul = (Matmul){.frames = result.frames,
@@ -125,6 +154,7 @@ static bool prepare(StepBuilder *builder)
         matmul->transposed[INPUT_B] = false;
     }
     builder->unstacks = layout_has_frames(result.layout) && (a.vector || b.vector);
+    builder->unstacked = a.vector ? AXIS_ROWS : AXIS_COLUMNS;
     matmul->alpha = section_number(section, "alpha");
     matmul->asked = CHOICE(METHODS, section_word(section, "method"));
     builder->task.work =

@@ -1,5 +1,5 @@
 #include "engine/differ.h"
-#include "ops/op.h"
+#include "ops/align.h"
 
 #include <inttypes.h>
 
@@ -69,7 +69,7 @@ static bool prepare(StepBuilder *builder)
 {
     static const Action ACTION = {.fit = fit, .begin = begin, .end = end};
     const Section *section = builder->section;
-    const Operand *a = builder_operand(builder, "a"), *b = builder_operand(builder, "b");
+    Operand *a = builder_operand(builder, "a"), *b = builder_operand(builder, "b");
     Compare *compare = builder_set_action(builder, &ACTION, sizeof *compare);
     if (!a || !b || !compare)
         return false;
@@ -77,6 +77,9 @@ static bool prepare(StepBuilder *builder)
         return section_refuse(section, "b", "[%s] cannot compare a (%s, %s) with b (%s, %s): the shapes differ",
                               section->name, array_shape_label(a->info).text, layout_name(a->info->layout),
                               array_shape_label(b->info).text, layout_name(b->info->layout));
+    if (!align_operand_to(builder, "b", b, a->info))
+        return false;
+    align_check_coordinates(builder, a->info, b->info);
     compare->rtol = builder_tolerance(builder, "rtol");
     compare->atol = builder_tolerance(builder, "atol");
     builder->task.streams = true;

@@ -1,6 +1,7 @@
 /* The keys of `reduce`, and the shape and type of its result. */
 #include "ops/reduce/reduce.h"
 
+#include "ops/dimensions.h"
 #include "ops/reduce/state.h"
 
 static const char *const STATISTICS[] = {
@@ -10,8 +11,10 @@ static const char *const STATISTICS[] = {
     [STATISTIC_ARGMIN] = "argmin", [STATISTIC_ARGMAX] = "argmax", [STATISTIC_COUNT] = "count",
 };
 
-static const char *const AXES[] = {
-    [AXIS_FRAMES] = "frames", [AXIS_ROWS] = "rows", [AXIS_COLUMNS] = "columns", [AXIS_CHANNELS] = "channels"};
+/* The dimensions that are reduced. */
+typedef struct Over {
+    bool all, has[MAX_AXES];
+} Over;
 
 static TallyKind choose_kind(const Question *question, Type type)
 {
@@ -43,26 +46,33 @@ static Type natural_type(const Question *question, Type type)
     return whole ? TYPE_FLOAT64 : type_as_float(type);
 }
 
-static ArrayInfo shape_result(const Reduce *reduce, const ArrayInfo *input, bool all)
+static bool is_over(const Over *over, const Axes *axes, Axis axis)
 {
-    const bool *reduced = reduce->reduced;
+    Dimensions found = dimensions_of(axes, axis);
+    return over->all || (found.count > 0 && over->has[found.first]);
+}
+
+static ArrayInfo shape_result(const Question *question, const ArrayInfo *input, const Over *over, Arena *arena)
+{
     ArrayInfo info = *input;
-    info.frames = reduced[AXIS_FRAMES] ? 1 : info.frames;
-    info.rows = reduced[AXIS_ROWS] ? 1 : info.rows;
-    info.columns = reduced[AXIS_COLUMNS] ? 1 : info.columns;
-    info.channels = reduced[AXIS_CHANNELS] ? 1 : info.channels;
-    if (all || !layout_has_columns(input->layout))
-        info.layout = LAYOUT_SCALAR;
-    else
-        info.layout = layout_with(layout_has_frames(input->layout) && !reduced[AXIS_FRAMES],
-                                  layout_has_channels(input->layout) && !reduced[AXIS_CHANNELS]);
-    /* Only a value among the others is still an opacity, or a colour of the same picture. */
-    Statistic statistic = reduce->question.statistic;
-    bool among =
-        reduce->question.kind == TALLY_EXTREME || statistic == STATISTIC_MEAN || is_quantile(&reduce->question);
-    info.alpha &= among && !reduced[AXIS_CHANNELS];
-    if (info.layout == LAYOUT_SCALAR || reduce->question.kind == TALLY_PLACE || statistic == STATISTIC_COUNT)
+    Axes axes = array_axes(input);
+    bool over_channels = is_over(over, &axes, AXIS_CHANNELS);
+    for (int i = axes.count - 1, rows = axes_frame_count(&axes); i >= 0; i--) {
+        if (over->all || !layout_has_columns(input->layout) || (over->has[i] && i != rows && i != rows + 1))
+            axes_remove(&axes, i);
+        else if (over->has[i])
+            axes.list[i] = dimension_new(axes.list[i].name, 1);
+    }
+    array_set_axes(&info, &axes, arena);
+    /* Only a value among the others is still an opacity, a colour of the same picture, or the same quantity. */
+    Statistic statistic = question->statistic;
+    bool among = question->kind == TALLY_EXTREME || statistic == STATISTIC_MEAN || is_quantile(question);
+    info.alpha &= among && !over_channels;
+    if (info.layout == LAYOUT_SCALAR || question->kind == TALLY_PLACE || statistic == STATISTIC_COUNT)
         info.picture = NULL;
+    bool same_units = statistic == STATISTIC_SUM || statistic == STATISTIC_STD || statistic == STATISTIC_NORM;
+    if (!among)
+        array_set_units(&info, same_units ? attributes_text(axes.attributes, "units") : "", arena);
     return info;
 }
 
@@ -105,36 +115,29 @@ bool reduce_prepare_all(StepBuilder *builder, const char *statistic, Type type)
     const Reduce *reduce = set_action(builder, (Question){.statistic = CHOICE(STATISTICS, statistic)}, ALL);
     if (!reduce)
         return false;
-    ArrayInfo result = shape_result(reduce, builder->operands[0].info, true);
+    ArrayInfo result = shape_result(&reduce->question, builder->operands[0].info, &(Over){.all = true}, builder->arena);
     return builder_set_result(builder, &result, type);
 }
 
-static bool read_axis(const Section *section, const ArrayInfo *info, const char *name, bool *reduced)
+static bool read_over(const Section *section, const Axes *axes, Over *over)
 {
-    Axis axes[MAX_DIMENSIONS];
-    int count = layout_axes(info->layout, axes);
-    Label has = {""};
-    for (int i = 0; i < count; i++) {
-        text_append(has.text, sizeof has.text, "%s%s", i == 0 ? "" : i + 1 < count ? ", " : " and ", AXES[axes[i]]);
-        if (!text_same(name, AXES[axes[i]]))
-            continue;
-        if (reduced[axes[i]])
-            return section_refuse(section, "over", "over in [%s] names %s twice", section->name, AXES[axes[i]]);
-        return reduced[axes[i]] = true;
+    const Entry *entry = section_entry(section, "over");
+    *over = (Over){.all = !entry || text_same(entry->value, "all")};
+    for (int i = 0; !over->all && i < entry->item_count; i++) {
+        if (text_same(entry->items[i], "all"))
+            return section_refuse(section, "over", "over in [%s] is all or a list of axes, and not both",
+                                  section->name);
+        Dimensions found = dimensions_find(section, "over", axes, entry->items[i]);
+        if (found.count == 0)
+            return false;
+        for (int index = found.first; index < found.first + found.count; index++) {
+            if (over->has[index])
+                return section_refuse(section, "over", "over in [%s] names %.80s twice", section->name,
+                                      found.count > 1 ? axes_name(axes, index).text : entry->items[i]);
+            over->has[index] = true;
+        }
     }
-    if (text_same(name, "all"))
-        return section_refuse(section, "over", "over in [%s] is all or a list of axes, and not both", section->name);
-    Guess guess = {.word = name};
-    for (int i = 0; i < COUNT_OF(AXES); i++) {
-        guess_consider(&guess, AXES[i]);
-        if (text_same(name, AXES[i]))
-            return section_refuse(section, "over", "[%s] cannot reduce over %s: its input is %s (%s), which has %s",
-                                  section->name, AXES[i], array_shape_label(info).text, layout_name(info->layout),
-                                  count > 0 ? has.text : "no axes");
-    }
-    return section_refuse(section, "over",
-                          "over in [%s] takes all, or a list of frames, rows, columns and channels, not '%.80s'%s",
-                          section->name, name, guess_hint(&guess).text);
+    return true;
 }
 
 static Question read_question(const StepBuilder *builder)
@@ -163,31 +166,93 @@ static Question read_question(const StepBuilder *builder)
     return question;
 }
 
+/* The number of places in the frame axes that are reduced, or in the others. */
+static int64_t count_frames(const Axes *axes, const Over *over, bool reduced)
+{
+    int64_t count = 1;
+    for (int i = 0; i < axes_frame_count(axes); i++)
+        count *= (over->all || over->has[i]) == reduced ? axes->list[i].length : 1;
+    return count;
+}
+
+/*
+ * The kernels reduce all frames or none, so some of the frame axes become part of the rows: those that share the fate
+ * of the rows. The values of each result keep their order.
+ */
+static bool fold_frames(StepBuilder *builder, const Axes *axes, const Over *over)
+{
+    bool over_rows = is_over(over, axes, AXIS_ROWS);
+    int frames = axes_frame_count(axes), order[MAX_AXES], count = 0;
+    for (int pass = 0; pass < 2; pass++)
+        for (int i = 0; i < frames; i++)
+            if ((over->has[i] == over_rows) == pass)
+                order[count++] = i;
+    for (; count < axes->count; count++)
+        order[count] = count;
+    Rearrangement rearrangement = rearrangement_of(axes);
+    rearrangement_permute(&rearrangement, order);
+    ArrayInfo folded = *builder->operands[0].info;
+    folded.axes = NULL;
+    folded.frames = count_frames(axes, over, !over_rows);
+    folded.rows *= count_frames(axes, over, over_rows);
+    return builder_rearrange_operand(builder, &builder->operands[0], &rearrangement, &folded);
+}
+
+/* The reduction is an inner task, whose rows hold the frames that are kept. The step's own task parts them again. */
+static bool reduce_and_unfold(StepBuilder *builder, Question question, const bool *reduced, const ArrayInfo *result)
+{
+    StepBuilder inner = builder_inner(builder);
+    builder_add_band(&inner, builder->operands[0].band);
+    ArrayInfo folded = *result;
+    folded.axes = NULL;
+    folded.layout = layout_with(false, layout_has_channels(result->layout));
+    folded.rows *= folded.frames;
+    folded.frames = 1;
+    if (!set_action(&inner, question, reduced) || !builder_set_result(&inner, &folded, result->type))
+        return false;
+    builder->task.work = inner.task.work;
+    builder->operand_count = 0;
+    Axes axes = array_axes(&folded);
+    Rearrangement same = rearrangement_of(&axes);
+    return builder_add_band(builder, inner.add_inner(&inner)) && builder_rearrange(builder, &same, result);
+}
+
 static bool prepare(StepBuilder *builder)
 {
-    const Section *section = builder->section;
     const Operand *input = builder_operand(builder, "input");
     Question question = read_question(builder);
     if (!input || !error_ok(builder->arena->error))
         return false;
-    const Entry *over = section_entry(section, "over");
-    bool all = !over || text_same(over->value, "all"), reduced[MAX_DIMENSIONS] = {all, all, all, all};
-    for (int i = 0; !all && i < over->item_count; i++)
-        if (!read_axis(section, input->info, over->items[i], reduced))
-            return false;
-    const Reduce *reduce = set_action(builder, question, reduced);
-    if (!reduce)
+    const Axes axes = array_axes(input->info);
+    Over over;
+    if (!read_over(builder->section, &axes, &over))
         return false;
-    ArrayInfo result = shape_result(reduce, input->info, all);
-    Type type = natural_type(&reduce->question, input->type);
-    return builder_set_result(builder, &result, type_is_float(type) ? builder_work_type(builder, type) : type);
+    question.kind = choose_kind(&question, input->type);
+    ArrayInfo result = shape_result(&question, input->info, &over, builder->arena);
+    Type type = natural_type(&question, input->type);
+    result.type = type_is_float(type) ? builder_work_type(builder, type) : type;
+
+    bool reduced[MAX_DIMENSIONS];
+    for (int axis = AXIS_FRAMES; axis <= AXIS_CHANNELS; axis++)
+        reduced[axis] = is_over(&over, &axes, axis);
+    if (axes_frame_count(&axes) > 1 && !over.all) {
+        reduced[AXIS_FRAMES] = count_frames(&axes, &over, true) != 1;
+        if (reduced[AXIS_FRAMES] && count_frames(&axes, &over, false) != 1) {
+            if (!fold_frames(builder, &axes, &over))
+                return false;
+            if (!reduced[AXIS_ROWS])
+                return reduce_and_unfold(builder, question, reduced, &result);
+            reduced[AXIS_FRAMES] = false;
+        }
+    }
+    return set_action(builder, question, reduced) && builder_set_result(builder, &result, result.type);
 }
 
 static const Key KEYS[] = {
     KEY_INPUT,
     {"statistic", "sum mean min max std var norm median percentile argmin argmax count", NULL, "what to work out",
      true},
-    {"over", "AXIS, ...", "all", "all, or some of frames, rows, columns and channels", false},
+    {"over", "AXIS, ...", "all", "all, or some of frames, rows, columns, channels and names of dimensions", false},
     {"nan", "propagate omit", "propagate", "whether a NaN gives NaN, or is left out", false},
     {"percentile", "X", NULL, "from 0 to 100, for statistic = percentile", false},
     {"ddof", "X", "0", "std and var divide by the count less this", false},

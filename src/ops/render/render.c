@@ -230,6 +230,24 @@ static const char *const COLORMAPS[] = {
     [COLORMAP_DIVERGING] = "diverging",
 };
 
+static void name_picture(const ArrayInfo *from, ArrayInfo *picture, Arena *arena)
+{
+    Axes axes = array_axes(from);
+    if (!layout_has_columns(from->layout) || array_is_too_large(picture))
+        return;
+    int rows = axes_frame_count(&axes);
+    if (picture->rows != from->rows)
+        axes_resample(&axes, rows, (double)from->rows / (double)picture->rows, picture->rows, arena);
+    if (picture->columns != from->columns)
+        axes_resample(&axes, rows + 1, (double)from->columns / (double)picture->columns, picture->columns, arena);
+    axes.count = rows + 2;
+    axes.has_channels = layout_has_channels(picture->layout);
+    if (axes.has_channels)
+        axes_insert(&axes, axes.count, dimension_new(NULL, picture->channels));
+    axes.attributes = (Attributes){0};
+    array_set_axes(picture, &axes, arena);
+}
+
 static bool prepare(StepBuilder *builder)
 {
     static const Action ACTION = {.fit = fit, .begin = begin, .advance = advance, .end = end, .needs_row_bands = true};
@@ -261,6 +279,7 @@ static bool prepare(StepBuilder *builder)
         picture.rows = greatest(1, llround((double)from->rows * (double)size / (double)longer));
         picture.columns = greatest(1, llround((double)from->columns * (double)size / (double)longer));
     }
+    name_picture(from, &picture, builder->arena);
     memcpy(painting->rows, (int64_t[]){from->rows, picture.rows}, sizeof painting->rows);
     memcpy(painting->columns, (int64_t[]){from->columns, picture.columns}, sizeof painting->columns);
     return read_range(section, render) && builder_set_result(builder, &picture, TYPE_UINT8);

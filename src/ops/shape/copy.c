@@ -1,103 +1,143 @@
-#include "engine/move.h"
+/* copy: reading an array, and giving a part of it a shape. */
 #include "ops/op.h"
+#include "ops/shape/excerpt.h"
 
 #include <ctype.h>
 #include <stdlib.h>
 
-typedef struct Span {
-    int64_t first, count;
-    bool single; /* one index, not a range */
-} Span;
+enum { THE_REST = -1 };
 
-static bool scan_index(const char **cursor, int64_t *index)
+/* Returns how many there are, or 0 after refusing them. */
+static int read_lengths(const Section *section, int64_t lengths[MAX_AXES])
 {
-    char *end = NULL;
-    int64_t value = strtoll(*cursor, &end, 10);
-    bool found = end != *cursor;
-    if (found)
-        *index = value;
-    for (*cursor = end; isspace((unsigned char)**cursor);)
-        ++*cursor;
-    return found;
+    const char *text = section_text(section, "shape"), *cursor = text;
+    int count = 0, open = 0;
+    for (bool more = true; more;) {
+        char *end = NULL;
+        int64_t length = strtoll(cursor, &end, 10);
+        if (count == MAX_AXES)
+            return section_refuse(section, "shape", "[%s] would have more than four axes before its rows",
+                                  section->name);
+        open += length == THE_REST;
+        bool good = end != cursor && length >= THE_REST && open <= 1;
+        for (cursor = end; isspace((unsigned char)*cursor);)
+            cursor++;
+        more = *cursor == ',' || *cursor == 'x';
+        if (!good || (!more && *cursor))
+            return section_refuse(section, "shape",
+                                  "shape in [%s] must be lengths such as 36, -1, with one -1 at most, not '%.80s'",
+                                  section->name, text);
+        cursor += more;
+        lengths[count++] = length;
+    }
+    return count;
 }
 
-/* "7", "100:200", ":-1" and so on, as in Python. */
-static Span read_span(const Section *section, const char *key, int64_t length)
+static bool settle_lengths(const Section *section, const Axes *axes, int64_t *lengths, int count)
 {
-    const char *text = section_text(section, key), *cursor = text;
-    if (!text)
-        return (Span){0, length, false};
-    int64_t first = 0, end = length;
-    bool single = scan_index(&cursor, &first) && !*cursor, range = *cursor == ':';
-    if (range) {
-        cursor++;
-        scan_index(&cursor, &end);
+    double elements = 1, given = 1;
+    for (int i = 0; i < axes->count; i++)
+        elements *= (double)axes->list[i].length;
+    int64_t *rest = NULL;
+    for (int i = 0; i < count; i++) {
+        if (lengths[i] == THE_REST)
+            rest = &lengths[i];
+        else
+            given *= (double)lengths[i];
     }
-    if (*cursor || !(single || range)) {
-        section_refuse(section, key, "%s in [%s] must be an index or a range such as 100:200, not '%.80s'", key,
-                       section->name, text);
-        return (Span){0};
-    }
-    first += first < 0 ? length : 0;
-    end += end < 0 ? length : 0;
-    Span span = single ? (Span){first, first >= 0 && first < length, true}
-                       : (Span){clamp(first, 0, length), clamp(end, 0, length) - clamp(first, 0, length), false};
-    if (span.count <= 0)
-        section_refuse(section, key, "%s = %.80s in [%s] selects nothing: the input has %lld", key, text, section->name,
-                       (long long)length);
-    return span;
+    if (rest ? given == 0 || fmod(elements, given) != 0 : given != elements)
+        return section_refuse(section, "shape", "shape = %.80s in [%s] does not fit the %.0f elements that it is given",
+                              section_text(section, "shape"), section->name, elements);
+    if (rest)
+        *rest = (int64_t)(elements / given);
+    return true;
+}
+
+/* A dimension is the same as before if it is as long, and those before it have as many places together. */
+static Dimension find_kept(const Axes *before, double outer, int64_t length, int *next)
+{
+    double passed = 1;
+    for (int i = 0; i < before->count; passed *= (double)before->list[i++].length)
+        if (i >= *next && passed == outer && before->list[i].length == length) {
+            *next = i + 1;
+            return before->list[i];
+        }
+    return dimension_new(NULL, length);
+}
+
+static bool reshape(const Section *section, Excerpt *excerpt)
+{
+    const Axes before = excerpt->axes;
+    Axes *axes = &excerpt->axes;
+    int64_t lengths[MAX_AXES];
+    int count = read_lengths(section, lengths), next = 0;
+    if (count == 0 || !settle_lengths(section, &before, lengths, count))
+        return false;
+    double outer = 1;
+    for (int i = 0; i < count; outer *= (double)lengths[i++])
+        axes->list[i] = find_kept(&before, outer, lengths[i], &next);
+    axes->count = count;
+    bool same_channels = before.has_channels && lengths[count - 1] == before.list[before.count - 1].length;
+    axes->has_channels =
+        section_entry(section, "layout") ? section_is(section, "layout", "image") : same_channels && count >= 3;
+    excerpt->alpha &= same_channels;
+    return true;
+}
+
+/* Without a new shape, the key can only have told the reader. */
+static bool check_layout(const StepBuilder *builder, const Operand *input)
+{
+    const Section *section = builder->section;
+    Axes axes = array_axes(input->info);
+    if (axes.count < 3)
+        builder_warn_unused(builder, "layout", "to an input of three dimensions or more, and to shape");
+    else if (section_entry(section, "layout") && section_is(section, "layout", "image") != axes.has_channels)
+        return section_refuse(section, "layout",
+                              "layout in [%s] settles how a file or a new shape is read, and this input is already %s",
+                              section->name, axes.has_channels ? "an image" : "a stack");
+    return true;
 }
 
 static bool prepare(StepBuilder *builder)
 {
     const Section *section = builder->section;
     ReadOptions options = {.raw = section_flag(section, "raw")};
-    if (section_entry(section, "layout"))
+    bool reshapes = section_entry(section, "shape") != NULL;
+    if (section_entry(section, "layout") && !reshapes)
         options.layout = section_is(section, "layout", "image") ? LAYOUT_IMAGE : LAYOUT_STACK;
-    Operand *input = builder_add_operand(builder, "input", section_text(section, "input"), options);
-    if (!input)
+    const Operand *input = builder_add_operand(builder, "input", section_text(section, "input"), options);
+    if (!input || (!reshapes && !check_layout(builder, input)))
         return false;
-    ArrayInfo info = *input->info;
-    if (info.layout != LAYOUT_IMAGE && info.layout != LAYOUT_STACK)
-        builder_warn_unused(builder, "layout", "to an input of three dimensions");
-    else if (section_entry(section, "layout") && options.layout != info.layout)
-        return section_refuse(section, "layout",
-                              "layout in [%s] settles how an HDF5 dataset is read, and this input is already %s",
-                              section->name, info.layout == LAYOUT_IMAGE ? "an image" : "a stack");
     if (!input->band->source)
         builder_warn_unused(builder, "raw", "to an input in a file");
 
-    Span frames = read_span(section, "frames", info.frames), rows = read_span(section, "rows", info.rows);
-    Span columns = read_span(section, "columns", info.columns);
-    info.frames = frames.count;
-    info.rows = rows.count;
-    info.columns = columns.count;
-    if (frames.single && layout_has_frames(info.layout))
-        info.layout = layout_with(false, layout_has_channels(info.layout));
-    bool crops = !array_same_extent(&info, input->info);
-    Rect *part = builder_set_tile_op(builder, crops ? &CROP_TILES : &COPY_TILES, sizeof *part);
-    if (!part)
+    Excerpt excerpt;
+    ArrayInfo info = *input->info;
+    if (!excerpt_read(&excerpt, section, &info) || (reshapes && !reshape(section, &excerpt)) ||
+        !builder_give_axes(builder, reshapes ? "shape" : NULL, &info, &excerpt.axes))
         return false;
-    *part = array_rect(&info);
-    part->frame = frames.first;
-    part->row = rows.first;
-    part->column = columns.first;
-    return builder_set_result(builder, &info, info.type);
+    info.alpha = excerpt.alpha && excerpt.axes.has_channels;
+    if (excerpt.turns)
+        builder_drop_orientation(builder, &info);
+    return builder_rearrange(builder, &excerpt.rearrangement, &info);
 }
 
 static const Key KEYS[] = {
     KEY_INPUT,
-    {"frames", "A:B", NULL, "a range as in Python, or one index to take that frame out of the stack", false},
-    {"rows", "A:B", NULL, "a range as in Python", false},
-    {"columns", "A:B", NULL, "a range as in Python", false},
-    {"layout", "image stack", NULL, "how to read a dataset of three dimensions", false},
+    {"frames", "A:B:STEP", NULL, "a range as in Python, or one index to take that frame out of the stack", false},
+    {"rows", "A:B:STEP", NULL, "a range as in Python", false},
+    {"columns", "A:B:STEP", NULL, "a range as in Python", false},
+    {"channels", "A:B:STEP", NULL, "a range as in Python, or one index to take that channel as grey", false},
+    {"select", "NAME=A:B, ...", NULL, "ranges or indices by name, or without names from the first dimension on", false},
+    {"shape", "N, ...", NULL, "new lengths, as in NumPy's reshape; one may be -1", false},
+    {"layout", "image stack", NULL, "whether the last dimension of the file, or of shape, is channels", false},
     {"raw", FORM_FLAG, "no", "read values as stored: not unpacked, not transposed", false},
     {0},
 };
 
 const Op OP_COPY = {
     .syntax = {"copy", KEYS, NULL},
-    .summary = "an array or a part of it, in another file or type",
+    .summary = "an array or a part of it, in another file, type or shape",
     .example = "[ramp]\nop = generate\nrows = 64\ncolumns = 256\npattern = column\n\n"
                "[top]\nop = copy\ninput = ramp\nrows = 0:32\ndtype = uint8\noutput = top.png\n",
     .prepare = prepare,
