@@ -143,6 +143,16 @@ def test_ways_of_giving_weights(gpubatch):
         assert_same_bits(result, reference.stencil(image, weights / 8).astype("float32"), name)
 
 
+def test_means_whose_sums_nearly_fill_32_bits(gpubatch):
+    bright = 65535 - np.random.default_rng(9).integers(0, 2, (40, 50), "uint16")
+    gpubatch.save(a=bright)
+    cases = {f"{way}{side}": (side, way) for side in (181, 183) for way in ("nearest", "down")}
+    steps = {name: {"op": "mean", "input": "in.h5", "size": side, "round": way} for name, (side, way) in cases.items()}
+    got = gpubatch.compute(steps)
+    for name, (side, way) in cases.items():
+        assert_same_bits(got[name], reference.mean(bright, (side, side), "reflect", 0, way), name)
+
+
 def test_zero_weights_hide_nan(gpubatch):
     array = np.ones((5, 5), "float32")
     array[2, 2] = np.nan

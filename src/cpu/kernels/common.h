@@ -55,9 +55,9 @@ static inline int threads_for(const Device *device, const View *view)
 }
 
 /* The type of the lanes that a kernel computes in. */
-typedef enum LaneType { LANE_FLOAT, LANE_DOUBLE, LANE_INT64 } LaneType;
+typedef enum LaneType { LANE_FLOAT, LANE_DOUBLE, LANE_INT32, LANE_INT64 } LaneType;
 
-/* Convert runs of elements. Storing rounds and saturates, and returns how many were clipped. */
+/* Convert runs of elements. Storing rounds and saturates, and returns how many were clipped; it takes no LANE_INT32. */
 void KERNEL(load_lanes)(void *lanes, LaneType lane, const void *row, Type type, int64_t count);
 int64_t KERNEL(store_lanes)(void *row, Type type, const void *lanes, LaneType lane, int64_t count);
 

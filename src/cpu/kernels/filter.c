@@ -37,7 +37,10 @@ static PatchKernel choose_kernel(const Filter *filter)
     if (filter->kind == FILTER_MEDIAN)
         return KERNEL(choose_median)(filter);
     bool box = filter_is_box(filter) && !(filter->kind == FILTER_MEAN && filter_is_3x3(filter));
-    return box ? KERNEL(choose_box)(filter) : KERNEL(choose_weighted)(filter);
+    if (!box)
+        return KERNEL(choose_weighted)(filter);
+    PatchKernel small = KERNEL(choose_small_mean)(filter);
+    return small.run ? small : KERNEL(choose_box)(filter);
 }
 
 void KERNEL(filter)(Device *device, const Filter *filter)

@@ -24,7 +24,7 @@ static inline LaneType float_lane(const Filter *filter)
 
 static inline int64_t lane_size(LaneType lane)
 {
-    return lane == LANE_FLOAT ? 4 : 8;
+    return lane == LANE_FLOAT || lane == LANE_INT32 ? 4 : 8;
 }
 
 /* The lanes in a row of a patch this wide with a margin on both sides, rounded up to whole cache lines. */
@@ -52,6 +52,8 @@ typedef struct PatchKernel {
 
 PatchKernel KERNEL(choose_weighted)(const Filter *filter);
 PatchKernel KERNEL(choose_box)(const Filter *filter);
+/* It has no `run` unless the filter suits it. */
+PatchKernel KERNEL(choose_small_mean)(const Filter *filter);
 PatchKernel KERNEL(choose_median)(const Filter *filter);
 
 #endif

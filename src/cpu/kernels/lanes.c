@@ -19,6 +19,8 @@
             LOAD_AS(float, Element);                                                                                   \
         else if (lane == LANE_DOUBLE)                                                                                  \
             LOAD_AS(double, Element);                                                                                  \
+        else if (lane == LANE_INT32)                                                                                   \
+            LOAD_AS(int32_t, Element);                                                                                 \
         else                                                                                                           \
             LOAD_AS(int64_t, Element);                                                                                 \
         break;
