@@ -150,7 +150,8 @@ fuzz_parsers = src/core/arena.c src/core/error.c src/core/text.c src/formats/fil
 fuzz: $(fuzz_targets:tests/fuzz/%.c=fuzz-%)
 
 fuzz-png_whole: fuzz_more = $(addprefix $(srcdir)/src/,core/array.c core/axes.c core/rect.c core/view.c formats/chunk_codec.c \
-    formats/png/read.c formats/png/whole.c) -I. $(PNG_CFLAGS) $(DEFLATE_CFLAGS) $(PNG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS)
+    formats/png/read.c formats/png/whole.c) -I. $(PNG_CFLAGS) $(DEFLATE_CFLAGS) $(ISAL_CFLAGS) \
+    $(PNG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS) $(ISAL_LIBS)
 
 fuzz-%:
 	@rm -rf fuzzers/$*.found && $(MKDIR_P) fuzzers/$*.found

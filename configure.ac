@@ -36,7 +36,7 @@ GPUBATCH_OPTIONAL([DEFLATE], [libdeflate], [libdeflate], [libdeflate-dev], [make
 GPUBATCH_OPTIONAL([TIFF], [libtiff], [libtiff-4 >= 4.1 expat], [libtiff-dev libexpat1-dev], [reads TIFF])
 GPUBATCH_OPTIONAL([CFITSIO], [cfitsio], [cfitsio], [libcfitsio-dev], [reads FITS])
 GPUBATCH_OPTIONAL([JPEG], [libjpeg], [libjpeg >= 2.0], [libjpeg-dev], [reads and writes JPEG])
-GPUBATCH_OPTIONAL([ISAL], [isal], [libisal], [libisal-dev], [makes writing PNG faster])
+GPUBATCH_OPTIONAL([ISAL], [isal], [libisal], [libisal-dev], [makes reading noisy PNG faster])
 GPUBATCH_CUDA
 GPUBATCH_TEST_TOOLS
 

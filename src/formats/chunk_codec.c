@@ -2,6 +2,10 @@
 
 #include "config.h"
 
+#include <stdlib.h>
+#ifdef HAVE_ISAL
+#include <isa-l/igzip_lib.h>
+#endif
 #ifdef HAVE_DEFLATE
 #include <libdeflate.h>
 #else
@@ -69,6 +73,11 @@ uint32_t chunk_checksum(const void *data, int64_t bytes)
     return libdeflate_crc32(0, data, bytes);
 }
 
+uint32_t chunk_adler(const void *data, int64_t bytes)
+{
+    return libdeflate_adler32(1, data, bytes);
+}
+
 #else
 
 int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level)
@@ -88,4 +97,30 @@ uint32_t chunk_checksum(const void *data, int64_t bytes)
     return (uint32_t)crc32_z(0, data, bytes);
 }
 
+uint32_t chunk_adler(const void *data, int64_t bytes)
+{
+    return (uint32_t)adler32_z(1, data, bytes);
+}
+
 #endif
+
+bool chunk_inflate_literals(char *to, int64_t bytes, const char *from, int64_t stored_bytes)
+{
+#ifdef HAVE_ISAL
+    /* ISA-L decodes up to three short codes at once. It counts in 32 bits. */
+    struct inflate_state *state = greatest(bytes, stored_bytes) <= INT32_MAX ? malloc(sizeof *state) : NULL;
+    if (state) {
+        isal_inflate_init(state);
+        state->crc_flag = ISAL_ZLIB;
+        state->next_in = (uint8_t *)from;
+        state->avail_in = (uint32_t)stored_bytes;
+        state->next_out = (uint8_t *)to;
+        state->avail_out = (uint32_t)bytes;
+        bool good = isal_inflate_stateless(state) == ISAL_DECOMP_OK && state->block_state == ISAL_BLOCK_FINISH &&
+                    state->avail_out == 0;
+        free(state);
+        return good;
+    }
+#endif
+    return chunk_inflate(to, bytes, from, stored_bytes);
+}

@@ -16,7 +16,11 @@ int64_t chunk_deflate_capacity(int64_t bytes);
 int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level);
 /* Whether the stream was whole, with the right checksum, and held exactly `bytes`. */
 bool chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_bytes);
+/* The same, but quicker if the stream is mostly literals, and slower if not. */
+bool chunk_inflate_literals(char *to, int64_t bytes, const char *from, int64_t stored_bytes);
 /* CRC-32. */
 uint32_t chunk_checksum(const void *data, int64_t bytes);
+/* Adler-32. */
+uint32_t chunk_adler(const void *data, int64_t bytes);
 
 #endif

@@ -46,7 +46,7 @@ def command_seconds(bench, job, *flags, ranks=1):
     return median_seconds(timed, enough=2)
 
 
-def script_result(bench, seconds, peer, name):
+def script_result(bench, seconds, peer, name, no_larger=False):
     """Runs a function of scripts.py, which prints its time after the imports. Of two quick runs the faster counts."""
     runs = []
     while len(runs) < 2 and sum(whole for whole, _ in runs) < 5:
@@ -60,9 +60,9 @@ def script_result(bench, seconds, peer, name):
             path.unlink()
     whole, working = min(runs)
     ours = sum(path.stat().st_size for path in bench.folder.glob("out.*"))
-    return Result(
-        seconds, peer, whole, f"{1e3 * working:.0f} ms after imports; our output is {ours / size:.3f} of its size"
-    )
+    note = f"{1e3 * working:.0f} ms after imports; our output is {ours / size:.3f} of its size"
+    assert ours <= size or not no_larger, note
+    return Result(seconds, peer, whole, note)
 
 
 def save_inputs(bench):
@@ -128,7 +128,7 @@ def blur_many_pngs(bench):
     for i in range(0, PNGS, 37):
         wanted = cv2.blur(cv2.imread(str(folder / f"{i:04}.png")), (15, 15), borderType=cv2.BORDER_REFLECT)
         assert_same_bits(cv2.imread(str(bench.folder / f"out.{i:04}.png")), wanted)
-    result = script_result(bench, seconds, "OpenCV pool", "blur_many")
+    result = script_result(bench, seconds, "OpenCV pool", "blur_many", no_larger=True)
     shutil.rmtree(folder)
     return result
 
@@ -203,6 +203,6 @@ def cases():
         yield Case(f"gpu job {op}, memory within 256M", 0.8, memory(op, *BUDGETS))
     yield Case("gpu job mean 15 on a PNG", 2, blur_png)
     for backend in ("gpu", "cpu"):
-        yield Case(f"{backend} batch of {PNGS} PNGs, mean 15", 1, blur_many_pngs)
+        yield Case(f"{backend} batch of {PNGS} PNGs, mean 15", 2.5, blur_many_pngs)
     yield Case("gpu job compress 4", 8, compress)
     yield Case("gpu job ten times the data", 1, ten_times_the_data)

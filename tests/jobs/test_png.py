@@ -1,3 +1,4 @@
+import io
 import itertools
 import struct
 import zlib
@@ -42,9 +43,73 @@ def test_a_large_png_is_the_same_file_from_any_ranks(gpubatch):
     assert len(alone["photo"]) < len(files["photo"])
     assert_same_bits(arrays["photo"], image)
     assert_same_bits(pngs.decode(alone["photo"]), image)
-    with Image.open(gpubatch.folder / "out/photo.png") as opened:
-        assert_same_bits(np.asarray(opened), image)
-        assert "op = copy" in opened.text["gpubatch job"]
+    with Image.open(gpubatch.folder / "out/photo.png") as picture:
+        assert_same_bits(np.asarray(picture), image)
+        assert "op = copy" in picture.text["gpubatch job"]
+
+
+def kinds_of_picture():
+    rng = np.random.default_rng(5)
+    y, x = np.indices((600, 640))
+    waves = np.sin(x / 19) * np.cos(y / 27)
+    return {
+        "photo": (120 + 90 * waves[..., None] + rng.normal(0, 2, (*x.shape, 3))).astype("uint8"),
+        "flat": random_array(rng, (9, 4), "uint8")[(4 * waves + 4).astype(int)],
+        "mask": (waves > 0.3) * np.uint8(255),
+        "dots": (rng.random(x.shape) < 0.01) * np.uint8(255),
+        "black": np.zeros((2000, 2000), "uint8"),
+        "widened": random_array(rng, (600, 130), "uint8").repeat(5, axis=1),
+        "counts": rng.poisson(1000, x.shape).astype("uint16"),
+        "smooth": (30000 + 9000 * waves).astype("uint16"),
+    }
+
+
+def as_opencv_writes(image):
+    """Its default is the Sub filter and zlib's run-length strategy."""
+    pixels = image.astype(image.dtype.newbyteorder(">")).view("uint8").reshape(*image.shape[:2], -1)
+    residues = np.diff(pixels, axis=1, prepend=np.uint8(0)).reshape(len(image), -1)
+    deflater = zlib.compressobj(1, strategy=zlib.Z_RLE)
+    stream = deflater.compress(np.insert(residues, 0, 1, axis=1).tobytes()) + deflater.flush()
+    colour_type = pngs.COLOUR_TYPES[pixels.shape[2] // image.itemsize]
+    header = struct.pack(">IIBBBBB", *image.shape[1::-1], 8 * image.itemsize, colour_type, 0, 0, 0)
+    return pngs.SIGNATURE + pngs.chunk(b"IHDR", header) + pngs.chunk(b"IDAT", stream) + pngs.chunk(b"IEND", b"")
+
+
+def opened(data):
+    with Image.open(io.BytesIO(data)) as image:
+        return np.asarray(image)
+
+
+def test_files_are_no_larger_than_opencvs(gpubatch):
+    images = kinds_of_picture()
+    files = {name: as_opencv_writes(image) for name, image in images.items()}
+    arrays, written = copy_through(gpubatch, files, backend="cpu")
+    assert_all_same(arrays, images)
+    for name, image in images.items():
+        assert_same_bits(opened(written[name]).astype(image.dtype), image, name)
+        assert len(written[name]) < len(files[name]), name
+
+
+def test_the_corners_of_deflate(gpubatch):
+    rng = np.random.default_rng(6)
+    fibonacci = np.round(1.618 ** np.arange(21)).astype(int)
+    images = {
+        "every_run": np.arange(600).astype("uint8").repeat(np.arange(1, 601))[None],
+        "deep_tree": rng.permutation(rng.permutation(256)[:21].astype("uint8").repeat(fibonacci))[None],
+        "many_runs": rng.integers(0, 2, (1, 60000), "uint8").repeat(4, axis=1),
+        "one_run": np.full((1, 1_200_000), 7, "uint8"),
+        "noise": random_array(rng, (300, 999), "uint8"),
+        "noise_then_flat": np.pad(random_array(rng, (70, 999), "uint8"), ((0, 70), (0, 0))),
+        "column": rng.integers(0, 3, (300_000, 1), "uint8"),
+    }
+    gpubatch.save(**images)
+    steps = {name: {"op": "copy", "input": f"in.h5:/{name}", "output": f"{name}.png"} for name in images}
+    gpubatch.run(steps, backend="cpu")
+    for name, image in images.items():
+        data = (gpubatch.folder / f"{name}.png").read_bytes()
+        assert_same_bits(opened(data), image, name)
+        stream = b"".join(part for kind, part in pngs.chunks(data) if kind == b"IDAT")
+        assert len(zlib.decompress(stream)) == image.size + len(image), name
 
 
 def test_palettes_and_transparency(gpubatch):
@@ -108,7 +173,10 @@ def damaged_files():
     good = pngs.encode(image)
     header, (_, pixels), _ = pngs.chunks(good)
     head, end = pngs.SIGNATURE + pngs.chunk(*header), pngs.chunk(b"IEND", b"")
+    quick = pngs.chunks(as_opencv_writes(image // 32))[1][1]
     return {
+        "quick checksum": head + pngs.chunk(b"IDAT", quick[:-4] + b"\1\2\3\4") + end,
+        "quick and short": head + pngs.chunk(b"IDAT", quick[:-40]) + end,
         "truncated": good[:-200],
         "flipped": good[:-100] + bytes([good[-100] ^ 1]) + good[-99:],
         "checksum": head + pngs.chunk(b"IDAT", pixels[:-4]) + pngs.chunk(b"IDAT", b"\1\2\3\4") + end,

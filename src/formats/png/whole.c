@@ -54,14 +54,23 @@ static int64_t gather_stream(unsigned char *file, int64_t size)
     return -1;
 }
 
+/*
+ * The header tells of the quickest level, at which writers such as OpenCV look for few matches. Such a stream is mostly
+ * short codes of literals, unless it shrank much or hardly at all.
+ */
+static bool inflate_stream(unsigned char *to, int64_t bytes, const unsigned char *stream, int64_t length)
+{
+    bool literals = stream[1] >> 6 == 0 && length > bytes / 4 && length < bytes / 10 * 7;
+    return (literals ? chunk_inflate_literals : chunk_inflate)((char *)to, bytes, (const char *)stream, length);
+}
+
 unsigned char *png_whole_inflate(const Source *source, int64_t row_bytes)
 {
     int64_t size = source->files.own.file->seen.st_size, rows = source->info.rows,
             bytes = inflated_bytes(source, row_bytes);
     unsigned char *file = malloc(size), *whole = malloc(bytes);
     int64_t length = file && whole && file_read(source->fd, file, size, 0) == 0 ? gather_stream(file, size) : -1;
-    bool good =
-        length > 0 && chunk_inflate((char *)whole + row_bytes + 1, rows * (row_bytes + 1), (char *)file, length);
+    bool good = length > 1 && inflate_stream(whole + row_bytes + 1, rows * (row_bytes + 1), file, length);
     free(file);
     for (int64_t row = 0; good && row < rows; row++)
         good = png_whole_row(whole, row, row_bytes)[-1] <= ROW_PAETH;
@@ -102,13 +111,21 @@ static inline Lanes paeth(Lanes left, Lanes up, Lanes corner)
     return choose((to_left > to_up) | (to_left > to_corner), choose(to_up > to_corner, corner, up), left);
 }
 
+static inline __attribute__((always_inline)) void add_up_pixels(unsigned char *row, int64_t bytes, int pixel_bytes)
+{
+    unsigned char left[WIDEST_PIXEL] = {0};
+    for (int64_t at = 0; at < bytes; at += pixel_bytes)
+        for (int i = 0; i < pixel_bytes; i++)
+            row[at + i] = left[i] += row[at + i];
+}
+
 static inline __attribute__((always_inline)) void unfilter_pixels(unsigned char *row, const unsigned char *above,
                                                                   int64_t bytes, int filter, int pixel_bytes)
 {
     Lanes left = {0}, corner = {0};
     for (int64_t at = 0; at < bytes; at += pixel_bytes) {
         Lanes up = load(above + at);
-        Lanes guess = filter == ROW_SUB ? left : filter == ROW_AVERAGE ? (left + up) >> 1 : paeth(left, up, corner);
+        Lanes guess = filter == ROW_AVERAGE ? (left + up) >> 1 : paeth(left, up, corner);
         left = (load(row + at) + guess) & 0xFF;
         corner = up;
         Bytes pixel = __builtin_convertvector(left, Bytes);
@@ -119,7 +136,7 @@ static inline __attribute__((always_inline)) void unfilter_pixels(unsigned char 
 /* Constants give each filter and width a loop of its own. */
 #define UNFILTER(width)                                                                                                \
     if (pixel_bytes == (width) && filter == ROW_SUB)                                                                   \
-        unfilter_pixels(out, above, row_bytes, ROW_SUB, width);                                                        \
+        add_up_pixels(out, row_bytes, width);                                                                          \
     else if (pixel_bytes == (width) && filter != ROW_NONE)                                                             \
     unfilter_pixels(out, above, row_bytes, filter == ROW_AVERAGE ? ROW_AVERAGE : ROW_PAETH, width)
 

@@ -2,10 +2,15 @@
 
 #include "config.h"
 #include "formats/png/chunks.h"
+#include "formats/png/row_filter.h"
+#include "formats/png/runs.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 #include <zlib.h>
+
+#define ZLIB_BYTES (264 * KIB) /* of one stream */
+
+enum { ROWS_A_SAMPLE = 23 }; /* a prime, so as not to fall in step with a pattern */
 
 /* Appends a chunk made of two parts at out + at, if there is an `out`. Returns the new end. */
 static int64_t put_chunk(unsigned char *out, int64_t at, const char *name, const void *data, size_t bytes,
@@ -66,88 +71,110 @@ int64_t png_group_capacity(int64_t rows, int64_t row_bytes)
     return filtered + filtered / 7 + 64; /* deflate's worst case is an eighth and a sixty-fourth more */
 }
 
-static inline unsigned char paeth(short left, short up, short corner)
+int64_t png_group_work_bytes(int64_t rows, int64_t row_bytes)
 {
-    short to_left = (short)abs(up - corner), to_up = (short)abs(left - corner),
-          to_corner = (short)abs(left + up - 2 * corner);
-    short other = (short)(to_up <= to_corner ? up : corner);
-    return (unsigned char)(((to_left <= to_up) & (to_left <= to_corner)) ? left : other);
+    return greatest((rows + 1) * (row_bytes + 1), ZLIB_BYTES + 3 * (row_bytes + 1));
 }
 
-/* Both rows are preceded by a pixel of zeros. Returns the size of the residues, the usual guess at their cost. */
-static int64_t filter_row(unsigned char *restrict out, int filter, const unsigned char *row, const unsigned char *above,
-                          int64_t bytes, int64_t pixel)
+/* Returns the length of the filtered rows. `spare` is room for a row. */
+static int64_t filter_rows(unsigned char *out, int filter, const View *rows, int64_t step, unsigned char *spare)
 {
-    *out++ = (unsigned char)filter;
-    if (filter == ROW_PAETH)
-        for (int64_t i = 0; i < bytes; i++)
-            out[i] = row[i] - paeth(row[i - pixel], above[i], above[i - pixel]);
-    else
-        for (int64_t i = 0; i < bytes; i++)
-            out[i] = row[i] - (filter == ROW_SUB ? row[i - pixel] : filter == ROW_UP ? above[i] : 0);
-    int64_t cost = 0;
+    int64_t length = 0;
+    for (int64_t y = least(step, rows->rect.rows) / 2; y < rows->rect.rows; y += step) {
+        png_filter_row(out + length, filter, rows, y, spare);
+        length += view_row_bytes(rows) + 1;
+    }
+    return length;
+}
+
+/* One filter serves the group: the one under which a sample of its rows takes the fewest bits. */
+static int64_t deflate_quickly(unsigned char *out, const View *rows, PngSum *sum)
+{
+    static const int FILTERS[] = {ROW_PAETH, ROW_UP, ROW_SUB, ROW_AVERAGE, ROW_NONE};
+    int64_t line = view_row_bytes(rows) + 1, fewest = INT64_MAX;
+    unsigned char *spare = malloc((rows->rect.rows + 1) * line);
+    if (!spare)
+        return -1;
+    unsigned char *filtered = spare + line;
+    int best = FILTERS[0];
+    for (int i = 0; i < COUNT_OF(FILTERS); i++) {
+        int64_t bits =
+            png_count_run_bits(filtered, filter_rows(filtered, FILTERS[i], rows, ROWS_A_SAMPLE, spare), false);
+        if (bits < fewest) {
+            fewest = bits;
+            best = FILTERS[i];
+        }
+    }
+    int64_t bytes = filter_rows(filtered, best, rows, ROWS_A_SAMPLE, spare);
+    bool short_runs = png_count_run_bits(filtered, bytes, true) < fewest - fewest / 256;
+    bytes = filter_rows(filtered, best, rows, 1, spare);
+    *sum = (PngSum){chunk_adler(filtered, bytes), bytes};
+    int64_t length = png_deflate_runs(out, filtered, bytes, short_runs);
+    free(spare);
+    return length;
+}
+
+/* The usual guess at the cost of a row. */
+static int64_t size_of_residues(const unsigned char *residues, int64_t bytes)
+{
+    int64_t size = 0;
     for (int64_t start = 0; start < bytes; start += MIB) {
         int part = 0;
         for (int64_t i = start; i < least(bytes, start + MIB); i++)
-            part += abs((signed char)out[i]);
-        cost += part;
+            part += abs((signed char)residues[i]);
+        size += part;
     }
-    return cost;
+    return size;
 }
 
-static void copy_high_byte_first(unsigned char *out, const char *row, int64_t bytes, Type type)
-{
-    if (type == TYPE_UINT16 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
-        swab(row, out, bytes);
-    else
-        memcpy(out, row, bytes);
-}
-
-/* `lines` is zeroed room for four rows, each with 8 bytes before it. */
-static bool deflate_rows(z_stream *stream, const View *rows, int level, unsigned char *lines, PngSum *sum)
+/* `lines` is room for three filtered rows. Returns the one that holds the best. */
+static unsigned char *filter_best(unsigned char *lines, const View *rows, int64_t y, int level)
 {
     static const int FILTERS[] = {ROW_SUB, ROW_UP, ROW_PAETH};
-    int64_t bytes = view_row_bytes(rows), pixel = rows->channels * type_size(rows->type), pitch = bytes + 8;
-    unsigned char *best = lines + 2 * pitch, *trial = lines + 3 * pitch;
-    if (rows->rect.row > 0)
-        copy_high_byte_first(lines + pitch + 8, view_row(rows, 0, -1), bytes, rows->type);
-    for (int64_t y = 0; y < rows->rect.rows; y++) {
-        unsigned char *row = lines + y % 2 * pitch + 8, *above = lines + (y + 1) % 2 * pitch + 8;
-        copy_high_byte_first(row, view_row(rows, 0, y), bytes, rows->type);
-        int64_t lowest = filter_row(best, level == 0 ? ROW_NONE : FILTERS[0], row, above, bytes, pixel);
-        for (int i = 1; i < COUNT_OF(FILTERS) && level != 0; i++) {
-            int64_t cost = filter_row(trial, FILTERS[i], row, above, bytes, pixel);
-            if (cost < lowest) {
-                unsigned char *worse = best;
-                best = trial;
-                trial = worse;
-                lowest = cost;
-            }
+    int64_t bytes = view_row_bytes(rows);
+    unsigned char *best = lines, *trial = best + bytes + 1, *spare = trial + bytes + 1;
+    png_filter_row(best, level == 0 ? ROW_NONE : FILTERS[0], rows, y, spare);
+    int64_t lowest = size_of_residues(best + 1, bytes);
+    for (int i = 1; i < COUNT_OF(FILTERS) && level != 0; i++) {
+        png_filter_row(trial, FILTERS[i], rows, y, spare);
+        int64_t size = size_of_residues(trial + 1, bytes);
+        if (size < lowest) {
+            unsigned char *worse = best;
+            best = trial;
+            trial = worse;
+            lowest = size;
         }
-        *sum = (PngSum){(int64_t)adler32_z(sum->adler, best, bytes + 1), sum->length + bytes + 1};
-        stream->next_in = best;
-        stream->avail_in = (uInt)bytes + 1;
-        /* A sync flush ends on a byte boundary without ending the stream, so the next group can follow. */
-        if (deflate(stream, y + 1 < rows->rect.rows ? Z_NO_FLUSH : Z_SYNC_FLUSH) != Z_OK || stream->avail_out == 0)
-            return false;
     }
-    return true;
+    return best;
+}
+
+static int64_t deflate_at_level(unsigned char *out, const View *rows, int level, PngSum *sum)
+{
+    int64_t line = view_row_bytes(rows) + 1;
+    z_stream stream = {0};
+    if (deflateInit2(&stream, level, Z_DEFLATED, -MAX_WBITS, 8, Z_FILTERED) != Z_OK)
+        return -1;
+    stream.next_out = out;
+    stream.avail_out = (uInt)(png_group_capacity(rows->rect.rows, line - 1) - PNG_FRAME_BYTES);
+    *sum = PNG_NO_ROWS;
+    unsigned char *lines = malloc(3 * line);
+    bool good = lines != NULL;
+    for (int64_t y = 0; good && y < rows->rect.rows; y++) {
+        stream.next_in = filter_best(lines, rows, y, level);
+        stream.avail_in = (uInt)line;
+        *sum = (PngSum){(int64_t)adler32_z(sum->adler, stream.next_in, line), sum->length + line};
+        /* A sync flush ends on a byte boundary without ending the stream, so the next group can follow. */
+        good = deflate(&stream, y + 1 < rows->rect.rows ? Z_NO_FLUSH : Z_SYNC_FLUSH) == Z_OK && stream.avail_out > 0;
+    }
+    int64_t length = good ? (int64_t)stream.total_out : -1;
+    free(lines);
+    deflateEnd(&stream);
+    return length;
 }
 
 int64_t png_make_group(unsigned char *out, const View *rows, int level, PngSum *sum)
 {
-    bool fast = level == PNG_FAST_LEVEL;
-    z_stream stream = {0};
-    if (deflateInit2(&stream, fast ? 1 : level, Z_DEFLATED, -MAX_WBITS, 8, fast ? Z_RLE : Z_FILTERED) != Z_OK)
-        return -1;
-    stream.next_out = out + 8;
-    stream.avail_out = (uInt)(png_group_capacity(rows->rect.rows, view_row_bytes(rows)) - PNG_FRAME_BYTES);
-    *sum = PNG_NO_ROWS;
-    unsigned char *lines = calloc(4, view_row_bytes(rows) + 8);
-    int64_t length = lines && deflate_rows(&stream, rows, level, lines, sum)
-                         ? png_seal_chunk(out, "IDAT", (int64_t)stream.total_out)
-                         : -1;
-    free(lines);
-    deflateEnd(&stream);
-    return length;
+    int64_t length =
+        level == PNG_FAST_LEVEL ? deflate_quickly(out + 8, rows, sum) : deflate_at_level(out + 8, rows, level, sum);
+    return length < 0 ? -1 : png_seal_chunk(out, "IDAT", length);
 }

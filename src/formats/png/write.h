@@ -28,6 +28,8 @@ void png_make_tail(unsigned char out[PNG_TAIL_BYTES], PngSum sum);
 
 /* The room that png_make_group needs at `out`. */
 int64_t png_group_capacity(int64_t rows, int64_t row_bytes);
+/* The most that it allocates for itself. */
+int64_t png_group_work_bytes(int64_t rows, int64_t row_bytes);
 /*
  * `rows` is dense host memory. Unless it starts the image, the row above it lies just before it.
  * Returns the group's length, or -1 if memory ran out. Thread-safe.
