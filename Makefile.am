@@ -1,6 +1,7 @@
 ACLOCAL_AMFLAGS = -I m4
-format_cflags = $(HDF5_CFLAGS) $(PNG_CFLAGS) $(TIFF_CFLAGS) $(CFITSIO_CFLAGS) $(JPEG_CFLAGS) $(ZLIB_CFLAGS) $(DEFLATE_CFLAGS) $(ISAL_CFLAGS)
-format_libs = $(HDF5_LIBS) $(PNG_LIBS) $(TIFF_LIBS) $(CFITSIO_LIBS) $(JPEG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS) $(ISAL_LIBS)
+format_cflags = $(HDF5_CFLAGS) $(PNG_CFLAGS) $(TIFF_CFLAGS) $(CFITSIO_CFLAGS) $(JPEG_CFLAGS) $(ZLIB_CFLAGS) $(DEFLATE_CFLAGS) $(ISAL_CFLAGS) \
+    $(LZ4_ZSTD_CFLAGS)
+format_libs = $(HDF5_LIBS) $(PNG_LIBS) $(TIFF_LIBS) $(CFITSIO_LIBS) $(JPEG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS) $(ISAL_LIBS) $(LZ4_ZSTD_LIBS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(MPI_CFLAGS) $(format_cflags) $(JANSSON_CFLAGS)
 
 # Every back end must give the same bits, so neither compiler may fuse a multiply and an add on its own.

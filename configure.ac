@@ -37,6 +37,8 @@ GPUBATCH_OPTIONAL([TIFF], [libtiff], [libtiff-4 >= 4.1 expat], [libtiff-dev libe
 GPUBATCH_OPTIONAL([CFITSIO], [cfitsio], [cfitsio], [libcfitsio-dev], [reads FITS])
 GPUBATCH_OPTIONAL([JPEG], [libjpeg], [libjpeg >= 2.0], [libjpeg-dev], [reads and writes JPEG])
 GPUBATCH_OPTIONAL([ISAL], [isal], [libisal], [libisal-dev], [makes reading noisy PNG faster])
+GPUBATCH_OPTIONAL([LZ4_ZSTD], [lz4-zstd], [liblz4 libzstd], [liblz4-dev libzstd-dev],
+                  [reads HDF5 with LZ4, bitshuffle or zstd])
 GPUBATCH_CUDA
 GPUBATCH_TEST_TOOLS
 
@@ -51,6 +53,7 @@ $PACKAGE_STRING is configured:
   libpng      $($PKG_CONFIG --modversion libpng 2>/dev/null)
   libdeflate  $DEFLATE_summary
   ISA-L       $ISAL_summary
+  LZ4, zstd   $LZ4_ZSTD_summary
   libtiff     $TIFF_summary
   CFITSIO     $CFITSIO_summary
   libjpeg     $JPEG_summary

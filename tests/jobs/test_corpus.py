@@ -76,7 +76,7 @@ def expect(dataset):
     if number.get_class() not in (h5py.h5t.INTEGER, h5py.h5t.FLOAT, h5py.h5t.ENUM):
         return "(complex values|not plain numbers|such as complex); save"
     if any(creation.get_filter(i)[0] > h5py.h5z.FILTER_SCALEOFFSET for i in range(creation.get_nfilters())):
-        return "is not installed; set HDF5_PLUGIN_PATH"
+        return "is not installed; .*set HDF5_PLUGIN_PATH"
     if dataset.external:
         return "is missing or too short; restore"
     if stored.get_class() == h5py.h5t.FLOAT and stored.get_size() > 8:  # NumPy has no type for some of these
@@ -94,7 +94,8 @@ def expect(dataset):
 def test_every_dataset_of_every_hdf5_file(gpubatch):
     arrays = {}
     for path in sorted((CORPUS / "hdf5").iterdir()):
-        listed = dict(line.split("  ", 1) for line in gpubatch.call("--list", path).out.splitlines())
+        run = gpubatch.call("--list", path, env={"HDF5_PLUGIN_PATH": str(gpubatch.folder)})
+        listed = dict(line.split("  ", 1) for line in run.out.splitlines())
         with h5py.File(path, "r") as file:
             for name, dataset in links_below(file):
                 if dataset is not None and b"not a netCDF variable" in dataset.attrs.get("NAME", b""):

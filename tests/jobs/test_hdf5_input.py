@@ -141,7 +141,10 @@ def test_packed_values_are_unpacked(gpubatch):
         ("in.h5:/complex", "compound or complex values"),
         ("in.h5:/text", "holds text"),
         ("in.h5:/five", "has 5 dimensions"),
-        ("in.h5:/lzf", "needs the HDF5 filter lzf (32000), which is not installed; set HDF5_PLUGIN_PATH"),
+        (
+            "in.h5:/lzf",
+            "needs the HDF5 filter lzf (32000), which is not installed; install the package bitshuffle",
+        ),
         ("in.h5:/dangling", "is a link whose target is missing"),
         ("in.h5:/virtual", "whose source gone.h5:a is missing"),
         ("in.h5:/huge", "the limit is 2^48"),

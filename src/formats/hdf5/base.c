@@ -1,5 +1,6 @@
 #include "formats/hdf5/base.h"
 
+#include "formats/hdf5/filters.h"
 #include "formats/library.h"
 
 #include <pthread.h>
@@ -24,6 +25,7 @@ void io_start(void)
      * parallel build is started after MPI. */
     H5dont_atexit();
     H5open();
+    hdf5_register_filters();
 }
 
 static pthread_mutex_t library_mutex = PTHREAD_MUTEX_INITIALIZER;

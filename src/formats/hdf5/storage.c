@@ -1,5 +1,6 @@
 /* The library reads data that is not there as fill values, without a word. This finds such data first. */
 #include "formats/coherence.h"
+#include "formats/hdf5/filters.h"
 #include "formats/hdf5/input.h"
 
 #include <limits.h>
@@ -18,22 +19,6 @@ typedef struct Check {
     hid_t dataset, creation;
     double bytes;
 } Check;
-
-static bool check_filters(const Check *check, Error *error)
-{
-    for (int i = 0; i < H5Pget_nfilters(check->creation); i++) {
-        char name[64] = "";
-        unsigned flags = 0;
-        size_t value_count = 0;
-        H5Z_filter_t filter = H5Pget_filter2(check->creation, i, &flags, &value_count, NULL, sizeof name, name, NULL);
-        if (H5Zfilter_avail(filter) <= 0)
-            return error_set(error, STATUS_FAILED,
-                             "%s needs the HDF5 filter %s%s(%d), which is not installed; set HDF5_PLUGIN_PATH to a "
-                             "folder that holds its plug-in, or save the data again with gzip",
-                             check->name, name, *name ? " " : "", filter);
-    }
-    return true;
-}
 
 static void check_raw_file(const Check *check, const char *path, int64_t offset, int64_t needed, Error *error)
 {
@@ -171,7 +156,7 @@ bool hdf5_check_stored(Storage *storage, Source *source, const char *name, hid_t
     hdf5_drop(type);
     for (int i = 0; i < storage->axes; i++)
         check.bytes *= (double)storage->lengths[i];
-    if (check.bytes == 0 || !check_filters(&check, error))
+    if (check.bytes == 0 || !hdf5_check_filters(creation, name, error))
         return error_ok(error);
     if (H5Pget_external_count(creation) > 0)
         check_external(&check, error);
