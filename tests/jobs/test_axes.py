@@ -178,6 +178,24 @@ def test_reductions_over_any_dimensions(gpubatch, ranks, flags):
         assert_within(got, cases.want[name], 1e-12, str(cases.steps[name]))
 
 
+@pytest.mark.parametrize(
+    ("ranks", "flags"), [(1, []), (2, ["--device-memory=200K", "--host-memory=1M", "--scratch=."])]
+)
+def test_large_frames_are_reduced_where_they_lie_with_the_same_bits(gpubatch, ranks, flags):
+    cases, values = Cases(), random_array(np.random.default_rng(0), (3, 7, 2, 67, 131), "float64")
+    name = cases.array(values)
+    top = cases.add(values[..., :5, :], op="copy", input=name, rows=":5")
+    pairs = []
+    for statistic, over in [("mean", (1,)), ("std", (0,)), ("argmax", (0, 1, 4)), ("sum", (1, 2)), ("min", (0, 2))]:
+        keys = {"op": "reduce", "statistic": statistic, "over": listed(f"dim_{i}" for i in over)}
+        want = reduced(values, statistic, over, False)
+        pairs.append((cases.add(want, input=name, **keys), cases.add(want[..., :5, :], input=top, **keys)))
+    got = cases.run(gpubatch, "--verify", *flags, ranks=ranks)
+    for large, small in pairs:
+        assert_within(got[large], cases.want[large], 1e-12, str(cases.steps[large]))
+        assert_same_bits(got[large][..., :5, :], got[small], str(cases.steps[large]))
+
+
 @pytest.mark.parametrize(("ranks", "flags"), WAYS, ids=WAY_NAMES)
 def test_broadcasting_over_frame_axes(gpubatch, ranks, flags):
     rng, cases = np.random.default_rng(0), Cases()
@@ -213,15 +231,15 @@ def made(shape):
     }
 
 
-def test_a_repeated_operand_is_not_stored(gpubatch):
+def test_anomalies_store_their_array_once(gpubatch):
     job = {
-        "frames": {"op": "generate", "frames": 200, "rows": 100, "columns": 100},
-        "a": {"op": "copy", "input": "frames", "shape": "50, 4, 100, 100"},
-        "first": {"op": "copy", "input": "a", "select": 0},
-        "s": {"formula": "a - first", "output": "out.h5"},
+        "frames": {"op": "generate", "frames": 200, "rows": 100, "columns": 200},
+        "a": {"op": "copy", "input": "frames", "shape": "50, 4, 100, 200"},
+        "typical": {"op": "reduce", "input": "a", "statistic": "mean", "over": "dim_0"},
+        "s": {"formula": "a - typical", "output": "out.h5"},
     }
     plan = gpubatch.run(job, "--plan", "--device-memory=1M", "--host-memory=2M").out
-    assert in_bytes(PEAK.search(plan)["scratch"]) == pytest.approx(8e6, rel=0.05)
+    assert in_bytes(PEAK.search(plan)["scratch"]) == pytest.approx(16e6, rel=0.05)
 
 
 def test_compare_matches_frame_axes_but_repeats_nothing(gpubatch):

@@ -154,7 +154,8 @@ static Grid choose_room(const Level *level, Rect domain, int64_t pixels)
 /* Returns the scratch that such tiles need. */
 static int64_t cut(Level *level, Rect domain, int64_t pixels)
 {
-    Grid room = choose_room(level, domain, pixels), group = level->group;
+    Grid room = choose_room(level, level->single_frames ? rect_with_frames(domain, 0, 1) : domain, pixels);
+    Grid group = level->group;
     cut_axis(room.frames, domain.frames, group.frames, &level->block.frames, &level->piece.frames);
     cut_axis(room.rows, domain.rows, group.rows, &level->block.rows, &level->piece.rows);
     cut_axis(room.columns, domain.columns, group.columns, &level->block.columns, &level->piece.columns);

@@ -4,6 +4,8 @@
 #include "ops/dimensions.h"
 #include "ops/reduce/state.h"
 
+#define LEAST_SERIES_FRAME_BYTES (64 * KIB)
+
 static const char *const STATISTICS[] = {
     [STATISTIC_SUM] = "sum",       [STATISTIC_MEAN] = "mean",     [STATISTIC_MIN] = "min",
     [STATISTIC_MAX] = "max",       [STATISTIC_STD] = "std",       [STATISTIC_VAR] = "var",
@@ -77,17 +79,19 @@ static ArrayInfo shape_result(const Question *question, const ArrayInfo *input, 
 }
 
 /* The question has what the keys say, and `reduced` the axes. */
-static Reduce *set_action(StepBuilder *builder, Question question, const bool *reduced)
+static Reduce *set_action(StepBuilder *builder, Question question, const bool *reduced, Series series)
 {
     const Operand *input = &builder->operands[0];
     const ArrayInfo *info = input->info;
     bool sorts = is_quantile(&question);
-    Reduce *reduce = builder_set_action(builder, sorts ? &QUANTILE_ACTION : &TALLY_ACTION, sizeof *reduce);
+    const Action *action = sorts ? &QUANTILE_ACTION : series.length ? &SERIES_ACTION : &TALLY_ACTION;
+    Reduce *reduce = builder_set_action(builder, action, sizeof *reduce);
     if (!reduce)
         return NULL;
     memcpy(reduce->reduced, reduced, sizeof reduce->reduced);
+    reduce->series = series;
     reduce->channels = info->channels - (info->alpha && reduced[AXIS_CHANNELS]);
-    const int64_t lengths[] = {[AXIS_FRAMES] = info->frames,
+    const int64_t lengths[] = {[AXIS_FRAMES] = series.length ? series.length : info->frames,
                                [AXIS_ROWS] = info->rows,
                                [AXIS_COLUMNS] = info->columns,
                                [AXIS_CHANNELS] = reduce->channels};
@@ -112,7 +116,8 @@ bool reduce_prepare_all(StepBuilder *builder, const char *statistic, Type type)
 {
     static const bool ALL[MAX_DIMENSIONS] = {true, true, true, true};
     assert(builder->operand_count == 1 && type_is_float(type));
-    const Reduce *reduce = set_action(builder, (Question){.statistic = CHOICE(STATISTICS, statistic)}, ALL);
+    const Reduce *reduce =
+        set_action(builder, (Question){.statistic = CHOICE(STATISTICS, statistic)}, ALL, (Series){0});
     if (!reduce)
         return false;
     ArrayInfo result = shape_result(&reduce->question, builder->operands[0].info, &(Over){.all = true}, builder->arena);
@@ -176,6 +181,29 @@ static int64_t count_frames(const Axes *axes, const Over *over, bool reduced)
 }
 
 /*
+ * Zeros if the input is better folded: where ranks would share a result, frames are too small to be tiles, or several
+ * chunks should be decoded at once. The bits are the same.
+ */
+static Series find_series(const Question *question, const Operand *input, const Axes *axes, const Over *over)
+{
+    const ArrayInfo *info = input->info;
+    if (is_quantile(question) || is_over(over, axes, AXIS_ROWS) || band_compressed_source(input->band) ||
+        info->frames == 0 || array_bytes(info) / info->frames < LEAST_SERIES_FRAME_BYTES)
+        return (Series){0};
+    Series series = {1, 1};
+    for (int i = 0; i < axes_frame_count(axes); i++) {
+        int64_t length = axes->list[i].length;
+        if (over->has[i] && length > 1 && series.spacing > 1)
+            return (Series){0};
+        if (over->has[i])
+            series.length *= length;
+        else if (series.length > 1)
+            series.spacing *= length;
+    }
+    return series;
+}
+
+/*
  * The kernels reduce all frames or none, so some of the frame axes become part of the rows: those that share the fate
  * of the rows. The values of each result keep their order.
  */
@@ -208,7 +236,7 @@ static bool reduce_and_unfold(StepBuilder *builder, Question question, const boo
     folded.layout = layout_with(false, layout_has_channels(result->layout));
     folded.rows *= folded.frames;
     folded.frames = 1;
-    if (!set_action(&inner, question, reduced) || !builder_set_result(&inner, &folded, result->type))
+    if (!set_action(&inner, question, reduced, (Series){0}) || !builder_set_result(&inner, &folded, result->type))
         return false;
     builder->task.work = inner.task.work;
     builder->operand_count = 0;
@@ -235,17 +263,18 @@ static bool prepare(StepBuilder *builder)
     bool reduced[MAX_DIMENSIONS];
     for (int axis = AXIS_FRAMES; axis <= AXIS_CHANNELS; axis++)
         reduced[axis] = is_over(&over, &axes, axis);
-    if (axes_frame_count(&axes) > 1 && !over.all) {
+    if (axes_frame_count(&axes) > 1)
         reduced[AXIS_FRAMES] = count_frames(&axes, &over, true) != 1;
-        if (reduced[AXIS_FRAMES] && count_frames(&axes, &over, false) != 1) {
-            if (!fold_frames(builder, &axes, &over))
-                return false;
-            if (!reduced[AXIS_ROWS])
-                return reduce_and_unfold(builder, question, reduced, &result);
-            reduced[AXIS_FRAMES] = false;
-        }
+    bool keeps_some = reduced[AXIS_FRAMES] && count_frames(&axes, &over, false) != 1;
+    Series series = keeps_some ? find_series(&question, input, &axes, &over) : (Series){0};
+    if (keeps_some && !series.length) {
+        if (!fold_frames(builder, &axes, &over))
+            return false;
+        if (!reduced[AXIS_ROWS])
+            return reduce_and_unfold(builder, question, reduced, &result);
+        reduced[AXIS_FRAMES] = false;
     }
-    return set_action(builder, question, reduced) && builder_set_result(builder, &result, result.type);
+    return set_action(builder, question, reduced, series) && builder_set_result(builder, &result, result.type);
 }
 
 static const Key KEYS[] = {

@@ -36,6 +36,11 @@ static Level *add_level(Task *task, const Band *input, const Band *output, Grid 
     return level;
 }
 
+Level *tallies_add_last_level(Task *task, const Band *input, const Band *output)
+{
+    return add_level(task, input, output, whole_groups(task->state, &input->info), PORTION_ALL);
+}
+
 /* Shapes the parts for subtrees of `unit` places along the split axis, and returns the group that makes each. */
 static Grid shape_parts(Task *task, int64_t unit)
 {
@@ -104,7 +109,7 @@ static void fit(Task *task, int64_t limit)
         input = &reduce->parts;
         parts_bytes = band_bytes(input);
     }
-    add_level(task, input, task->result, whole_groups(reduce, &input->info), PORTION_ALL);
+    tallies_add_last_level(task, input, task->result);
     for (Level *level = reduce->levels; level < reduce->levels + reduce->level_count; level++) {
         level->scratch_at = parts_bytes;
         task->scratch_bytes = greatest(task->scratch_bytes, parts_bytes + level_fit(level, limit));

@@ -146,9 +146,18 @@ static int64_t sampled_pixels(const Task *task)
     return clamp(bytes / (task->result->info.channels * (int64_t)sizeof(Witness)), 1, SAMPLED_PIXELS);
 }
 
+/* The frames of a series lie apart, so they are taken one at a time. */
+static Grid fit_grid(const Task *task, Rect rect, int64_t pixels)
+{
+    Grid grid = grid_fit(rect, pixels);
+    grid.frames = ((const Reduce *)task->state)->series.length ? 1 : grid.frames;
+    return grid;
+}
+
 static Grid fetch_grid(const Task *task, Rect domain)
 {
-    return grid_fit(domain, ((const Reduce *)task->state)->verified_bytes / array_pixel_bytes(&task->inputs[0]->info));
+    return fit_grid(task, domain,
+                    ((const Reduce *)task->state)->verified_bytes / array_pixel_bytes(&task->inputs[0]->info));
 }
 
 void reduce_reserve_verify(Task *task, int64_t limit)
@@ -163,7 +172,7 @@ void reduce_reserve_verify(Task *task, int64_t limit)
 static Rect sample_at(const Task *task, int rank, int index)
 {
     Rect band = band_owned(task->result, rank);
-    Grid grid = grid_fit(band, sampled_pixels(task));
+    Grid grid = fit_grid(task, band, sampled_pixels(task));
     int64_t count = grid_count(grid, band);
     if (index >= count)
         return (Rect){0};
@@ -196,13 +205,16 @@ static void see_sample(const Task *task, int index, void *memory, Witness *witne
 {
     Context *context = task->context;
     const Band *input = task->inputs[0];
+    Series series = ((const Reduce *)task->state)->series;
     int me = context->team->rank;
     for (int64_t piece = 0;; piece++) {
         bool any = false;
         for (int rank = 0; rank < task->ranks; rank++) {
-            Rect domain = reduce_domain(task, sample_at(task, rank, index));
+            Rect sample = sample_at(task, rank, index), domain = reduce_domain(task, sample);
             Grid grid = fetch_grid(task, domain);
             context->wants[rank] = piece < grid_count(grid, domain) ? grid_piece(grid, domain, piece) : (Rect){0};
+            if (series.length)
+                context->wants[rank] = series_in_input(series, sample.frame, context->wants[rank]);
             any |= !rect_is_empty(context->wants[rank]);
         }
         if (!any)
@@ -210,6 +222,8 @@ static void see_sample(const Task *task, int index, void *memory, Witness *witne
         View values = view_dense(memory, input->info.type, input->info.channels, context->wants[me]);
         band_gather(input, context, context->wants, &values);
         DEVICE_CALL(context->device, finish);
+        if (series.length)
+            values.rect = series_from_input(series, values.rect);
         if (error_ok(context->error))
             see_piece(task, &values, sample_at(task, me, index), witnesses, pass);
     }
