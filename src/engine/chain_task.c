@@ -54,7 +54,7 @@ static void compute(void *op, const Tile *unused, const View *inputs, const View
 static int64_t measure_margins(Chain *chain, Rect part)
 {
     chain->margin = (Margin){0};
-    if (chain_last(chain)->stage->op->locality == LOCALITY_ELSEWHERE)
+    if (!locality_has_margin(chain_last(chain)->stage->op->locality))
         return 0;
     Rect held[MAX_VALUES];
     int64_t on_device = 0;

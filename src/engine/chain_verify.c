@@ -42,7 +42,7 @@ static Rect sample_at(const Chain *chain, int rank, int index)
         return (Rect){0};
     bool has_window = chain->margin.rows > 0 || chain->margin.columns > 0;
     int64_t columns = least(band.columns, has_window ? strips->grid.columns : SAMPLED_COLUMNS);
-    if (chain_last(chain)->stage->op->locality == LOCALITY_ELSEWHERE)
+    if (!locality_has_margin(chain_last(chain)->stage->op->locality))
         columns = least(columns, strips->grid.columns);
     int64_t last[] = {band.frames - 1, band.rows - 1, band.columns - columns}, at[3];
     for (int axis = 0; axis < 3; axis++)

@@ -229,15 +229,25 @@ static bool repeats(const Rearrangement *simple)
     return false;
 }
 
+static bool is_in_order(const Rearrangement *simple)
+{
+    bool in_order = true;
+    for (const Track *outer = simple->tracks, *inner = outer + 1; inner < simple->tracks + simple->count;
+         outer = inner++)
+        in_order &=
+            outer->axis < inner->axis || (outer->axis == inner->axis && llabs(outer->step) > llabs(inner->step));
+    return in_order;
+}
+
 Stage rearrangement_stage(const Rearrangement *rearrangement, const ArrayInfo *from, const ArrayInfo *to, Arena *arena)
 {
-    static const TileOp MOVING = {.locality = LOCALITY_ELSEWHERE,
-                                  .reach = reach,
-                                  .compute = compute,
-                                  .reference = reference,
-                                  .shape_tiles = reach_grid_choose};
-    static const TileOp REPEATING = {
-        .locality = LOCALITY_REPEATED, .reach = reach, .compute = compute, .reference = reference};
+    static const TileOp TILES[] = {
+        [LOCALITY_REPEATED] = {LOCALITY_REPEATED, .reach = reach, .compute = compute, .reference = reference},
+        [LOCALITY_SPREAD] = {LOCALITY_SPREAD, .reach = reach, .compute = compute, .reference = reference,
+                             .shape_tiles = reach_grid_choose},
+        [LOCALITY_ELSEWHERE] = {LOCALITY_ELSEWHERE, .reach = reach, .compute = compute, .reference = reference,
+                                .shape_tiles = reach_grid_choose},
+    };
     Rearrangement simple = simplify(rearrangement);
     if (is_crop(&simple, from, to)) {
         Rect *part = arena_allocate(arena, sizeof *part);
@@ -253,19 +263,18 @@ Stage rearrangement_stage(const Rearrangement *rearrangement, const ArrayInfo *f
     Rearrangement *kept = arena_allocate(arena, sizeof *kept);
     if (kept)
         *kept = simple;
-    return (Stage){.op = repeats(&simple) ? &REPEATING : &MOVING, .state = kept};
+    Locality locality = repeats(&simple)       ? LOCALITY_REPEATED
+                        : is_in_order(&simple) ? LOCALITY_SPREAD
+                                               : LOCALITY_ELSEWHERE;
+    return (Stage){.op = &TILES[locality], .state = kept};
 }
 
 /* Out of order, a chunk would be decoded again and again. Across the rows, each read would be tiny. */
 bool rearrangement_streams(const Rearrangement *rearrangement, const Band *input)
 {
     Rearrangement simple = simplify(rearrangement);
-    bool in_order = true, along_rows = true;
-    for (int i = 0; i + 1 < simple.count; i++) {
-        const Track *outer = &simple.tracks[i], *inner = outer + 1;
-        in_order &= outer->axis == AXIS_CHANNELS || outer->axis < inner->axis ||
-                    (outer->axis == inner->axis && llabs(outer->step) > llabs(inner->step));
-        along_rows &= outer->axis != AXIS_COLUMNS || inner->axis == AXIS_CHANNELS;
-    }
-    return in_order || (along_rows && !band_compressed_source(input));
+    bool along_rows = true;
+    for (int i = 0; i + 1 < simple.count; i++)
+        along_rows &= simple.tracks[i].axis != AXIS_COLUMNS || simple.tracks[i + 1].axis == AXIS_CHANNELS;
+    return is_in_order(&simple) || (along_rows && !band_compressed_source(input));
 }

@@ -51,8 +51,15 @@ typedef enum Locality {
     LOCALITY_AROUND,   /* at its own place and around it, or along an axis that is broadcast */
     LOCALITY_SHIFTED,  /* at a fixed distance, as in a crop */
     LOCALITY_REPEATED, /* anywhere in a smaller array, which is stored; the op can only begin a chain */
+    LOCALITY_SPREAD,   /* in the same order, but at another spacing; the op can only end a chain */
     LOCALITY_ELSEWHERE /* the op joins no chain */
 } Locality;
+
+/* Whether the rectangles of a chain that ends so are its tile and a margin. */
+static inline bool locality_has_margin(Locality locality)
+{
+    return locality != LOCALITY_SPREAD && locality != LOCALITY_ELSEWHERE;
+}
 
 struct TileOp {
     Locality locality;

@@ -78,7 +78,7 @@ static bool can_wait(const Plan *plan, int index, int until)
 static bool join_chain(const Plan *plan, int index, int64_t largest_cache)
 {
     Task *task = plan->tasks[index];
-    if (!can_be_in_chain(task))
+    if (!can_be_in_chain(task) || task->stage.op->locality == LOCALITY_SPREAD)
         return false;
     const PlannedArray *result = plan_array(plan, task->result);
     if (result->is_kept || result->must_be_stored || result->read_in == UNREAD || result->read_in == STORED)
@@ -102,7 +102,7 @@ static void note_reading(const Plan *plan, const Task *task, int input)
     /* What is broadcast would be computed again for each repeat. */
     bool by_tiles = can_be_in_chain(task) && task->stage.op->locality != LOCALITY_REPEATED &&
                     !(task->stage.whole_inputs >> input & 1) &&
-                    (task->stage.op->locality == LOCALITY_SHIFTED ||
+                    (task->stage.op->locality == LOCALITY_SHIFTED || task->stage.op->locality == LOCALITY_SPREAD ||
                      rect_equal(array_rect(&array->band.info), array_rect(&task->result->info)));
     array->read_in = by_tiles && (array->read_in == UNREAD || array->read_in == task->runs_in) ? task->runs_in : STORED;
 }

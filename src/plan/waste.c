@@ -10,7 +10,11 @@ static bool is_too_much(const Chain *chain, Rect tile, double pixels, double mos
 {
     const Strips *strips = &chain->tiling.strips;
     double band = (double)rect_pixels(split_band(strips->split, strips->whole, 0));
-    return (pixels / (double)rect_pixels(tile) - most) * band > NEGLIGIBLE_PIXELS;
+    const Stage *last = chain_last(chain)->stage;
+    Rect needed[MAX_INPUTS] = {tile};
+    if (last->op->locality == LOCALITY_SPREAD)
+        stage_reach(last, tile, needed);
+    return (pixels - most * (double)rect_pixels(needed[0])) / (double)rect_pixels(tile) * band > NEGLIGIBLE_PIXELS;
 }
 
 /* Tiles side by side each inflate the chunks that they share, unless the cache holds a whole row of tiles. */

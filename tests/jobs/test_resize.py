@@ -138,6 +138,21 @@ def test_one_pixel_of_a_file_beyond_the_budget(gpubatch):
     assert got["s"].tolist() == [[round(Fraction(int(image.sum()), image.size))]]
 
 
+@pytest.mark.parametrize("step", [{"op": "resize", "bin": 4}, {"op": "copy", "frames": "::2", "columns": "::-3"}])
+def test_a_smaller_result_ends_a_chain(gpubatch, step):
+    gpubatch.save(a=random_array(np.random.default_rng(0), (5, 240, 200), "float32"))
+    job = {
+        "a": {"op": "copy", "input": "in.h5"},
+        "soft": {"op": "mean", "input": "a", "boundary": "wrap"},
+        "s": step | {"input": "soft", "output": "out.h5"},
+    }
+    gpubatch.run(job, "--fuse=no")
+    want = gpubatch.load()
+    gpubatch.run(job, "--verify", "--report=report.json", "--device-memory=200K", "--host-memory=600K", ranks=2)
+    assert_all_same(gpubatch.load(), want)
+    assert gpubatch.step_report("s")["fused_with"] == ["a", "soft"]
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

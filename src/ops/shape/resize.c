@@ -41,7 +41,7 @@ static void reference(const Stage *stage, const TileWork *work)
 
 static bool set_pass(StepBuilder *builder, const Resizing *resizing, const ArrayInfo *result, Type type)
 {
-    static const TileOp TILES = {.locality = LOCALITY_ELSEWHERE,
+    static const TileOp TILES = {.locality = LOCALITY_SPREAD,
                                  .reach = reach,
                                  .compute = compute,
                                  .reference = reference,
@@ -49,7 +49,6 @@ static bool set_pass(StepBuilder *builder, const Resizing *resizing, const Array
     Resizing *state = builder_set_tile_op(builder, &TILES, sizeof *state);
     if (state)
         *state = *resizing;
-    builder->task.streams = true;
     return builder_set_result(builder, result, type);
 }
 
