@@ -125,6 +125,10 @@ static Tiling choose_for_computing(Chain *chain, Rect part, int64_t limit)
     strips.grid = tiling_choose_grid(part, strips.split, pixels, chain->margin);
     if (last->op->shape_tiles)
         last->op->shape_tiles(last, pixels, &strips.grid);
+    /* To keep to the blocks, tiles start at multiples of their size wherever a band does. */
+    Grid blocks = last->op->blocks ? last->op->blocks(last) : (Grid){1, 1, 1};
+    if (blocks.frames * blocks.rows * blocks.columns > 1 && !rect_is_empty(part))
+        return tiling_of_chunks(part, strips.split, strips.grid, 1);
     return tiling_with_edges(strips, divide_up(margin_on_device, 2));
 }
 

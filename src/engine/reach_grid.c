@@ -3,6 +3,8 @@
 /* A tile, and a run of bytes that lie together, each cost about as much as moving this many more. */
 enum { TILE_BYTES = 65536, RUN_BYTES = 4096 };
 
+enum { MOST_PARTS_OF_BLOCK = 4096 };
+
 typedef struct Candidate {
     Grid grid;
     int64_t pixels; /* of the tile or its reach, whichever is larger */
@@ -32,12 +34,25 @@ static Candidate judge(const Stage *stage, Rect band, Grid grid)
     return candidate;
 }
 
+/* About half, and if it can be then whole blocks or a whole fraction of one. */
+static int64_t shorten(int64_t length, int64_t block)
+{
+    int64_t half = divide_up(length, 2);
+    if (length > block)
+        return round_up(half, block) < length ? round_up(half, block) : block;
+    for (int64_t parts = divide_up(block, half); parts <= block && parts <= MOST_PARTS_OF_BLOCK; parts++)
+        if (block % parts == 0)
+            return block / parts;
+    return half;
+}
+
 /* Among equals, the first axis is halved, which keeps the tiles in storage order. */
 static Candidate halve(const Stage *stage, Rect band, Grid grid)
 {
-    const Grid halves[] = {{divide_up(grid.frames, 2), grid.rows, grid.columns},
-                           {grid.frames, divide_up(grid.rows, 2), grid.columns},
-                           {grid.frames, grid.rows, divide_up(grid.columns, 2)}};
+    Grid block = stage->op->blocks ? stage->op->blocks(stage) : (Grid){1, 1, 1};
+    const Grid halves[] = {{shorten(grid.frames, block.frames), grid.rows, grid.columns},
+                           {grid.frames, shorten(grid.rows, block.rows), grid.columns},
+                           {grid.frames, grid.rows, shorten(grid.columns, block.columns)}};
     Candidate best = {.cost = INFINITY};
     for (int i = 0; i < COUNT_OF(halves); i++) {
         if (memcmp(&halves[i], &grid, sizeof grid) == 0)

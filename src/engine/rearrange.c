@@ -128,6 +128,23 @@ static void reach(const Stage *stage, Rect output, Rect *inputs)
     inputs[0] = find_reading(stage, output).rect;
 }
 
+/* Where an axis of the result holds several tracks, a block is one lap of the innermost. */
+static Grid blocks(const Stage *stage)
+{
+    const Rearrangement *rearrangement = stage->state;
+    const ArrayInfo *result = &stage->result->info;
+    int64_t sides[] = {1, 1, 1}, weight = result->channels;
+    for (int axis = AXIS_COLUMNS; axis >= AXIS_FRAMES; weight *= length_along(result, axis--)) {
+        int64_t each = 1, length = length_along(result, axis);
+        for (int i = rearrangement->count - 1; i >= 0; each *= rearrangement->tracks[i--].length) {
+            int64_t lap = rearrangement->tracks[i].length;
+            if (each == weight && lap > 0 && lap < length && length % lap == 0)
+                sides[axis] = lap;
+        }
+    }
+    return (Grid){sides[AXIS_FRAMES], sides[AXIS_ROWS], sides[AXIS_COLUMNS]};
+}
+
 static void add_digit(Rearranging *work, Digit digit)
 {
     Digit *outer = work->digit_count > 0 ? &work->digits[work->digit_count - 1] : NULL;
@@ -244,9 +261,9 @@ Stage rearrangement_stage(const Rearrangement *rearrangement, const ArrayInfo *f
     static const TileOp TILES[] = {
         [LOCALITY_REPEATED] = {LOCALITY_REPEATED, .reach = reach, .compute = compute, .reference = reference},
         [LOCALITY_SPREAD] = {LOCALITY_SPREAD, .reach = reach, .compute = compute, .reference = reference,
-                             .shape_tiles = reach_grid_choose},
+                             .shape_tiles = reach_grid_choose, .blocks = blocks},
         [LOCALITY_ELSEWHERE] = {LOCALITY_ELSEWHERE, .reach = reach, .compute = compute, .reference = reference,
-                                .shape_tiles = reach_grid_choose},
+                                .shape_tiles = reach_grid_choose, .blocks = blocks},
     };
     Rearrangement simple = simplify(rearrangement);
     if (is_crop(&simple, from, to)) {

@@ -88,6 +88,8 @@ struct TileOp {
     const Formula *(*formula)(const Stage *stage);
     /* Gives the tiles another shape, of no more than `pixels`. */
     void (*shape_tiles)(const Stage *stage, int64_t pixels, Grid *grid);
+    /* The result falls into blocks of this size, and a tile that lies partly in two of them reaches far more. */
+    Grid (*blocks)(const Stage *stage);
 };
 
 #endif

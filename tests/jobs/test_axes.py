@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import re
 
 import h5py
 import numpy as np
@@ -148,6 +149,17 @@ def test_a_few_frames_of_a_file_are_all_that_is_read(gpubatch):
     assert_same_bits(got["s"], frames[3::10])
 
 
+def test_a_fold_across_the_frames_moves_little_more_than_the_array(gpubatch):
+    job = {
+        "frames": {"op": "generate", "frames": 37 * 41, "rows": 181, "columns": 360},
+        "a": {"op": "copy", "input": "frames", "shape": "37, 41, 181, 360"},
+        "s": {"op": "reduce", "input": "a", "statistic": "median", "over": "dim_1", "output": "out.h5"},
+    }
+    plan = gpubatch.run(job, "--plan", "--ranks=3", "--device-memory=8M", "--host-memory=16M").out
+    received = re.search(r"exchanged +(.*) received", plan.split("[s]")[-1])[1]
+    assert in_bytes(received) < 37 * 41 * 181 * 360 * 4 / 3
+
+
 STATISTICS = ["sum", "mean", "min", "max", "std", "var", "norm", "median", "percentile", "argmin", "argmax", "count"]
 
 
@@ -222,6 +234,28 @@ def test_broadcasting_over_frame_axes(gpubatch, ranks, flags):
     cases.add(vector @ t, op="matmul", a=its, b=name)
     cases.add(2 * (2 * t + d) + d, op="stencil", input=name, weights=2, source=source, iterations=2)
     cases.check(gpubatch, *flags, ranks=ranks)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_loops_may_rearrange_and_broadcast(compiling, ranks):
+    job = made((2, 3, 20, 30)) | {
+        "first": {"op": "copy", "input": "a", "select": ":, 0"},
+        "repeat rounds": {"times": 5, "carry": "a <- next"},
+        "shifted": {"formula": "a[0, 1] + first", "boundary": "wrap"},
+        "flipped": {"op": "copy", "input": "shifted", "rows": "::-1"},
+        "top": {"op": "reduce", "input": "flipped", "statistic": "max", "over": "dim_0"},
+        "next": {"formula": "flipped - top"},
+        "end rounds": {},
+        "s": {"op": "copy", "input": "a", "shape": "-1, 30", "output": "out.h5"},
+    }
+    compiling.run(job, "--verify", "--compile=yes", ranks=ranks)
+    a = start = np.arange(3600, dtype="float32").reshape(2, 3, 20, 30)
+    for _ in range(5):
+        flipped = (np.roll(a, -1, 3) + start[:, :1])[:, :, ::-1]
+        a = flipped - flipped.max(0)
+    assert_same_bits(compiling.load()["s"], a.reshape(-1, 30))
+    job["next"] = {"op": "copy", "input": "flipped", "shape": "3, 2, 20, 30"}
+    assert "cannot carry next (3 x 2 x 20 x 30) into a (2 x 3 x 20 x 30)" in compiling.refuse(job)
 
 
 def made(shape):

@@ -66,6 +66,7 @@ INLINE void sum_across(int channels, const Footprint *across, const double *part
     for (int64_t x = greatest(across->first, first), stop = least(across->end, end); x < stop; x++) {
         double weight = footprint_weight(across, x);
         for (int c = 0; c < channels; c++)
+            /* NOLINTNEXTLINE(clang-analyzer-core.UndefinedBinaryOperatorResult): sum_down has set them. */
             own[c] += weight * parts[(x - first) * channels + c];
     }
     for (int c = 0; c < channels; c++)
@@ -119,13 +120,17 @@ static void resize_block(const Resizing *work, int64_t top, int64_t bottom, int6
     }
 }
 
+static const View *larger_view(const Resizing *work)
+{
+    return rect_pixels(work->input.rect) > rect_pixels(work->output.rect) ? &work->input : &work->output;
+}
+
 void KERNEL(resize)(Device *device, const Resizing *work)
 {
     Rect rect = work->output.rect;
     int64_t lines = rect.frames * rect.rows, spacing = divide_up(work->columns.from, work->columns.to);
     int64_t width = clamp((STRETCH / work->output.channels - 2) / spacing, 1, BLOCK_COLUMNS);
-    int threads = (int)greatest(threads_for(device, &work->input), threads_for(device, &work->output));
-#pragma omp parallel for collapse(2) num_threads(threads)
+#pragma omp parallel for collapse(2) num_threads(threads_for(device, larger_view(work)))
     for (int64_t top = 0; top < lines; top += BLOCK_ROWS)
         for (int64_t left = 0; left < rect.columns; left += width)
             resize_block(work, top, least(top + BLOCK_ROWS, lines), left, least(left + width, rect.columns));

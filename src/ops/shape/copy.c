@@ -69,7 +69,7 @@ static bool reshape(const Section *section, Excerpt *excerpt)
 {
     const Axes before = excerpt->axes;
     Axes *axes = &excerpt->axes;
-    int64_t lengths[MAX_AXES];
+    int64_t lengths[MAX_AXES] = {0};
     int count = read_lengths(section, lengths), next = 0;
     if (count == 0 || !settle_lengths(section, &before, lengths, count))
         return false;

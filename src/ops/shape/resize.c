@@ -69,6 +69,7 @@ static Ratio make_ratio(Interpolation interpolation, int64_t length, int64_t use
 
 static int64_t places_in_footprint(const Ratio *ratio)
 {
+    assert(ratio->to > 0);
     return ratio->interpolation == INTERPOLATION_AREA ? divide_up(ratio->from, ratio->to) : 1;
 }
 
