@@ -98,6 +98,32 @@ static bool check_layout(const StepBuilder *builder, const Operand *input)
     return true;
 }
 
+static bool describe(const StepBuilder *builder, const char *key, const Excerpt *excerpt, ArrayInfo *info)
+{
+    info->alpha = excerpt->alpha && excerpt->axes.has_channels;
+    if (excerpt->turns)
+        builder_drop_orientation(builder, info);
+    return builder_give_axes(builder, key, info, &excerpt->axes);
+}
+
+/* `info` is the part's, and becomes the result's. */
+static bool give_shape(const StepBuilder *builder, Operand *input, Excerpt *excerpt, ArrayInfo *info)
+{
+    const ArrayInfo part = *info;
+    if (!reshape(builder->section, excerpt) || !describe(builder, "shape", excerpt, info))
+        return false;
+    if (info->rows == part.rows && info->columns == part.columns && info->channels == part.channels)
+        return true;
+    builder_drop_orientation(builder, info);
+    if (part.frames == input->info->frames)
+        return true;
+    /* A tile that lay in two of the chosen frames would reach all those between them. */
+    Rearrangement choosing = excerpt->rearrangement;
+    Axes axes = array_axes(&part);
+    excerpt->rearrangement = rearrangement_of(&axes);
+    return builder_rearrange_operand(builder, input, &choosing, &part);
+}
+
 static bool prepare(StepBuilder *builder)
 {
     const Section *section = builder->section;
@@ -105,7 +131,7 @@ static bool prepare(StepBuilder *builder)
     bool reshapes = section_entry(section, "shape") != NULL;
     if (section_entry(section, "layout") && !reshapes)
         options.layout = section_is(section, "layout", "image") ? LAYOUT_IMAGE : LAYOUT_STACK;
-    const Operand *input = builder_add_operand(builder, "input", section_text(section, "input"), options);
+    Operand *input = builder_add_operand(builder, "input", section_text(section, "input"), options);
     if (!input || (!reshapes && !check_layout(builder, input)))
         return false;
     if (!input->band->source)
@@ -113,13 +139,9 @@ static bool prepare(StepBuilder *builder)
 
     Excerpt excerpt;
     ArrayInfo info = *input->info;
-    if (!excerpt_read(&excerpt, section, &info) || (reshapes && !reshape(section, &excerpt)) ||
-        !builder_give_axes(builder, reshapes ? "shape" : NULL, &info, &excerpt.axes))
-        return false;
-    info.alpha = excerpt.alpha && excerpt.axes.has_channels;
-    if (excerpt.turns)
-        builder_drop_orientation(builder, &info);
-    return builder_rearrange(builder, &excerpt.rearrangement, &info);
+    return excerpt_read(&excerpt, section, &info) && describe(builder, NULL, &excerpt, &info) &&
+           (!reshapes || give_shape(builder, input, &excerpt, &info)) &&
+           builder_rearrange(builder, &excerpt.rearrangement, &info);
 }
 
 static const Key KEYS[] = {
