@@ -5,7 +5,8 @@ format_libs = $(HDF5_LIBS) $(PNG_LIBS) $(TIFF_LIBS) $(CFITSIO_LIBS) $(JPEG_LIBS)
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src $(MPI_CFLAGS) $(format_cflags) $(JANSSON_CFLAGS)
 
 # Every back end must give the same bits, so neither compiler may fuse a multiply and an add on its own.
-AM_CFLAGS = -std=c11 -ffp-contract=off -fno-math-errno -fno-trapping-math $(OPENMP_CFLAGS) \
+# Hidden, our functions cannot take the place of a library's own of the same name.
+AM_CFLAGS = -std=c11 -fvisibility=hidden -ffp-contract=off -fno-math-errno -fno-trapping-math $(OPENMP_CFLAGS) \
     -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla -Wno-missing-field-initializers
 nvcc_flags = -std=c++17 -O3 -fmad=false -I$(srcdir)/src -I$(srcdir)/cuda -Xcompiler -Wall,-Wextra,-Wno-missing-field-initializers,-ffp-contract=off,-fPIE $(CUDA_ARCH_FLAGS)
 if WERROR

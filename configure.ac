@@ -50,6 +50,7 @@ $PACKAGE_STRING is configured:
   compiler    $CC $CFLAGS
   MPI         $mpi_summary
   HDF5        $hdf5_summary
+  netCDF out  $netcdf_summary
   libpng      $($PKG_CONFIG --modversion libpng 2>/dev/null)
   libdeflate  $DEFLATE_summary
   ISA-L       $ISAL_summary

@@ -62,6 +62,14 @@ AC_DEFUN([GPUBATCH_HDF5], [
                    [return H5_HAVE_PARALLEL;])
     AS_IF([test $links = yes], [hdf5_summary="$hdf5_summary parallel"], [hdf5_summary="$hdf5_summary serial"])
   ])
+  GPUBATCH_LINKS([for HDF5's dimension scales], [$HDF5_CFLAGS $MPI_CFLAGS], [-lhdf5_hl $HDF5_LIBS $MPI_LIBS],
+                 [@%:@include <hdf5_hl.h>], [return H5DSis_scale(0);])
+  netcdf_summary="no: it takes HDF5's high-level library"
+  AS_IF([test $links = yes], [
+    netcdf_summary=yes HDF5_LIBS="-lhdf5_hl $HDF5_LIBS"
+    AC_DEFINE([HAVE_HDF5_HL], [1], [Define to write netCDF through HDF5's dimension scales.])
+  ])
+  AM_CONDITIONAL([HDF5_HL], [test $links = yes])
 ])
 
 # What `make check` needs. The program builds without it.

@@ -11,11 +11,14 @@ static void print_array(const Source *source, const Error *error, int width, con
     text_append(line, sizeof line, "%-*.1000s  ", width,
                 source->name.dataset ? source->name.dataset : source->name.path);
     const ArrayInfo *info = &source->info;
+    Axes axes = array_axes(info);
+    Label names = axes_label(&axes);
     if (error_ok(error))
-        text_append(line, sizeof line, "%-20s %-7s %s%s%s%s%s%s", array_shape_label(info).text,
+        text_append(line, sizeof line, "%-20s %-7s %s%s%s%s%s%s%s", array_shape_label(info).text,
                     type_name(source->type_is_open ? source->integers.type : info->type), layout_name(info->layout),
-                    info->alpha ? " with alpha" : "", *source->note ? "; " : "", source->note,
-                    *source->warning ? "; warning: " : "", source->warning);
+                    info->alpha ? " with alpha" : "",
+                    *names.text ? arena_format(source->arena, " (%s)", names.text) : "", *source->note ? "; " : "",
+                    source->note, *source->warning ? "; warning: " : "", source->warning);
     else
         text_append(line, sizeof line, "not readable: %s", error->message);
     if (error_ok(error) && source->type_is_open)
@@ -28,7 +31,7 @@ bool list_print(const char *name, const Log *log, Arena *arena)
 {
     Source named = {.name = array_name_parse(name, arena), .arena = arena};
     const char **datasets = NULL;
-    int count = named.name.dataset ? 0 : source_list_datasets(named.name.path, &datasets, arena), width = 0;
+    int count = named.name.dataset ? 0 : source_list_names(named.name.path, &datasets, arena), width = 0;
     if (count == 0 && source_probe(&named, arena->error))
         print_array(&named, arena->error, 0, log);
     for (int i = 0; i < count; i++)

@@ -36,8 +36,8 @@ static bool check_place(const char *path, const char *job_path, const Plan *plan
         return false;
     struct stat job;
     int fd = pending.replaces ? open(pending.target, O_RDONLY | O_CLOEXEC) : -1;
-    bool precious = fd >= 0 && (format_by_content(fd) != FORMAT_UNKNOWN ||
-                                (stat(job_path, &job) == 0 && file_same(&job, &pending.before)));
+    bool precious =
+        fd >= 0 && (format_by_content(fd) || (stat(job_path, &job) == 0 && file_same(&job, &pending.before)));
     if (fd >= 0)
         close(fd);
     for (int i = 0; i < plan->source_count && pending.replaces; i++)
@@ -85,7 +85,7 @@ static bool write_json(const Report *report, const char *path, Arena *arena)
     PendingFile pending;
     if (pending_check(&pending, path, arena) && pending_begin(&pending)) {
         int fd = open(pending.path, O_WRONLY | O_CLOEXEC),
-            code = fd < 0 ? errno : file_write(fd, lines, (int64_t)strlen(lines), 0);
+            code = fd < 0 ? errno : file_write_at(fd, lines, (int64_t)strlen(lines), 0);
         int closing = fd < 0 ? 0 : file_close_durably(fd);
         if (code != 0 || closing != 0)
             error_set_system(arena->error, code ? code : closing, "cannot write %s", path);

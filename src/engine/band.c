@@ -49,6 +49,17 @@ bool band_is_viewable(const Band *band, int rank, Rect rect)
     return band->store == STORE_DEVICE && rect_contains(band_with_ghosts(band, rank, band->filled_ghost_rows), rect);
 }
 
+Band band_frame(const Band *band, int64_t frame)
+{
+    assert(band->store != STORE_INPUT);
+    Band part = *band;
+    part.info.frames = part.view.rect.frames = part.region.rect.frames = 1;
+    if (band->view.data)
+        part.view.data += frame * band->view.frame_stride;
+    part.region.offset += frame * rect_pixels(part.region.rect) * array_pixel_bytes(&band->info);
+    return part;
+}
+
 void band_open(Band *band, Context *context)
 {
     if (band->open || band->store == STORE_NONE || !error_ok(context->error))

@@ -54,6 +54,9 @@ int64_t band_pool_bytes(const Band *band, int rank);
 /* Whether the rank can use `rect` where it lies, without a copy. */
 bool band_is_viewable(const Band *band, int rank, Rect rect);
 
+/* One frame of a band that is split by rows, as an array of its own. It is open if the band is, and is not closed. */
+Band band_frame(const Band *band, int64_t frame);
+
 void band_open(Band *band, Context *context);
 /* No queued work may still use the band. Safe in any state. */
 void band_close(Band *band, Context *context);

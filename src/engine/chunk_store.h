@@ -10,7 +10,7 @@
 
 typedef struct ChunkStore {
     const Band *band;
-    const DatasetPlan *dataset;
+    const StoredArray *dataset;
 
     Grid share; /* whole chunks, which one rank takes in one round */
     int64_t next_share, share_count;

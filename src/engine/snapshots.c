@@ -2,12 +2,17 @@
 
 #include <unistd.h>
 
+ArrayInfo snapshots_pile(const ArrayInfo *each, int64_t count)
+{
+    ArrayInfo info = *each;
+    info.layout = layout_with(true, layout_has_channels(info.layout));
+    info.frames *= count;
+    return info;
+}
+
 ArrayInfo snapshots_info(const Snapshots *snapshots, int64_t rounds)
 {
-    ArrayInfo info = snapshots->target->info;
-    info.layout = layout_with(true, layout_has_channels(info.layout));
-    info.frames *= rounds / snapshots->every;
-    return info;
+    return snapshots_pile(&snapshots->target->info, rounds / snapshots->every);
 }
 
 Band snapshots_band(Snapshots *snapshots, int64_t rounds, Context *context)
@@ -16,7 +21,7 @@ Band snapshots_band(Snapshots *snapshots, int64_t rounds, Context *context)
                  .split = snapshots->target->split,
                  .store = STORE_OUTPUT,
                  .open = true,
-                 .region = *snapshots->output};
+                 .region = snapshots->spooled ? (Region){0} : *snapshots->output};
     assert(band.split.axis == AXIS_ROWS);
     band.region.rect = array_rect(&band.info);
     if (!snapshots->spooled)

@@ -11,13 +11,14 @@ typedef struct Snapshots {
     int number; /* among those of the job */
     int64_t every;
     Band *target;         /* of the task that writes one, in STORE_OUTPUT */
-    const Region *output; /* of the dataset */
+    const Region *output; /* unless they are spooled */
     bool spooled, spool_is_open;
     int spool;
     struct Snapshots *next; /* of the same loop */
 } Snapshots;
 
-/* The shape of those of so many rounds. */
+/* The shape of so many, and of those of so many rounds. */
+ArrayInfo snapshots_pile(const ArrayInfo *each, int64_t count);
 ArrayInfo snapshots_info(const Snapshots *snapshots, int64_t rounds);
 /* They as an open band, which is not to be closed. */
 Band snapshots_band(Snapshots *snapshots, int64_t rounds, Context *context);

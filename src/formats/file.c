@@ -28,14 +28,19 @@ static int move_bytes(int fd, char *data, int64_t bytes, int64_t offset, bool wr
     return 0;
 }
 
-int file_read(int fd, void *data, int64_t bytes, int64_t offset)
+int file_read_at(int fd, void *data, int64_t bytes, int64_t offset)
 {
     return move_bytes(fd, data, bytes, offset, false);
 }
 
-int file_write(int fd, const void *data, int64_t bytes, int64_t offset)
+int file_write_at(int fd, const void *data, int64_t bytes, int64_t offset)
 {
     return move_bytes(fd, (char *)data, bytes, offset, true);
+}
+
+void file_expect(int fd, int64_t offset, int64_t bytes)
+{
+    posix_fadvise(fd, offset, bytes, POSIX_FADV_WILLNEED);
 }
 
 int file_reserve(int fd, int64_t offset, int64_t bytes)

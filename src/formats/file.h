@@ -7,8 +7,10 @@
 #include <sys/stat.h>
 
 /* These move every byte and return 0, or return an errno value. Reading past the end gives ENODATA. */
-int file_read(int fd, void *data, int64_t bytes, int64_t offset);
-int file_write(int fd, const void *data, int64_t bytes, int64_t offset);
+int file_read_at(int fd, void *data, int64_t bytes, int64_t offset);
+int file_write_at(int fd, const void *data, int64_t bytes, int64_t offset);
+/* These bytes are most likely read next, so the disk can fetch them meanwhile. */
+void file_expect(int fd, int64_t offset, int64_t bytes);
 /* Claims disk space now, so that a full disk shows before any work. ENOTSUP where the file system cannot. */
 int file_reserve(int fd, int64_t offset, int64_t bytes);
 /* Whether writing reserved space through a shared mapping is known to be safe on the file's file system. */

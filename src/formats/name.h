@@ -1,10 +1,8 @@
-/* The name of an array in a file: "photo.png", "data.h5" or "data.h5:/group/dataset". */
+/* The name of an array in a file: "photo.png", "data.h5", "data.h5:/group/dataset" or "sky.fits:/SCI". */
 #ifndef FORMATS_NAME_H
 #define FORMATS_NAME_H
 
 #include "core/arena.h"
-
-typedef enum Format { FORMAT_UNKNOWN, FORMAT_PNG, FORMAT_HDF5 } Format;
 
 typedef struct ArrayName {
     const char *path;
@@ -12,14 +10,10 @@ typedef struct ArrayName {
 } ArrayName;
 
 ArrayName array_name_parse(const char *text, Arena *arena);
-const char *array_name_text(ArrayName name, Arena *arena);
 
-Format format_by_ending(const char *path);
-Format format_by_content(int fd);
-
-typedef enum Writer { WRITER_NONE, WRITER_PLAIN, WRITER_SWMR } Writer;
-
-/* Who has an HDF5 file open, or died with it open, as far as the file says. */
-Writer hdf5_writer_of(int fd);
+static inline const char *array_name_text(ArrayName name, Arena *arena)
+{
+    return name.dataset ? arena_format(arena, "%s:%s", name.path, name.dataset) : name.path;
+}
 
 #endif

@@ -155,30 +155,45 @@ bool pending_take_over(const PendingFile *pending, bool copy)
     return error_ok(error);
 }
 
+static unsigned long checksum_of(const char *text)
+{
+    return crc32_z(0, (const Bytef *)text, strlen(text));
+}
+
+static bool claim_target(PendingFile *pending, const char *folder)
+{
+    Arena *arena = pending->arena;
+    const char *leaf = path_leaf(pending->target);
+    /* A long name is cut to leave room for the rest; the checksum keeps such names apart. */
+    const char *stem = arena_format(arena, ".%.100s.gpubatch-%08lx", leaf, checksum_of(leaf));
+    const char *lock_path = arena_format(arena, "%s/%s.lock", folder, stem);
+    pending->prefix = arena_format(arena, "%s.tmp", stem);
+    bool locked = error_ok(arena->error) && take_lock(pending, lock_path);
+    /* Where locks do not reach other hosts, two jobs may have taken over the same one. */
+    pending->turn_path = locked && !pending->lock.inherited ? NULL : arena_format(arena, "%s/%s.turn", folder, stem);
+    /* A dead job leaves its lock behind too. Listing the folder for each of its many files would be slow. */
+    if (pending->lock.inherited && error_ok(arena->error))
+        remove_leftovers(folder, pending->prefix, locked);
+    return error_ok(arena->error);
+}
+
 bool pending_begin(PendingFile *pending)
 {
     Arena *arena = pending->arena;
     enlist(pending);
-    const char *folder = path_folder(pending->target, arena), *leaf = path_leaf(pending->target);
-    /* A long name is cut to leave room for the rest; the checksum keeps such names apart. */
-    const char *stem =
-        arena_format(arena, ".%.100s.gpubatch-%08lx", leaf, crc32_z(0, (const Bytef *)leaf, strlen(leaf)));
-    const char *lock_path = arena_format(arena, "%s/%s.lock", folder, stem),
-               *prefix = arena_format(arena, "%s.tmp", stem);
-    bool locked = error_ok(arena->error) && take_lock(pending, lock_path);
-    /* Where locks do not reach other hosts, two jobs may have taken over the same one. */
-    pending->turn_path = locked && !pending->lock.inherited ? NULL : arena_format(arena, "%s/%s.turn", folder, stem);
-    if (!error_ok(arena->error))
+    const char *folder = path_folder(pending->target, arena);
+    bool follows = pending->leader && strcmp(path_folder(pending->leader->target, arena), folder) == 0;
+    if (follows)
+        pending->prefix = pending->leader->prefix;
+    else if (!claim_target(pending, folder))
         return false;
-    /* A dead job leaves its lock behind too. Listing the folder for each of its many files would be slow. */
-    if (pending->lock.inherited)
-        remove_leftovers(folder, prefix, locked);
 
     pending->replaces = coherence_stat(pending->target, &pending->before);
     uint32_t unique = (uint32_t)getpid();
     if (getrandom(&unique, sizeof unique, GRND_NONBLOCK) < 0)
         errno = 0;
-    const char *path = arena_format(arena, "%s/%s%s%08" PRIx32, folder, prefix, lock_signature().text, unique);
+    const char *path = arena_format(arena, "%s/%s%s%08" PRIx32 "%08lx", folder, pending->prefix, lock_signature().text,
+                                    unique, checksum_of(pending->target));
     int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, pending->replaces ? 0600 : 0666);
     if (fd < 0)
         return error_set_system(arena->error, errno, "cannot write %s", pending->label);

@@ -15,6 +15,10 @@ typedef struct PendingFile {
     struct stat before;
     Arena *arena;
 
+    /* A file that has begun, and stays so for as long. Its lock serves for this one too, if they share a folder. */
+    const struct PendingFile *leader;
+
+    const char *prefix;       /* of the hidden file's name */
     const char *_Atomic path; /* of the hidden file, while there is one */
     Lock lock;
     const char *turn_path; /* stands in for the lock, around the rename, where that cannot be trusted */

@@ -52,7 +52,7 @@ static Share share_at(const Runs *runs, const View *view, int64_t index)
 }
 
 /* Faulting the pages in first is quicker, and turns what would be a SIGBUS into an error. */
-static int write_mapped(char *to, Share share, int64_t page)
+static int write_mapped(char *to, Share share, int64_t page, Coding coding, int64_t size)
 {
 #ifdef MADV_POPULATE_WRITE
     int64_t before = (int64_t)((uintptr_t)to % page);
@@ -61,8 +61,22 @@ static int write_mapped(char *to, Share share, int64_t page)
 #else
     (void)page;
 #endif
-    memcpy(to, share.data, share.bytes);
+    coding_apply(coding, to, share.data, share.bytes, size);
     return 0;
+}
+
+static int write_share(const Region *region, Share share, int64_t size)
+{
+    if (region->coding == CODING_NATIVE)
+        return file_write_at(region->fd, share.data, share.bytes, share.offset);
+    char coded[64 * KIB];
+    int code = 0;
+    for (int64_t at = 0; at < share.bytes && code == 0; at += sizeof coded) {
+        int64_t bytes = least(sizeof coded, share.bytes - at);
+        coding_apply(region->coding, coded, share.data + at, bytes, size);
+        code = file_write_at(region->fd, coded, bytes, share.offset + at);
+    }
+    return code;
 }
 
 typedef enum Way { WAY_READ, WAY_WRITE, WAY_MAP } Way;
@@ -83,11 +97,11 @@ static int move_shares(const Region *region, const View *view, const Runs *runs,
         if (code > 0) /* a thread starts with the least int */
             continue;
         if (mapping != MAP_FAILED)
-            code = write_mapped(mapping + (share.offset - start), share, page);
-        else if (way == WAY_READ)
-            code = file_read(region->fd, share.data, share.bytes, share.offset);
-        else
-            code = file_write(region->fd, share.data, share.bytes, share.offset);
+            code = write_mapped(mapping + (share.offset - start), share, page, region->coding, type_size(view->type));
+        else if (way != WAY_READ)
+            code = write_share(region, share, type_size(view->type));
+        else if ((code = file_read_at(region->fd, share.data, share.bytes, share.offset)) == 0)
+            coding_undo(region->coding, share.data, share.bytes, type_size(view->type));
     }
     if (mapping != MAP_FAILED)
         munmap(mapping, span);
@@ -98,9 +112,8 @@ bool region_read(const Region *region, const View *to, int threads, Error *error
 {
     Runs runs = runs_of(region, to);
     int code = move_shares(region, to, &runs, 0, runs.count * runs.shares, threads, WAY_READ);
-    /* What follows is most likely next, and the disk can fetch it meanwhile. */
     if (runs.count == 1 && runs.bytes > SHARE_BYTES)
-        posix_fadvise(region->fd, runs.end, runs.bytes, POSIX_FADV_WILLNEED);
+        file_expect(region->fd, runs.end, runs.bytes);
     return code == 0 || error_set_system(error, code, "cannot read %s", region->name);
 }
 

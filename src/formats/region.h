@@ -4,12 +4,14 @@
 
 #include "core/error.h"
 #include "core/view.h"
+#include "formats/coding.h"
 
 typedef struct Region {
     int fd;
     int64_t offset;
     Rect rect; /* what it holds */
     const char *name;
+    Coding coding;
     /*
      * Threads that write to one file wait for each other, unless they go through a mapping. That is safe only where
      * the space is reserved, no other node writes to the file, and file_can_map agrees.

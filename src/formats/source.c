@@ -1,11 +1,15 @@
 #include "formats/source.h"
 
 #include "formats/coherence.h"
+#include "formats/format.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#define LARGEST_CACHE (64 * MIB)
+#define LARGEST_GROWN_CACHE (1024 * MIB)
 
 static const Reader *choose_reader(Source *source, Error *error)
 {
@@ -14,19 +18,16 @@ static const Reader *choose_reader(Source *source, Error *error)
     if (!file)
         return NULL;
     source->files.own.file = file;
-    Format format = format_by_content(source->fd);
-    char magic[6] = "";
-    if (format == FORMAT_PNG && source->name.dataset)
-        error_set(error, STATUS_FAILED, "%s is a PNG, which has no dataset %s", path, source->name.dataset);
-    else if (format != FORMAT_UNKNOWN)
-        return format == FORMAT_PNG ? &PNG_READER : &HDF5_READER;
-    else if (file_read(source->fd, magic, sizeof magic, 0) == 0 && memcmp(magic, "MATLAB", 6) == 0)
-        error_set(error, STATUS_FAILED, "%s is an older MATLAB file; save it again with -v7.3", path);
-    else if (memcmp(magic, "CDF", 3) == 0)
-        error_set(error, STATUS_FAILED, "%s is classic netCDF; convert it with nccopy -k nc4", path);
+    const Format *format = format_by_content(source->fd);
+    if (!format)
+        format_refuse_unknown(source->fd, path, file->seen.st_size, error);
+    else if (!format->reader)
+        format_refuse_unbuilt(format, path, error);
+    else if (!format->has_names && source->name.dataset)
+        error_set(error, STATUS_FAILED, "%s is a %s file, which has no dataset %s", path, format->name,
+                  source->name.dataset);
     else
-        error_set(error, STATUS_FAILED, "%s is %s", path,
-                  file->seen.st_size ? "neither an HDF5 file nor a PNG" : "empty");
+        return format->reader;
     return NULL;
 }
 
@@ -37,10 +38,13 @@ static void refuse_unopened(const Source *source, int code, Error *error)
     text_make_printable(shown);
     if (code == ENOENT && strcmp(shown, path) != 0)
         hint = "; the name is not printable UTF-8, so save the job as UTF-8";
+    else if (code == ENOENT && strstr(path, "://"))
+        hint = "; an input is a local file, so download it first";
     else if (code == ENOENT && strchr(path, '\\'))
         hint = "; write folders with /, not \\";
     else if (code == ENOENT && strpbrk(path, "*?["))
-        hint = "; an input is one file, so give a pattern to foreach in [job], and read ${FILE}";
+        hint = "; an input is one file, so stack them with op = join, or give a pattern to foreach in [job], and read "
+               "${FILE}";
     error_set(error, STATUS_FAILED, "cannot open %s: %s%s", path, strerror(code), hint);
 }
 
@@ -127,8 +131,37 @@ void source_settle_type(Source *source, bool holds_nan)
         source->info.type = source->integers.type;
 }
 
-void source_size_cache(Source *source, int64_t limit)
+int source_list_names(const char *path, const char ***names, Arena *arena)
 {
+    Error ignored = {0};
+    Source source = {.name.path = path, .arena = arena, .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)};
+    if (source.fd < 0)
+        return 0;
+    const Reader *reader = choose_reader(&source, &ignored);
+    int count = reader && reader->list ? reader->list(&source, names) : 0;
+    source_files_end(&source.files);
+    close(source.fd);
+    return count;
+}
+
+int64_t source_largest_cache(int64_t host_budget)
+{
+    return host_budget ? least(host_budget / 8, LARGEST_CACHE) : LARGEST_CACHE;
+}
+
+void source_size_cache(Source *source, int64_t host_budget, int threads)
+{
+    int64_t limit = source_largest_cache(host_budget),
+            most = least(host_budget ? host_budget / 8 : INT64_MAX, LARGEST_GROWN_CACHE);
+    if (source->chunk_group_bytes > 0) {
+        bool groups = source->chunk_group_bytes <= most;
+        source->chunk = groups ? source->chunk_group : source->lone_chunk;
+        source->chunk_bytes = groups ? source->chunk_group_bytes : source->lone_chunk_bytes;
+    }
+    /* Half of the cache is decoded at once, and every thread should have a block. */
+    if (source->worker_bytes > 0)
+        limit = greatest(limit,
+                         least(2 * threads * least(greatest(source->chunk_bytes, source->worker_bytes), most), most));
     if (source->chunk_bytes > 0) {
         int64_t chunks = grid_count(source->chunk, array_rect(&source->info));
         source->cache_bytes = clamp(limit / source->chunk_bytes, 1, greatest(chunks, 1)) * source->chunk_bytes;

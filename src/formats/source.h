@@ -8,8 +8,8 @@
 #include "formats/source_files.h"
 
 typedef struct ReadOptions {
-    Layout layout;    /* LAYOUT_IMAGE or LAYOUT_STACK settles three dimensions; anything else leaves it to the file */
-    bool raw;         /* neither unpack nor transpose */
+    Layout layout; /* LAYOUT_IMAGE or LAYOUT_STACK says whether the last dimension is channels, unless there are four */
+    bool raw;      /* neither unpack nor transpose */
     bool coordinates; /* are of use, since an output can hold them */
 } ReadOptions;
 
@@ -33,6 +33,8 @@ typedef struct Reader {
     bool (*open)(Source *source, Error *error);
     bool (*read)(Source *source, const View *to, int threads, Error *error);
     void (*close)(Source *source);
+    /* The names of all its arrays, readable or not, in the source's arena. NULL where a file holds one. */
+    int (*list)(Source *source, const char ***names);
     bool sequential; /* rows can be read only once, in order, so one rank reads for all */
 } Reader;
 
@@ -52,6 +54,10 @@ struct Source {
     const Suspect *suspect;
     bool suspect_read;
 
+    bool is_joined; /* from several files, along this axis */
+    Axis along;
+    bool joins_vectors; /* or single numbers */
+
     /* Integers that need a float type only if a cell is missing. They have that type until source_settle_type. */
     bool type_is_open;
     Integers integers;
@@ -60,10 +66,14 @@ struct Source {
     /* A dataset with filters is decoded in whole chunks, which a cache keeps. */
     Grid chunk;
     int64_t chunk_bytes; /* with all its channels; 0 without such chunks */
-    int64_t part_bytes;  /* of a virtual dataset, whose cache holds open sources of this size; otherwise 0 */
-    int part_limit;      /* the most of them that are worth keeping open */
-    int64_t cache_bytes; /* set by source_size_cache, before the source is opened again */
-    Rect expected;       /* what the next few reads add up to, if that is known */
+    /* Chunks that reach over several frame axes are quickest read in larger groups, if the budget allows. */
+    Grid lone_chunk, chunk_group;
+    int64_t lone_chunk_bytes, chunk_group_bytes;
+    int64_t worker_bytes; /* that a thread takes to decode one, if the chunks are blocks; otherwise 0 */
+    int64_t part_bytes;   /* of a virtual dataset, whose cache holds open sources of this size; otherwise 0 */
+    int part_limit;       /* the most of them that are worth keeping open */
+    int64_t cache_bytes;  /* set by source_size_cache, before the source is opened again */
+    Rect expected;        /* what the next few reads add up to, if that is known */
 
     /* The host memory that reading takes besides the cache: this much, and so many times a read's own size. */
     int64_t fixed_bytes, copies;
@@ -91,19 +101,40 @@ void source_finish(Source *source, Error *error);
 
 void source_settle_type(Source *source, bool holds_nan);
 
-/* Every dataset of an HDF5 file, readable or not. Any other file has none, and probing it says why. */
-int source_list_datasets(const char *path, const char ***datasets, Arena *arena);
+/* The names of the arrays in a file that holds several. Any other file has none, and probing it tells of that. */
+int source_list_names(const char *path, const char ***names, Arena *arena);
 
-/* Gives it a cache of at most `limit` bytes, or the least that it needs. */
-void source_size_cache(Source *source, int64_t limit);
+/* The most that one input's cache takes as a rule, of a host budget that is 0 if the job gives none. */
+int64_t source_largest_cache(int64_t host_budget);
+/* Gives it a cache that suits the budget, or the least that it needs. */
+void source_size_cache(Source *source, int64_t host_budget, int threads);
 /* The cache with which reading `rect` in strips decodes each chunk once. */
 int64_t source_cache_needed(const Source *source, Rect rect);
 /* The host memory for reads of up to `read_bytes`. */
 int64_t source_host_bytes(const Source *source, int64_t read_bytes);
 
-/* For readers. Each adds to its text, unless that says the same already. */
+/* How many threads may decode blocks at once. The first is among the fixed bytes. */
+static inline int64_t source_most_workers(const Source *source)
+{
+    return 1 + source->cache_bytes / 7 * 4 / source->worker_bytes;
+}
+
+/* The rest is for readers. */
+
+/* Each adds to its text, unless that says the same already. */
 void source_note(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);
 void source_warn(Source *source, const char *format, ...) PRINTF_LIKE(2, 3);
-extern const Reader HDF5_READER, PNG_READER;
+/* Refuses the name of an array, or its absence, and lists those that the file has. `kind` is such as "variable". */
+void source_refuse_name(const Source *source, const char *kind, const char *remark, const char **names, int count,
+                        Error *error);
+/* Zeroed memory in its arena, or NULL with the error set. */
+void *source_allocate(const Source *source, int64_t bytes, Error *error);
+
+/* What a file says of the last dimension. */
+typedef enum LastAxis { LAST_UNKNOWN, LAST_CHANNELS, LAST_COLUMNS } LastAxis;
+
+bool source_check_rank(const Source *source, int64_t count, Error *error);
+/* Settles whether the axes end in channels, and gives them to the source. */
+bool source_set_shape(Source *source, Axes *axes, LastAxis said, Error *error);
 
 #endif

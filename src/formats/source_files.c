@@ -1,7 +1,7 @@
 #include "formats/source_files.h"
 
 #include "formats/coherence.h"
-#include "formats/name.h"
+#include "formats/hdf5/signature.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,6 +15,20 @@ static int compare_files(const void *left, const void *right)
     if (a->st_dev != b->st_dev)
         return a->st_dev < b->st_dev ? -1 : 1;
     return (a->st_ino > b->st_ino) - (a->st_ino < b->st_ino);
+}
+
+static SourceFile *add_new(SourceFiles *files, SourceFile model, Arena *arena, Error *error)
+{
+    model.path = arena_format(arena, "%s", model.path);
+    SourceFile **list = arena_grow(arena, (void *)files->list, files->count, sizeof(SourceFile *));
+    SourceFile *file = list && *model.path ? arena_allocate(arena, sizeof *file) : NULL;
+    if (!file || !tsearch(memcpy(file, &model, sizeof model), &files->known, compare_files)) {
+        error_set(error, STATUS_FAILED, "out of host memory");
+        return NULL;
+    }
+    files->grow |= file->grows;
+    files->list = list;
+    return list[files->count++] = file;
 }
 
 SourceFile *source_files_add(SourceFiles *files, const char *path, int fd, Arena *arena, Error *error)
@@ -32,18 +46,9 @@ SourceFile *source_files_add(SourceFiles *files, const char *path, int fd, Arena
     SourceFile **known = tfind(&model, &files->known, compare_files);
     if (known)
         return *known;
-
-    model.path = arena_format(arena, "%s", path);
-    model.grows = hdf5_writer_of(fd) == WRITER_SWMR;
-    SourceFile **list = arena_grow(arena, (void *)files->list, files->count, sizeof(SourceFile *));
-    SourceFile *file = list && *model.path ? arena_allocate(arena, sizeof *file) : NULL;
-    if (!file || !tsearch(memcpy(file, &model, sizeof model), &files->known, compare_files)) {
-        error_set(error, STATUS_FAILED, "out of host memory");
-        return NULL;
-    }
-    files->grow |= file->grows;
-    files->list = list;
-    return list[files->count++] = file;
+    model.path = path;
+    model.grows = hdf5_holder_of(fd) == HOLDER_SWMR;
+    return add_new(files, model, arena, error);
 }
 
 SourceFile *source_files_add_path(SourceFiles *files, const char *path, Arena *arena, Error *error)
@@ -66,6 +71,27 @@ void source_files_add_part(SourceFiles *files, SourcePart part, Arena *arena)
         return;
     files->parts = parts;
     parts[files->part_count++] = part;
+}
+
+static SourceFile *take_in(SourceFiles *files, const SourceFile *file, Arena *arena)
+{
+    SourceFile **known = tfind(file, &files->known, compare_files);
+    return known ? *known : add_new(files, *file, arena, arena->error);
+}
+
+const SourceFile *source_files_merge(SourceFiles *files, const SourceFiles *other, Arena *arena)
+{
+    for (int i = 0; i < other->count; i++)
+        take_in(files, other->list[i], arena);
+    for (int i = -1; i < other->part_count && other->own.file && error_ok(arena->error); i++) {
+        SourcePart part = i < 0 ? other->own : other->parts[i];
+        part.file = take_in(files, part.file, arena);
+        if (files->own.file)
+            source_files_add_part(files, part, arena);
+        else
+            files->own = part;
+    }
+    return other->count > 0 && error_ok(arena->error) ? take_in(files, other->list[0], arena) : NULL;
 }
 
 void source_files_end(SourceFiles *files)

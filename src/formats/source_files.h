@@ -12,7 +12,7 @@ typedef struct SourceFile {
     bool holds_dataset; /* and not just links or raw data */
 } SourceFile;
 
-/* Tells the objects of one HDF5 file apart. All zero for a PNG. */
+/* Tells the objects of one HDF5 file apart. All zero for any other format. */
 typedef struct ObjectId {
     unsigned char bytes[16];
 } ObjectId;
@@ -41,6 +41,8 @@ SourceFile *source_files_add(SourceFiles *files, const char *path, int fd, Arena
 /* Opens and closes the file for that. */
 SourceFile *source_files_add_path(SourceFiles *files, const char *path, Arena *arena, Error *error);
 void source_files_add_part(SourceFiles *files, SourcePart part, Arena *arena);
+/* Adds copies of all of `other`. Returns the entry of the file that it named, or NULL. */
+const SourceFile *source_files_merge(SourceFiles *files, const SourceFiles *other, Arena *arena);
 /* When no more will be added. */
 void source_files_end(SourceFiles *files);
 

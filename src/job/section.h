@@ -14,8 +14,10 @@ typedef struct Key {
 } Key;
 
 #define ITEM_VARIABLE "FILE"
+#define FRAME_VARIABLE "${step.frame}" /* stays in the value of `output` as it is */
 #define FORM_FLAG "yes no"
-#define FORM_ARRAY "ARRAY" /* a form that contains it may name a file to read */
+#define FORM_ARRAY "ARRAY"       /* a form that contains it may name a file to read */
+#define FORM_ARRAYS "ARRAY, ..." /* and this one many, also by patterns */
 
 enum { MAX_KEY_TABLES = 3 };
 
@@ -26,7 +28,8 @@ typedef struct Entry {
     int item_count;
     size_t *filled_ends; /* for each item, where the text of its last variable ends; may be NULL */
     bool names_item;     /* it uses the path of a batch's item */
-    const char *origin;  /* "job.ini:12", or the flag that set it */
+    bool names_frame;
+    const char *origin; /* "job.ini:12", or the flag that set it */
 } Entry;
 
 typedef struct Section {

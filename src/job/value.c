@@ -1,5 +1,7 @@
 #include "job/value.h"
 
+#include "core/text.h"
+
 #include <ctype.h>
 
 /* A quote opens only at the start of an item, so that an apostrophe inside a path is plain text. */
@@ -90,12 +92,25 @@ static const char *emit_variable(Expansion *out, const char *at)
     return end + 1;
 }
 
+static const char *emit_frame(Expansion *out, const char *at)
+{
+    if (!text_same(out->entry->key, "output")) {
+        error_set(out->error, STATUS_REFUSED, "%s: %s may only stand in output", out->entry->origin, FRAME_VARIABLE);
+        return NULL;
+    }
+    out->entry->names_frame = true;
+    emit(out, at, strlen(FRAME_VARIABLE));
+    return at + strlen(FRAME_VARIABLE);
+}
+
 /* Emits text up to the first of `stops`, which it returns. `end` is left after the last piece that is not blank. */
 static const char *emit_until(Expansion *out, const char *at, char stop, size_t *end)
 {
     while (at && *at && *at != stop && out->length <= MAX_JOB_BYTES) {
         bool blank = isspace((unsigned char)*at);
-        if (at[0] == '$' && at[1] == '{')
+        if (*at == '$' && strncmp(at, FRAME_VARIABLE, strlen(FRAME_VARIABLE)) == 0)
+            at = emit_frame(out, at);
+        else if (at[0] == '$' && at[1] == '{')
             at = emit_variable(out, at);
         else
             emit(out, at++, 1);

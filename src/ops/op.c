@@ -8,6 +8,7 @@ StepBuilder builder_inner(const StepBuilder *builder)
                          .arena = builder->arena,
                          .log = builder->log,
                          .find = builder->find,
+                         .find_joined = builder->find_joined,
                          .add_inner = builder->add_inner,
                          .planner = builder->planner,
                          .statistics = builder->statistics,

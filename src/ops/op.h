@@ -23,6 +23,8 @@ typedef struct StepBuilder {
 
     /* Finds an earlier step's result or an array in a file. `key` is for messages. */
     Band *(*find)(struct StepBuilder *builder, const char *key, const char *name, ReadOptions options);
+    /* The same for a list: the step at *item, or the files from there up to the next step, joined. Moves *item on. */
+    Band *(*find_joined)(struct StepBuilder *builder, const char *key, int *item, Axis along);
     /* Adds the task of an inner builder, which runs before the step's own, and returns its result. */
     Band *(*add_inner)(struct StepBuilder *inner);
     void *planner;
@@ -35,10 +37,11 @@ typedef struct StepBuilder {
     Task task; /* its stage, or its action, state and `streams`; its outcome is there to be written to */
     bool wants_spare, wide_spare; /* the second makes it float64 */
     bool has_result;
-    bool corrected;   /* release 0.1.0 got this step wrong */
-    bool unstacks;    /* the result is a stack of vectors, which the step gives without their axis of length 1 */
-    Axis unstacked;   /* that axis */
-    ArrayInfo result; /* before `dtype` is applied */
+    bool is_its_input; /* which lies in files, so later steps may as well read those */
+    bool corrected;    /* release 0.1.0 got this step wrong */
+    bool unstacks;     /* the result is a stack of vectors, which the step gives without their axis of length 1 */
+    Axis unstacked;    /* that axis */
+    ArrayInfo result;  /* before `dtype` is applied */
 } StepBuilder;
 
 typedef struct Op {
@@ -82,7 +85,7 @@ void builder_warn_unused(const StepBuilder *builder, const char *key, const char
 
 #define KEY_INPUT                                                                                                      \
     {                                                                                                                  \
-        "input", "ARRAY", NULL, "an earlier step, file.png or file.h5:/dataset", true                                  \
+        "input", "ARRAY", NULL, "an earlier step, a file, or file.h5:/dataset", true                                   \
     }
 #define KEY_BOUNDARY                                                                                                   \
     {                                                                                                                  \

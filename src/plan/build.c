@@ -14,6 +14,19 @@ static size_t most_steps(const Job *job)
     return count;
 }
 
+static bool keeps_coordinates(const Job *job, Arena *arena)
+{
+    for (const Step *step = job->steps; step < job->steps + job->step_count; step++) {
+        const Entry *entry = section_entry(&step->section, "output");
+        for (int i = 0; entry && i < entry->item_count; i++) {
+            const Format *format = format_of_output(array_name_parse(entry->items[i], arena).path);
+            if (format && format->writer && format->writer->keeps_coordinates)
+                return true;
+        }
+    }
+    return false;
+}
+
 static bool add_steps(Plan *plan, const Job *job)
 {
     const Section *header = NULL;
@@ -37,6 +50,7 @@ bool plan_build(Plan *plan, const Job *job)
     plan->outputs =
         (Outputs){.record.job = job_describe(job, arena), .describe = lineage_describe, .plan = plan, .arena = arena};
     plan->job = *job;
+    plan->keeps_coordinates = keeps_coordinates(job, arena);
     plan->steps = arena_allocate(arena, most_steps(job) * sizeof *plan->steps);
     if (!plan->steps || !add_steps(plan, job) || !outputs_check(&plan->outputs, plan->sources, plan->source_count))
         return false;

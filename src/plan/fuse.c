@@ -9,7 +9,8 @@ enum { UNREAD = -1, STORED = -2 };
 
 bool plan_can_stream(const Band *input, int64_t largest_cache)
 {
-    return source_cache_needed(input->source, band_owned(input, 0)) <= largest_cache / 2;
+    return source_cache_needed(input->source, band_owned(input, 0)) <=
+           greatest(largest_cache, input->source->cache_bytes) / 2;
 }
 
 static bool can_be_in_chain(const Task *task)

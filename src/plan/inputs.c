@@ -1,13 +1,8 @@
 #include "plan/inputs.h"
 
+#include "formats/joined.h"
+#include "plan/pattern.h"
 #include "plan/scan.h"
-
-#define LARGEST_CACHE (64 * MIB)
-
-int64_t inputs_largest_cache(int64_t host_budget)
-{
-    return host_budget ? least(host_budget / 8, LARGEST_CACHE) : LARGEST_CACHE;
-}
 
 static bool agree(Plan *plan)
 {
@@ -24,14 +19,16 @@ static bool agree_on_header(Plan *plan, Source *source)
 {
     const Team *team = plan->team;
     ArrayInfo *info = &source->info;
-    int64_t shortest[] = {info->frames, info->rows, info->columns, !source->files.grow};
+    Axes axes = array_axes(info);
+    int64_t shortest[MAX_AXES + 1] = {[MAX_AXES] = !source->files.grow};
+    for (int i = 0; i < axes.count; i++)
+        shortest[i] = axes.list[i].length;
     team_reduce(team, REDUCE_MIN, shortest, COUNT_OF(shortest));
-    bool grows = !shortest[3];
-    if (grows) {
-        info->frames = shortest[0];
-        info->rows = shortest[1];
-        info->columns = shortest[2];
-    }
+    bool grows = !shortest[MAX_AXES];
+    for (int i = 0; i < axes.count && grows; i++)
+        axes_slice(&axes, i, 0, 1, shortest[i], plan->arena);
+    if (grows && !axes_objection(&axes))
+        array_set_axes(info, &axes, plan->arena);
     int64_t size = grows ? 0 : source->files.list[0]->seen.st_size;
     int64_t mine[] = {info->type, info->layout,         info->frames,
                       info->rows, info->columns,        info->channels,
@@ -81,13 +78,12 @@ static bool agree_on_reading(Plan *plan, const Entry *entry)
     return agree(plan);
 }
 
-bool inputs_admit(Plan *plan, Source *source, const Entry *entry)
+static bool admit_probed(Plan *plan, Source *source, const Entry *entry)
 {
-    source_probe(source, plan->arena->error);
     if (!agree_on_reading(plan, entry) || !agree_on_header(plan, source))
         return false;
-    int64_t cache = inputs_largest_cache(plan->host_budget);
-    source_size_cache(source, cache);
+    int64_t cache = source_largest_cache(plan->host_budget);
+    source_size_cache(source, plan->host_budget, plan->threads);
     const Source *twin = find_twin(plan, source);
     if (source->type_is_open) {
         source_settle_type(source, twin ? type_is_float(twin->info.type) : scan_finds_missing(plan, source, cache));
@@ -97,6 +93,31 @@ bool inputs_admit(Plan *plan, Source *source, const Entry *entry)
     if (!twin)
         tell_of(plan, source);
     return true;
+}
+
+bool inputs_admit(Plan *plan, Source *source, const Entry *entry)
+{
+    source_probe(source, plan->arena->error);
+    return admit_probed(plan, source, entry);
+}
+
+/* Rank 0 lists the folders, since each host may remember them differently. */
+bool inputs_admit_joined(Plan *plan, Source *source, const Entry *entry, int first_item, int end_item, Axis along)
+{
+    size_t length = 0;
+    int64_t count = 0;
+    char *packed =
+        plan->team->rank == 0 ? pattern_list_arrays(entry, first_item, end_item, &length, plan->arena) : NULL;
+    if (!agree_on_reading(plan, entry))
+        return false;
+    packed = team_share(plan->team, packed, &length, plan->arena);
+    plan->failure_is_agreed = !packed;
+    if (!packed)
+        return false;
+    const char **names = arena_unpack(plan->arena, packed, length, &count);
+    if (names)
+        joined_probe(source, names, (int)count, along, plan->arena->error);
+    return admit_probed(plan, source, entry);
 }
 
 void inputs_warn_of_suspects(const Plan *plan, const PlannedStep *step)

@@ -9,9 +9,8 @@
  * Collective, as plan_build is.
  */
 bool inputs_admit(Plan *plan, Source *source, const Entry *entry);
-
-/* The most that one input's cache may take of a host budget, which is 0 if the job gives none. */
-int64_t inputs_largest_cache(int64_t host_budget);
+/* The same for the files that some items of the entry name or match, end to end. */
+bool inputs_admit_joined(Plan *plan, Source *source, const Entry *entry, int first_item, int end_item, Axis along);
 
 /* Warns of the suspect values that any rank has read from a step's inputs. Collective. */
 void inputs_warn_of_suspects(const Plan *plan, const PlannedStep *step);

@@ -1,64 +1,75 @@
 #include "plan/outputs.h"
 
 #include "formats/coherence.h"
-#include "formats/png/write.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <unistd.h>
 #include <utime.h>
 
-static OutputFile *find_file(Outputs *outputs, const char *path, Format format)
+static bool check_apart(const PendingFile *a, const PendingFile *b, Error *error)
 {
-    Error *error = outputs->arena->error;
+    if (strcmp(a->target, b->target) == 0 || (a->replaces && b->replaces && file_same(&a->before, &b->before)))
+        error_set(error, STATUS_REFUSED, "the outputs %s and %s are one file%s", a->label, b->label,
+                  strcmp(a->label, b->label) == 0 ? "" : " under two names");
+    if (path_lies_below(a->target, b->target) || path_lies_below(b->target, a->target))
+        error_set(error, STATUS_REFUSED, "one of the outputs %s and %s would be the other's folder", a->label,
+                  b->label);
+    return error_ok(error);
+}
+
+/* Frames are too many to be compared with each other here. */
+static OutputFile *find_file(Outputs *outputs, const char *path, const Format *format, bool is_frame)
+{
     PendingFile pending;
     if (!pending_check(&pending, path, outputs->arena))
         return NULL;
     OutputFile **link = &outputs->files;
-    for (; *link; link = &(*link)->next) {
-        const PendingFile *other = &(*link)->pending;
-        if (strcmp(other->target, pending.target) == 0 && (*link)->format == format)
+    for (; *link && !(*link)->is_frame; link = &(*link)->next) {
+        if (strcmp((*link)->pending.target, pending.target) == 0 && (*link)->format == format && !is_frame)
             return *link;
-        if (strcmp(other->target, pending.target) == 0 ||
-            (other->replaces && pending.replaces && file_same(&other->before, &pending.before)))
-            error_set(error, STATUS_REFUSED, "the outputs %s and %s are one file under two names", other->label, path);
-        if (path_lies_below(other->target, pending.target) || path_lies_below(pending.target, other->target))
-            error_set(error, STATUS_REFUSED, "one of the outputs %s and %s would be the other's folder", other->label,
-                      path);
+        if (!check_apart(&(*link)->pending, &pending, outputs->arena->error))
+            return NULL;
     }
-    OutputFile *file = error_ok(error) ? arena_allocate(outputs->arena, sizeof *file) : NULL;
+    OutputFile *file = arena_allocate(outputs->arena, sizeof *file);
     if (file) {
-        *file = (OutputFile){.format = format, .pending = pending, .fd = -1};
+        *file = (OutputFile){.format = format, .is_frame = is_frame, .pending = pending, .fd = -1, .next = *link};
         *link = file;
     }
     return file;
 }
 
-static Output *add_output(Outputs *outputs, const Entry *entry, const char *text, const char *step)
+static const Format *choose_format(ArrayName name, const char *text, Error *error)
+{
+    const Format *format = format_of_output(name.path);
+    if (!format)
+        error_set(error, STATUS_REFUSED, "the output '%s' must end in %s", text, format_list_endings().text);
+    else if (!format->writer)
+        format_refuse_unbuilt(format, name.path, error);
+    else if (name.dataset && !format->writer->check_place)
+        error_set(error, STATUS_REFUSED, "the output '%s' is written as a file of one array, so leave out ':%s'", text,
+                  name.dataset);
+    return error_ok(error) ? format : NULL;
+}
+
+static Output *add_output(Outputs *outputs, const Entry *entry, const char *text, const char *step, bool is_frame)
 {
     Arena *arena = outputs->arena;
     ArrayName name = array_name_parse(text, arena);
-    Format format = format_by_ending(name.path);
-    if (format == FORMAT_UNKNOWN) {
-        error_set(arena->error, STATUS_REFUSED,
-                  "the output '%s' must be file.png, file.h5, file.hdf5 or file.h5:/dataset", text);
-        return NULL;
-    }
-    if (format == FORMAT_HDF5 && !name.dataset)
+    const Format *format = choose_format(name, text, arena->error);
+    if (format && format->writer->check_place && !name.dataset)
         name.dataset = arena_format(arena, "/%s", step);
-    OutputFile *file = find_file(outputs, name.path, format);
+    OutputFile *file = format ? find_file(outputs, name.path, format, is_frame) : NULL;
     Output *output = file ? arena_allocate(arena, sizeof *output) : NULL;
     if (!output)
         return NULL;
-    *output = (Output){.file = file,
-                       .label = array_name_text(name, arena),
-                       .step = step,
-                       .entry = entry,
-                       .dataset.name = name.dataset};
+    *output = (Output){
+        .file = file, .label = array_name_text(name, arena), .step = step, .entry = entry, .array.name = name.dataset};
     Output **link = &file->outputs;
     for (; *link; link = &(*link)->next) {
-        const char *other = (*link)->dataset.name;
+        const char *other = (*link)->array.name;
         if (!name.dataset || !other || strcmp(other, name.dataset) == 0)
             error_set(arena->error, STATUS_REFUSED, "[%s] writes %s, which [%s] writes too", step, output->label,
                       (*link)->step);
@@ -75,14 +86,35 @@ Output *outputs_add(Outputs *outputs, const Entry *entry, int item, const char *
 {
     if (!error_ok(outputs->arena->error))
         return NULL;
-    Output *output = add_output(outputs, entry, entry->items[item], step);
+    Output *output = add_output(outputs, entry, entry->items[item], step, false);
     entry_blame_file(entry, outputs->arena->error);
+    return output;
+}
+
+Output *outputs_add_frame(Outputs *outputs, const Entry *entry, int item, const char *step, int64_t frame,
+                          int64_t count, const Output *first)
+{
+    Arena *arena = outputs->arena;
+    const char *text = entry->items[item], *dataset = first ? NULL : array_name_parse(text, arena).dataset;
+    if (dataset && strstr(dataset, FRAME_VARIABLE))
+        error_set(arena->error, STATUS_REFUSED, "%s names a file, so put it before the colon of '%s'", FRAME_VARIABLE,
+                  text);
+    int digits = 1;
+    for (int64_t last = count - 1; last >= 10; last /= 10)
+        digits++;
+    for (const char *at; (at = strstr(text, FRAME_VARIABLE));)
+        text = arena_format(arena, "%.*s%0*lld%s", (int)(at - text), text, digits, (long long)frame,
+                            at + strlen(FRAME_VARIABLE));
+    Output *output = error_ok(arena->error) ? add_output(outputs, entry, text, step, true) : NULL;
+    entry_blame_file(entry, arena->error);
+    if (output && first)
+        output->file->pending.leader = &first->file->pending;
     return output;
 }
 
 OutputFile *outputs_add_file(Outputs *outputs, const char *path)
 {
-    return find_file(outputs, path, FORMAT_HDF5);
+    return find_file(outputs, path, format_of_output(".h5"), false);
 }
 
 Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *dataset, const ArrayInfo *info)
@@ -90,7 +122,7 @@ Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *data
     Output *output = arena_allocate(outputs->arena, sizeof *output);
     if (!output)
         return NULL;
-    *output = (Output){.file = file, .label = file->pending.label, .dataset = {dataset, *info}, .next = file->outputs};
+    *output = (Output){.file = file, .label = file->pending.label, .array = {dataset, *info}, .next = file->outputs};
     file->output_count++;
     return file->outputs = output;
 }
@@ -98,7 +130,7 @@ Output *outputs_add_dataset(Outputs *outputs, OutputFile *file, const char *data
 static bool is_replaced(const SourcePart *part, const Output *output, const StoredId *replaced)
 {
     bool same_object = memcmp(&part->object, &replaced->object, sizeof part->object) == 0;
-    return file_same(&part->file->seen, &replaced->file) && (same_object || !output->dataset.name);
+    return file_same(&part->file->seen, &replaced->file) && (same_object || !output->array.name);
 }
 
 /* "" if the output would replace the input itself, words for what else of it, or NULL. */
@@ -110,7 +142,7 @@ static const char *harm_to(const SourceFiles *input, const Output *output, const
         if (is_replaced(part, output, replaced))
             return part->is_link ? "a link on the way to " : "a source of ";
     const SourceFile *file = source_files_find(input, &output->file->pending.before);
-    return file && (file->raw || !output->dataset.name) ? "a file of " : NULL;
+    return file && (file->raw || !output->array.name) ? "a file of " : NULL;
 }
 
 static bool check_output(const Output *output, Source *const *sources, int source_count, Arena *arena)
@@ -119,7 +151,8 @@ static bool check_output(const Output *output, Source *const *sources, int sourc
     StoredId replaced = {.file = pending->before};
     if (!pending->replaces || pending->before.st_size == 0)
         return true;
-    if (output->dataset.name && !hdf5_check_place(pending->label, output->dataset.name, &replaced, arena))
+    if (output->array.name &&
+        !output->file->format->writer->check_place(pending->label, output->array.name, &replaced, arena))
         return false;
     for (int i = 0; i < source_count; i++) {
         const char *harm = harm_to(&sources[i]->files, output, &replaced);
@@ -131,6 +164,29 @@ static bool check_output(const Output *output, Source *const *sources, int sourc
     return true;
 }
 
+static int compare_targets(const void *a, const void *b)
+{
+    return strcmp((*(const PendingFile *const *)a)->target, (*(const PendingFile *const *)b)->target);
+}
+
+static bool check_frames_apart(const Outputs *outputs)
+{
+    Arena brief = {.error = outputs->arena->error};
+    const PendingFile **sorted = NULL;
+    int count = 0;
+    for (const OutputFile *file = outputs->files; file; file = file->next) {
+        if (!(sorted = arena_grow(&brief, (void *)sorted, count, sizeof(PendingFile *))))
+            break;
+        sorted[count++] = &file->pending;
+    }
+    if (sorted)
+        qsort((void *)sorted, count, sizeof(PendingFile *), compare_targets);
+    for (int i = 1; sorted && i < count; i++)
+        check_apart(sorted[i - 1], sorted[i], brief.error);
+    arena_release(&brief);
+    return error_ok(brief.error);
+}
+
 bool outputs_check(const Outputs *outputs, Source *const *sources, int source_count)
 {
     for (const OutputFile *file = outputs->files; file; file = file->next)
@@ -139,36 +195,7 @@ bool outputs_check(const Outputs *outputs, Source *const *sources, int source_co
                 entry_blame_file(output->entry, outputs->arena->error);
                 return false;
             }
-    return true;
-}
-
-static void lay_out(const OutputFile *file, const Record *record, Arena *arena)
-{
-    DatasetPlan **datasets = arena_allocate(arena, file->output_count * sizeof(DatasetPlan *));
-    int count = 0;
-    for (Output *output = file->outputs; datasets && output; output = output->next)
-        datasets[count++] = &output->dataset;
-    const PendingFile *pending = &file->pending;
-    /* Running a job again need not copy the results that it is about to replace. */
-    bool keeps = pending->replaces && !record->state;
-    if (datasets && (!keeps || pending_take_over(pending, !hdf5_holds_only(pending->target, datasets, count))))
-        hdf5_lay_out(file->pending.path, file->pending.label, datasets, count, record, arena->error);
-}
-
-/* A PNG's region starts after its head. */
-static void write_png_head(const OutputFile *file, const Record *record, Arena *arena)
-{
-    DatasetPlan *image = &file->outputs->dataset;
-    image->offset = png_make_head(NULL, &image->info, record);
-    unsigned char *head = arena_allocate(arena, image->offset);
-    if (!head)
-        return;
-    int fd = open(file->pending.path, O_WRONLY | O_CLOEXEC);
-    int code = fd < 0 ? errno : file_write(fd, head, png_make_head(head, &image->info, record), 0);
-    if (fd >= 0 && close(fd) != 0 && code == 0)
-        code = errno;
-    if (code != 0)
-        error_set_system(arena->error, code, "cannot write %s", file->pending.label);
+    return check_frames_apart(outputs);
 }
 
 static Record record_of(const OutputFile *file, const Outputs *outputs, Arena *arena)
@@ -179,44 +206,61 @@ static Record record_of(const OutputFile *file, const Outputs *outputs, Arena *a
     return record;
 }
 
-/* All but the values. */
-static void write_headers(const OutputFile *file, const Outputs *outputs)
+/* All but the values, of one output or else of all. */
+static void lay_out(const OutputFile *file, const Outputs *outputs, Output *only)
 {
     Arena brief = {.error = outputs->arena->error};
+    const PendingFile *pending = &file->pending;
+    const Writer *writer = file->format->writer;
     Record record = record_of(file, outputs, &brief);
-    if (error_ok(brief.error))
-        (file->format == FORMAT_HDF5 ? lay_out : write_png_head)(file, &record, &brief);
+    StoredArray **arrays = arena_allocate(&brief, file->output_count * sizeof(StoredArray *));
+    int count = 0;
+    for (Output *output = file->outputs; arrays && output; output = output->next)
+        if (!only || output == only) {
+            output->array.path = pending->path;
+            output->array.label = pending->label;
+            arrays[count++] = &output->array;
+        }
+    /* Running a job again need not copy the results that it is about to replace. */
+    if (error_ok(brief.error) && !only && writer->holds_only && pending->replaces && !record.state)
+        pending_take_over(pending, !writer->holds_only(pending->target, arrays, count));
+    if (error_ok(brief.error) && count > 0)
+        writer->lay_out(arrays, count, &record, &brief);
     arena_release(&brief);
 }
 
 static void open_region(Output *output, const Team *team, bool one_node, Error *error)
 {
     int fd = output->file->fd;
-    int64_t *offset = &output->dataset.offset;
+    int64_t *offset = &output->array.offset;
     team_broadcast(team, 0, offset, sizeof *offset);
-    output->region =
-        (Region){.fd = fd, .offset = *offset, .rect = array_rect(&output->dataset.info), .name = output->label};
-    int code = team->rank == 0 && output->dataset.name && output->dataset.level == 0
-                   ? file_reserve(fd, *offset, array_bytes(&output->dataset.info))
+    output->region = (Region){.fd = fd,
+                              .offset = *offset,
+                              .rect = array_rect(&output->array.info),
+                              .name = output->label,
+                              .coding = output->array.coding};
+    int code = team->rank == 0 && stored_is_plain(&output->array)
+                   ? file_reserve(fd, *offset, array_bytes(&output->array.info))
                    : 0;
     if (code != 0 && code != ENOTSUP)
-        error_set_system(error, code, "cannot reserve %s for %s", text_bytes(array_bytes(&output->dataset.info)).text,
+        error_set_system(error, code, "cannot reserve %s for %s", text_bytes(array_bytes(&output->array.info)).text,
                          output->label);
     output->region.maps = team_reduce_one(team, REDUCE_MIN, code == 0 && one_node && file_can_map(fd));
     output->region.flushes = true;
 }
 
-static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *team, bool one_node)
+bool outputs_begin_file(const Outputs *outputs, OutputFile *file, const Team *team, bool one_node)
 {
     Error *error = outputs->arena->error;
     char path[PATH_MAX] = "";
     if (team->rank == 0 && pending_begin(&file->pending)) {
         text_append(path, sizeof path, "%s", file->pending.path);
-        write_headers(file, outputs);
+        lay_out(file, outputs, NULL);
     }
     if (!team_agree(team, error))
         return false;
     team_broadcast(team, 0, path, sizeof path);
+    file->has_begun = true;
     file->hidden_path = arena_format(outputs->arena, "%s", path);
     file->fd = team->size > 1 ? coherence_open_shared(path) : open(path, O_RDWR | O_CLOEXEC);
     if (file->fd < 0)
@@ -230,7 +274,7 @@ static bool begin_file(OutputFile *file, const Outputs *outputs, const Team *tea
 bool outputs_begin(Outputs *outputs, const Team *team, bool one_node)
 {
     for (OutputFile *file = outputs->files; file; file = file->next)
-        if (!begin_file(file, outputs, team, one_node))
+        if (!file->pending.leader && !outputs_begin_file(outputs, file, team, one_node))
             return false;
     return true;
 }
@@ -238,39 +282,44 @@ bool outputs_begin(Outputs *outputs, const Team *team, bool one_node)
 bool outputs_lay_out_again(const Outputs *outputs, Output *output, const Team *team, bool one_node)
 {
     Error *error = outputs->arena->error;
-    Arena brief = {.error = error};
     if (team->rank == 0 && error_ok(error)) {
-        const PendingFile *pending = &output->file->pending;
-        Record record = record_of(output->file, outputs, &brief);
-        coherence_drop_pages(pending->path); /* the library's writes are widened where there are no locks */
-        hdf5_lay_out(pending->path, pending->label, &(DatasetPlan *){&output->dataset}, 1, &record, error);
+        coherence_drop_pages(output->file->pending.path); /* these writes are widened where there are no locks */
+        lay_out(output->file, outputs, output);
     }
-    arena_release(&brief);
     if (!team_agree(team, error))
         return false;
     open_region(output, team, one_node, error);
     return team_agree(team, error);
 }
 
+void outputs_close_file(OutputFile *file, const Team *team, Error *error)
+{
+    if (file->fd < 0)
+        return;
+    int code = file_close_durably(file->fd);
+    file->fd = -1;
+    if (code != 0)
+        error_set_system(error, code, "cannot write %s", file->pending.label);
+    if (team->size > 1)
+        coherence_drop_pages(file->hidden_path);
+}
+
 bool outputs_publish(Outputs *outputs, const Team *team)
 {
     Error *error = outputs->arena->error;
     for (OutputFile *file = outputs->files; file; file = file->next) {
-        int code = file_close_durably(file->fd);
-        file->fd = -1;
-        if (code != 0)
-            error_set_system(error, code, "cannot write %s", file->pending.label);
-        if (team->size > 1)
-            coherence_drop_pages(file->hidden_path);
-        if (team->rank == 0)
+        file->has_begun = output_file_is_written(file);
+        outputs_close_file(file, team, error);
+        if (team->rank == 0 && file->has_begun)
             pending_is_current(&file->pending);
     }
     if (!team_agree(team, error))
         return false;
     for (OutputFile *file = outputs->files; file && team->rank == 0 && error_ok(error); file = file->next) {
-        if (file->modified)
+        if (file->modified && file->has_begun)
             utime(file->pending.path, &(struct utimbuf){file->modified, file->modified});
-        pending_publish(&file->pending);
+        if (file->has_begun)
+            pending_publish(&file->pending);
     }
     return team_agree(team, error);
 }

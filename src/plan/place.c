@@ -9,7 +9,6 @@
 #include "plan/buffers.h"
 #include "plan/frames.h"
 #include "plan/fuse.h"
-#include "plan/inputs.h"
 #include "plan/waste.h"
 
 #include <stdlib.h>
@@ -370,11 +369,11 @@ static Budget estimate_need(Placer *placer, bool unified)
     return (Budget){.device = round_up(greatest(device, 1), KIB), .host = round_up(host, KIB), .unified = unified};
 }
 
-static void size_caches(Placer *placer, int64_t host_budget)
+static void size_caches(Placer *placer, int64_t host_budget, int threads)
 {
-    placer->largest_cache = inputs_largest_cache(host_budget);
+    placer->largest_cache = source_largest_cache(host_budget);
     for (int i = 0; i < placer->plan->source_count; i++)
-        source_size_cache(placer->plan->sources[i], placer->largest_cache);
+        source_size_cache(placer->plan->sources[i], host_budget, threads);
 }
 
 /* Caches and buffers grow with the budget, so the advice is tried before it is given. */
@@ -385,7 +384,7 @@ static bool refuse(Placer *placer, Budget budget, int threads)
     const Section *stuck = placer->stuck->section;
     Budget need = estimate_need(placer, budget.unified);
     for (int i = 0; i < MOST_TRIES && greatest(need.host, need.device) < INT64_C(1) << 58; i++) {
-        size_caches(placer, need.host);
+        size_caches(placer, need.host, threads);
         if (place_within(placer, need, threads))
             break;
         need.device = round_up(need.device + need.device / 8, KIB);
@@ -476,7 +475,7 @@ bool plan_place(Plan *plan, Context *context, Budget budget)
     placer.fitted_stages = arena_allocate(plan->arena, plan->task_count * sizeof *placer.fitted_stages);
     if (!placer.expiring || !placer.fitted_stages)
         return false;
-    size_caches(&placer, plan->host_budget);
+    size_caches(&placer, plan->host_budget, context->most_threads);
     if (!place_with_transports(&placer, context, budget) && !place_with_overrun(&placer, context, budget))
         return refuse(&placer, budget, context->most_threads);
     for (int i = 0; i < plan->source_count; i++)

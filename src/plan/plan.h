@@ -44,7 +44,8 @@ typedef struct PlannedStep {
     Outcome outcome;
     ArrayInfo info; /* of its result, or else of its first input */
     Band *result;
-    Band *file; /* a plain output that holds the result, or NULL */
+    const Source *input; /* that it stands for, in place of a result: its readers read those files themselves */
+    Band *file;          /* a plain output that holds the result, or NULL */
     bool used, written;
     bool corrected;         /* release 0.1.0 got its result wrong, so that release's checkpoints of it are of no use */
     int *reads, read_count; /* the steps whose results it reads */
@@ -74,6 +75,7 @@ typedef struct Plan {
     bool steps_apart; /* no chain may join two steps */
 
     Job job;
+    bool keeps_coordinates; /* some output can */
     Loop *open_loop;        /* whose body is being built */
     bool failure_is_agreed; /* building has failed, and all ranks know */
     PlannedStep *steps;

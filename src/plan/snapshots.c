@@ -1,32 +1,26 @@
 #include "plan/snapshots.h"
 
-#include "engine/chunk_store.h"
 #include "engine/move.h"
 #include "plan/tasks.h"
 
 /* The snapshots come first, so that a loop's list of them is one of these. */
 typedef struct Series {
     Snapshots snapshots;
-    const Outputs *outputs;
-    Output *output;
+    Destination *destination;
     const Loop *loop;
-    int level;
-
-    /* Of taking the spool to the dataset. */
-    int64_t limit;
     Band spool;
-    ChunkStore store;
 } Series;
 
-bool snapshots_add(Plan *plan, Band *band, Output *output)
+static int64_t read_every(const Plan *plan)
+{
+    return section_integer(plan_current_step(plan)->section, "every", 1, MAX_ELEMENTS);
+}
+
+bool snapshots_shape(const Plan *plan, StoredArray *model)
 {
     const Section *section = plan_current_step(plan)->section;
-    Loop *loop = plan->open_loop;
-    int64_t every = section_integer(section, "every", 1, MAX_ELEMENTS), count = loop->times / every;
-    if (output->file->format != FORMAT_HDF5)
-        return section_refuse(section, "output", "%s cannot hold the stack that every in [%s] makes; write HDF5",
-                              output->label, section->name);
-    ArrayInfo all = band->info;
+    int64_t count = plan->open_loop->times / read_every(plan);
+    ArrayInfo all = model->info;
     all.frames = (int64_t)fmin((double)count * (double)all.frames, 2.0 * MAX_ELEMENTS);
     if (array_is_too_large(&all))
         return section_refuse(section, "every",
@@ -34,72 +28,77 @@ bool snapshots_add(Plan *plan, Band *band, Output *output)
                               section->name, (long long)count);
     if (count == 0 && error_ok(plan->arena->error))
         log_warning(plan->log, "%s: %s will be empty, since every in [%s] is more than times",
-                    section_origin(section, "every"), output->label, section->name);
-    Series *series = arena_allocate(plan->arena, sizeof *series);
-    Band *target = plan_add_array(plan, &band->info, STORE_OUTPUT);
-    if (!series || !target)
+                    section_origin(section, "every"), section_text(section, "output"), section->name);
+    model->dropped_axes = all.layout == LAYOUT_SCALAR ? 2 : all.layout == LAYOUT_VECTOR;
+    model->info = snapshots_pile(&model->info, count);
+    return error_ok(plan->arena->error);
+}
+
+bool snapshots_add(Plan *plan, Band *band, Destination *destination)
+{
+    Loop *loop = plan->open_loop;
+    band = plan_add_conversion(plan, band, destination_type(destination, band->info.type));
+    Series *series = band ? arena_allocate(plan->arena, sizeof *series) : NULL;
+    Band *target = series ? plan_add_array(plan, &band->info, STORE_OUTPUT) : NULL;
+    if (!target)
         return false;
-    *series = (Series){{plan->snapshots_count++, every, target, &output->region, .next = loop->snapshots},
-                       &plan->outputs,
-                       output,
-                       loop,
-                       output->dataset.level};
+    *series = (Series){{plan->snapshots_count++, read_every(plan), target, .next = loop->snapshots}, destination, loop};
     loop->snapshots = &series->snapshots;
     Task task = {.stage.op = &COPY_TILES, .loads_or_saves = true, .varies = true, .snapshots = loop->snapshots};
     return plan_add_tile_task(plan, task, band, target) != NULL;
 }
 
-/* Gives the dataset the shape of the spool of so many rounds. Returns the host memory that storing it takes. */
-static int64_t shape_dataset(const Task *task, DatasetPlan *dataset, int64_t rounds)
+/* Gives the one output the shape of so many rounds. A format that cannot hold none fails the job. */
+static void shape_output(const Series *series, int64_t rounds, Arena *arena)
 {
-    Series *series = task->state;
-    series->spool.info = dataset->info = snapshots_info(&series->snapshots, rounds);
-    series->spool.split = series->snapshots.target->split;
-    dataset->level = array_bytes(&dataset->info) > 0 ? series->level : 0;
-    if (dataset->level == 0)
-        return 0;
-    dataset->chunk = hdf5_choose_chunk(&dataset->info);
-    series->store = (ChunkStore){&series->spool, dataset};
-    return chunk_store_fit(&series->store, task->context->most_threads, series->limit);
+    Output *output = series->destination->list[0];
+    const Writer *writer = output->file->format->writer;
+    output->array.info = snapshots_info(&series->snapshots, rounds);
+    const char *objection = writer->fit ? writer->fit(&output->array, arena) : NULL;
+    if (objection)
+        error_set(arena->error, STATUS_FAILED, "%s cannot hold the snapshots of %lld rounds, %s", output->label,
+                  (long long)rounds, objection);
 }
 
 static void fit(Task *task, int64_t limit)
 {
     Series *series = task->state;
-    DatasetPlan longest = series->output->dataset;
-    series->limit = limit;
-    task->host_bytes = shape_dataset(task, &longest, series->loop->times);
+    Destination *destination = series->destination;
+    Band longest = {.info = snapshots_info(&series->snapshots, series->loop->times),
+                    .split = series->snapshots.target->split,
+                    .store = STORE_SCRATCH};
+    if (destination->by_frames) {
+        task->host_bytes = destination_fit(destination, &longest, task->context->most_threads, limit);
+        return;
+    }
+    StoredArray first = destination->list[0]->array;
+    shape_output(series, series->loop->times, destination->outputs->arena);
+    task->host_bytes = destination_fit(destination, &longest, task->context->most_threads, limit);
+    destination->list[0]->array = first;
 }
 
 static void begin(Task *task)
 {
     Series *series = task->state;
+    Destination *destination = series->destination;
     Context *context = task->context;
-    int64_t rounds = task->outcome->iterations;
-    series->store = (ChunkStore){0};
-    series->spool = snapshots_band(&series->snapshots, rounds, context);
-    shape_dataset(task, &series->output->dataset, rounds);
-    outputs_lay_out_again(series->outputs, series->output, context->team, context->one_node);
-    if (series->store.band)
-        chunk_store_begin(&series->store, context);
+    series->spool = snapshots_band(&series->snapshots, task->outcome->iterations, context);
+    if (!destination->by_frames) {
+        shape_output(series, task->outcome->iterations, destination->outputs->arena);
+        outputs_lay_out_again(destination->outputs, destination->list[0], context->team, context->one_node);
+    }
+    destination_begin(destination, &series->spool);
 }
 
 static bool advance(Task *task)
 {
-    Series *series = task->state;
-    if (series->store.band)
-        return chunk_store_advance(&series->store, task->context);
-    Band dataset = series->spool;
-    dataset.store = STORE_OUTPUT;
-    dataset.region = series->output->region;
-    band_copy(&dataset, &series->spool, task->context);
-    return false;
+    return destination_advance(((Series *)task->state)->destination, task->context);
 }
 
 static void end(Task *task)
 {
     Series *series = task->state;
-    chunk_store_end(&series->store, task->context);
+    destination_end(series->destination, task->context);
     /* A checkpoint reads the spool. */
     if (task->context->pause_seconds == 0)
         snapshots_close(&series->snapshots);
@@ -107,8 +106,7 @@ static void end(Task *task)
 
 static double share_done(const Task *task)
 {
-    const ChunkStore *store = &((const Series *)task->state)->store;
-    return (double)store->next_share / (double)greatest(store->share_count, 1);
+    return destination_share_done(((const Series *)task->state)->destination);
 }
 
 bool snapshots_add_saves(Plan *plan, Loop *loop)
@@ -117,17 +115,19 @@ bool snapshots_add_saves(Plan *plan, Loop *loop)
     Task *own = plan->tasks[plan_current_step(plan)->own_task];
     for (Snapshots *snapshots = loop->snapshots; snapshots; snapshots = snapshots->next) {
         Series *series = (Series *)snapshots;
-        DatasetPlan *dataset = &series->output->dataset;
-        Layout each = snapshots->target->info.layout;
+        const Destination *destination = series->destination;
         Band all = {
             .info = snapshots_info(snapshots, loop->times), .split = snapshots->target->split, .store = STORE_SCRATCH};
-        snapshots->spooled = loop->until || series->level > 0;
-        series->output->step_index = loop->step;
-        dataset->info = snapshots_info(snapshots, snapshots->spooled ? 0 : loop->times);
-        dataset->dropped_axes = each == LAYOUT_SCALAR ? 2 : each == LAYOUT_VECTOR;
-        dataset->level = 0;
-        if (!snapshots->spooled)
+        for (int64_t i = 0; i < destination->count; i++)
+            destination->list[i]->step_index = loop->step;
+        snapshots->spooled = loop->until || destination->by_frames || !stored_is_plain(&destination->list[0]->array);
+        if (!snapshots->spooled) {
+            snapshots->output = &destination->list[0]->region;
             continue;
+        }
+        /* Until it is laid out again, it takes the room of one snapshot at the most. */
+        if (!destination->by_frames)
+            shape_output(series, least(snapshots->every, loop->times), plan->arena);
         own->spool_bytes += band_bytes(&all);
         Task save = {
             .action = &SAVE, .state = series, .doing = "writing", .work = {(double)array_bytes(&all.info), "B"}};

@@ -83,16 +83,43 @@ bool step_refuse_name(const Plan *plan, const Section *section, const char *key,
     return section_refuse(section, key, "'%.80s' in [%s] is %s%s", name, section->name, what, guess_hint(&guess).text);
 }
 
-/* NULL without an error if it names a file. */
+static Source *add_source(Plan *plan, const Source *model)
+{
+    Source *source = plan_add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
+    if (source) {
+        *source = *model;
+        source->arena = plan->arena;
+        source->options.coordinates = plan->keeps_coordinates;
+    }
+    return source;
+}
+
+static Band *add_input(Plan *plan, Source *source)
+{
+    Band *band = source ? plan_add_array(plan, &source->info, STORE_INPUT) : NULL;
+    if (band) {
+        band->source = source;
+        plan_current_step(plan)->corrected |= source->corrected;
+    }
+    return band;
+}
+
+/* Or one that is not there, where no file has the name either. */
+static bool names_step(const Plan *plan, const char *name)
+{
+    return ini_is_name(name) && (find_section(plan, name) || access(name, F_OK) != 0);
+}
+
 static Band *find_step(Plan *plan, const Section *section, const char *key, const char *name)
 {
     PlannedStep *step = step_named(plan, name);
     if (!step) {
-        if (find_section(plan, name) || access(name, F_OK) != 0)
-            step_refuse_name(plan, section, key, name, "neither an earlier step nor a file");
+        step_refuse_name(plan, section, key, name, "neither an earlier step nor a file");
         return NULL;
     }
     step_note_read(plan, step);
+    if (step->input)
+        return add_input(plan, add_source(plan, step->input));
     if (!step->result)
         section_refuse(section, key, "[%s] reads [%s], which has no result", section->name, step->name);
     return step->result;
@@ -101,21 +128,28 @@ static Band *find_step(Plan *plan, const Section *section, const char *key, cons
 static Band *find_array(StepBuilder *builder, const char *key, const char *name, ReadOptions options)
 {
     Plan *plan = builder->planner;
-    Error *error = plan->arena->error;
-    Band *band = ini_is_name(name) ? find_step(plan, builder->section, key, name) : NULL;
-    Source *source = band || !error_ok(error)
-                         ? NULL
-                         : plan_add_item(plan, (void *)&plan->sources, &plan->source_count, sizeof *source);
-    if (!source)
-        return band;
-    *source = (Source){.name = array_name_parse(name, plan->arena), .options = options, .arena = plan->arena};
-    if (!inputs_admit(plan, source, section_entry(builder->section, key)))
-        return NULL;
-    plan_current_step(plan)->corrected |= source->corrected;
-    band = plan_add_array(plan, &source->info, STORE_INPUT);
-    if (band)
-        band->source = source;
-    return band;
+    if (names_step(plan, name))
+        return find_step(plan, builder->section, key, name);
+    Source *source = add_source(plan, &(Source){.name = array_name_parse(name, plan->arena), .options = options});
+    bool good =
+        source && error_ok(plan->arena->error) && inputs_admit(plan, source, section_entry(builder->section, key));
+    return good ? add_input(plan, source) : NULL;
+}
+
+static Band *find_joined(StepBuilder *builder, const char *key, int *item, Axis along)
+{
+    Plan *plan = builder->planner;
+    const Entry *entry = section_entry(builder->section, key);
+    int first = (*item)++;
+    if (names_step(plan, entry->items[first]))
+        return find_step(plan, builder->section, key, entry->items[first]);
+    while (*item < entry->item_count && !names_step(plan, entry->items[*item]))
+        ++*item;
+    /* Sources are told apart by their labels. */
+    const char *label = arena_format(plan->arena, "the files of [%s]%s", builder->section->name,
+                                     first > 0 ? arena_format(plan->arena, " from input %d on", first + 1) : "");
+    Source *source = add_source(plan, &(Source){.label = label});
+    return source && inputs_admit_joined(plan, source, entry, first, *item, along) ? add_input(plan, source) : NULL;
 }
 
 static bool is_same_operand(const Operand *a, const Operand *b)
@@ -187,6 +221,7 @@ StepBuilder step_builder(Plan *plan)
                          .arena = plan->arena,
                          .log = plan->log,
                          .find = find_array,
+                         .find_joined = find_joined,
                          .add_inner = add_inner,
                          .planner = plan,
                          .statistics = &plan->statistics,
@@ -242,13 +277,67 @@ static bool add_outputs(Plan *plan, const StepBuilder *builder)
     return plan->open_loop && !has_every ? error_ok(plan->arena->error) : saves_add(plan, step);
 }
 
+static bool is_carried(const Plan *plan, const char *name)
+{
+    for (const Step *step = plan->job.steps; step < plan->job.steps + plan->job.step_count; step++)
+        if (step->section.is_loop && section_entry(&step->section, "carry") &&
+            strcasestr(section_entry(&step->section, "carry")->value, name))
+            return true;
+    return false;
+}
+
+/* Whether nothing needs the result but the steps that read it. */
+static bool can_stand_for_input(const Plan *plan, const StepBuilder *builder)
+{
+    if (!builder->is_its_input || plan->open_loop || array_is_single(&builder->result))
+        return false;
+    for (const Key *key = STEP_KEYS; key->name; key++)
+        if (strcmp(key->name, "op") != 0 && section_entry(builder->section, key->name))
+            return false;
+    return !is_carried(plan, builder->section->name);
+}
+
+static void fit_nothing(Task *task, int64_t limit)
+{
+    (void)task, (void)limit;
+}
+
+static void begin_nothing(Task *task)
+{
+    (void)task;
+}
+
+static bool advance_nothing(Task *task)
+{
+    (void)task;
+    return false;
+}
+
+static bool stand_for_input(Plan *plan, const StepBuilder *builder)
+{
+    static const Action NOTHING = {.fit = fit_nothing, .begin = begin_nothing, .advance = advance_nothing};
+    PlannedStep *step = plan_current_step(plan);
+    Band *band = builder->operands[0].band;
+    step->input = band->source;
+    step->info = band->info;
+    step->own_task = step->made_task = plan->task_count;
+    if (!plan_add_task(plan, &(Task){.action = &NOTHING, .inputs = {band}, .input_count = 1, .streams = true}))
+        return false;
+    step_end(plan);
+    return true;
+}
+
 bool step_add(Plan *plan, const Section *section, const Op *op)
 {
     PlannedStep *step = step_begin(plan, section, op);
     StepBuilder builder = step_builder(plan);
     builder.has_dtype = section_entry(section, "dtype") != NULL;
     builder.dtype = type_named(section_word(section, "dtype"));
-    if (!op->prepare(&builder) || !error_ok(plan->arena->error) || !step_add_own_task(plan, &builder))
+    if (!op->prepare(&builder) || !error_ok(plan->arena->error))
+        return false;
+    if (can_stand_for_input(plan, &builder))
+        return stand_for_input(plan, &builder);
+    if (!step_add_own_task(plan, &builder))
         return false;
     if (!builder.has_result) {
         step->used = true;

@@ -1,6 +1,7 @@
 #include "run/stamp.h"
 
 #include "core/checksum.h"
+#include "formats/coherence.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -46,7 +47,7 @@ static void mix_samples(uint64_t *hash, const SourceFile *file)
     char sample[SAMPLE_BYTES];
     int64_t bytes = least(file->seen.st_size, SAMPLE_BYTES);
     for (int i = 0; i < SAMPLES; i++)
-        if (file_read(fd, sample, bytes, (file->seen.st_size - bytes) * i / (SAMPLES - 1)) == 0)
+        if (file_read_at(fd, sample, bytes, (file->seen.st_size - bytes) * i / (SAMPLES - 1)) == 0)
             hash_mix(hash, sample, bytes);
     close(fd);
 }
@@ -146,7 +147,9 @@ Finish stamp_find_finish(const Plan *plan)
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next) {
             Label found =
-                file->pending.replaces ? record_read_stamp(file->pending.target, output->dataset.name) : (Label){""};
+                file->pending.replaces
+                    ? file->format->writer->read_stamp(file->format->reader, file->pending.target, output->array.name)
+                    : (Label){""};
             if (strncmp(found.text, wanted.datasets.text, MARK_AT) != 0 ||
                 !further_files_match(plan, wanted.further.text, found.text + MARK_AT + 1, &file->pending.before))
                 return FINISH_NONE;
@@ -165,6 +168,16 @@ void stamp_outputs(Plan *plan, const Team *team)
         arena_format(plan->arena, "%s%c%s", stamp.datasets.text, MARK_WHOLE, stamp.further.text);
 }
 
+static void change_stamp(const Output *output, const char *stamp, Error *error)
+{
+    const OutputFile *file = output->file;
+    if (!output_file_is_written(file))
+        return;
+    coherence_drop_pages(file->pending.path);
+    if (!file->format->writer->change_stamp(file->pending.path, output->array.name, stamp))
+        error_set(error, STATUS_FAILED, "cannot write %s", output->label);
+}
+
 void stamp_outcome(const Plan *plan)
 {
     bool unconverged = false;
@@ -177,6 +190,5 @@ void stamp_outcome(const Plan *plan)
     stamp.text[MARK_AT] = MARK_UNCONVERGED;
     for (const OutputFile *file = plan->outputs.files; file; file = file->next)
         for (const Output *output = file->outputs; output; output = output->next)
-            if (!record_change_stamp(file->pending.path, output->dataset.name, stamp.text))
-                error_set(plan->arena->error, STATUS_FAILED, "cannot write %s", output->label);
+            change_stamp(output, stamp.text, plan->arena->error);
 }

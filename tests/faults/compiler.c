@@ -23,7 +23,7 @@ static char *save_temporary(const char *data, size_t bytes, Arena *arena)
 {
     char *path = arena_format(arena, "%s/gpubatch-kernel-XXXXXX", P_tmpdir);
     int fd = mkstemp(path);
-    if (fd < 0 || file_write(fd, data, (int64_t)bytes, 0) != 0 || close(fd) != 0)
+    if (fd < 0 || file_write_at(fd, data, (int64_t)bytes, 0) != 0 || close(fd) != 0)
         abort();
     return path;
 }

@@ -85,7 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     REQUIRE(file && fd >= 0);
     bool is_file = size >= SIGNATURE_BYTES && memcmp(data, SIGNATURE, SIGNATURE_BYTES) == 0;
     int64_t length = (is_file ? mend_checksums : wrap_rows)(file, data, (int64_t)size), bytes = 0;
-    REQUIRE(file_write(fd, file, length, 0) == 0);
+    REQUIRE(file_write_at(fd, file, length, 0) == 0);
     char *by_rows = read_pixels(fd, length, false, &bytes), *at_once = read_pixels(fd, length, true, &bytes);
     REQUIRE(!by_rows == !at_once);
     REQUIRE(!by_rows || memcmp(by_rows, at_once, bytes) == 0);

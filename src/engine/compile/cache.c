@@ -55,8 +55,8 @@ char *cache_read(CacheKey key, size_t *bytes, Arena *arena)
                  file.st_size > (int64_t)sizeof checksum && file.st_size <= LARGEST_IMAGE;
     *bytes = sound ? file.st_size - sizeof checksum : 0;
     char *image = sound ? arena_allocate(arena, *bytes) : NULL;
-    sound = image && file_read(fd, image, (int64_t)*bytes, 0) == 0 &&
-            file_read(fd, &checksum, sizeof checksum, (int64_t)*bytes) == 0;
+    sound = image && file_read_at(fd, image, (int64_t)*bytes, 0) == 0 &&
+            file_read_at(fd, &checksum, sizeof checksum, (int64_t)*bytes) == 0;
     close(fd);
     return sound && checksum == check_bytes(key.check, image, *bytes) ? image : NULL;
 }
@@ -82,8 +82,8 @@ void cache_write(CacheKey key, const char *image, size_t bytes, Arena *arena)
     if (fd < 0)
         return;
     uint32_t checksum = check_bytes(key.check, image, bytes);
-    bool whole = file_write(fd, image, (int64_t)bytes, 0) == 0 &&
-                 file_write(fd, &checksum, sizeof checksum, (int64_t)bytes) == 0;
+    bool whole = file_write_at(fd, image, (int64_t)bytes, 0) == 0 &&
+                 file_write_at(fd, &checksum, sizeof checksum, (int64_t)bytes) == 0;
     if (close(fd) != 0 || !whole || rename(hidden, path_in(folder, key, arena)) != 0)
         unlink(hidden);
 }

@@ -76,11 +76,22 @@ void hdf5_drop(hid_t id)
         H5Idec_ref(id);
 }
 
-hid_t hdf5_native_type(Type type)
+hid_t hdf5_native_type(NumberType type)
 {
-    const hid_t types[] = {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_INT16,
-                           H5T_NATIVE_INT32, H5T_NATIVE_FLOAT,  H5T_NATIVE_DOUBLE};
-    return types[type];
+    if (type.kind == NUMBER_FLOAT)
+        return type.size == 4 ? H5T_NATIVE_FLOAT : H5T_NATIVE_DOUBLE;
+    const hid_t with_sign[] = {H5T_NATIVE_INT8, H5T_NATIVE_INT16, H5T_NATIVE_INT32, H5T_NATIVE_INT64};
+    const hid_t without[] = {H5T_NATIVE_UINT8, H5T_NATIVE_UINT16, H5T_NATIVE_UINT32, H5T_NATIVE_UINT64};
+    return (type.kind == NUMBER_SIGNED ? with_sign : without)[__builtin_ctz(type.size)];
+}
+
+NumberType hdf5_stored_type(hid_t type)
+{
+    H5T_class_t kind = H5Tget_class(type);
+    NumberKind integer = H5Tget_sign(type) == H5T_SGN_2 ? NUMBER_SIGNED : NUMBER_UNSIGNED;
+    if (kind != H5T_FLOAT && kind != H5T_INTEGER && kind != H5T_ENUM && kind != H5T_BITFIELD)
+        return (NumberType){NUMBER_TEXT, 1};
+    return (NumberType){kind == H5T_FLOAT ? NUMBER_FLOAT : integer, (int)clamp((int64_t)H5Tget_size(type), 1, 64)};
 }
 
 bool hdf5_has_attribute(hid_t object, const char *name)

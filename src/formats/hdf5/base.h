@@ -10,6 +10,7 @@
 #define ATTRIBUTE_LAYOUT "gpubatch_layout"
 #define ATTRIBUTE_ALPHA "gpubatch_alpha"
 #define ATTRIBUTE_STAMP "gpubatch_stamp"
+#define ATTRIBUTE_LABELS "DIMENSION_LABELS"
 /* And of a checkpoint's root: its format version, and its state. */
 #define ATTRIBUTE_CHECKPOINT "gpubatch_checkpoint"
 #define ATTRIBUTE_STATE "gpubatch_state"
@@ -28,7 +29,9 @@ bool hdf5_fail(Error *error, const char *format, ...) PRINTF_LIKE(2, 3);
 /* Closes an identifier of any kind that was only read. A negative one is passed over. */
 void hdf5_drop(hid_t id);
 
-hid_t hdf5_native_type(Type type);
+hid_t hdf5_native_type(NumberType type);
+/* Of any size. Whatever is not a number counts as text. */
+NumberType hdf5_stored_type(hid_t type);
 
 bool hdf5_has_attribute(hid_t object, const char *name);
 /* Empty if the attribute is missing or not text. */

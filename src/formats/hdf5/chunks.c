@@ -7,7 +7,7 @@
 enum { MOST_CACHED = 1 << 14 };
 
 typedef struct Place {
-    int64_t at[MAX_DIMENSIONS]; /* of a chunk's first element */
+    int64_t at[MAX_AXES]; /* of a chunk's first element */
 } Place;
 
 typedef struct CachedChunk {
@@ -34,26 +34,46 @@ static bool has_only_our_filters(Chunks *chunks, hid_t creation)
     return ours;
 }
 
-void chunks_open(Chunks *chunks, Source *source, hid_t dataset, const StoredShape *shape)
+/* A chunk that is longer than 1 along an outer frame axis spans all of the inner ones, in the order of frames. */
+static void describe(const Chunks *chunks, Source *source, const StoredShape *shape)
+{
+    const Axes *axes = &shape->axes;
+    int frames = axes_frame_count(axes);
+    int64_t ours[MAX_AXES + 1];
+    for (int i = 0; i <= MAX_AXES; i++)
+        ours[i] = 1;
+    for (int i = 0; i < shape->count; i++)
+        ours[shape->order[i]] = chunks->lengths[i];
+    source->chunk = source->lone_chunk = (Grid){frames > 0 ? ours[frames - 1] : 1, ours[frames], ours[frames + 1]};
+    source->chunk_bytes = source->lone_chunk_bytes =
+        (chunks->bytes + (int64_t)sizeof(CachedChunk)) * divide_up(source->info.channels, ours[frames + 2]);
+    double span = 1, count = 1;
+    for (int i = 0; i < frames; i++) {
+        count *= span > 1 ? (double)divide_up(axes->list[i].length, ours[i]) : 1;
+        span *= (double)(span > 1 ? axes->list[i].length : least(ours[i], axes->list[i].length));
+    }
+    if (span > (double)source->chunk.frames) {
+        source->chunk_group = (Grid){(int64_t)span, source->chunk.rows, source->chunk.columns};
+        source->chunk_group_bytes = (int64_t)fmin(count * (double)source->chunk_bytes, 0x1p60);
+    }
+}
+
+void chunks_open(Chunks *chunks, Source *source, hid_t dataset, const StoredShape *shape, bool probing)
 {
     hid_t creation = H5Dget_create_plist(dataset), type = H5Dget_type(dataset);
-    hsize_t lengths[MAX_DIMENSIONS] = {1, 1, 1, 1};
+    hsize_t lengths[MAX_AXES] = {0};
     if (H5Pget_layout(creation) == H5D_CHUNKED && H5Pget_nfilters(creation) > 0 &&
-        H5Pget_chunk(creation, MAX_DIMENSIONS, lengths) == shape->count) {
-        int64_t ours[MAX_DIMENSIONS] = {1, 1, 1, 1};
+        H5Pget_chunk(creation, MAX_AXES, lengths) == shape->count) {
         chunks->dataset = dataset;
         chunks->bytes = chunks->element_bytes = (int64_t)H5Tget_size(type);
-        for (int i = 0; i < MAX_DIMENSIONS; i++) {
+        for (int i = 0; i < MAX_AXES; i++) {
             chunks->lengths[i] = clamp((int64_t)lengths[i], 1, UINT32_MAX);
             chunks->bytes = (int64_t)fmin((double)chunks->bytes * (double)chunks->lengths[i], (double)MAX_ELEMENTS);
-            if (i < shape->count)
-                ours[shape->axes[i]] = chunks->lengths[i];
         }
         /* The library fills in chunks that were never written. */
         chunks->inflates = has_only_our_filters(chunks, creation) && !source->has_gaps;
-        source->chunk = (Grid){ours[AXIS_FRAMES], ours[AXIS_ROWS], ours[AXIS_COLUMNS]};
-        source->chunk_bytes =
-            (chunks->bytes + (int64_t)sizeof(CachedChunk)) * divide_up(source->info.channels, ours[AXIS_CHANNELS]);
+        if (probing)
+            describe(chunks, source, shape);
     }
     hdf5_drop(type);
     hdf5_drop(creation);
@@ -92,16 +112,16 @@ static bool make_cache(Chunks *chunks, const Source *source, int threads, Error 
     return error_ok(error);
 }
 
-static int64_t chunk_count(const Chunks *chunks, const Slab *slab, int axis)
+static int64_t chunk_count(const Chunks *chunks, const Box *slab, int axis)
 {
     return (slab->first[axis] + slab->count[axis] - 1) / chunks->lengths[axis] -
            slab->first[axis] / chunks->lengths[axis] + 1;
 }
 
 /* The chunks that a slab touches, in the order of storage. False after the last. */
-static bool place_at(const Chunks *chunks, const Slab *slab, int64_t index, Place *place)
+static bool place_at(const Chunks *chunks, const Box *slab, int64_t index, Place *place)
 {
-    for (int axis = MAX_DIMENSIONS - 1; axis >= 0; axis--) {
+    for (int axis = MAX_AXES - 1; axis >= 0; axis--) {
         int64_t count = chunk_count(chunks, slab, axis);
         place->at[axis] = (slab->first[axis] / chunks->lengths[axis] + index % count) * chunks->lengths[axis];
         index /= count;
@@ -109,10 +129,10 @@ static bool place_at(const Chunks *chunks, const Slab *slab, int64_t index, Plac
     return index == 0;
 }
 
-static int64_t index_of(const Chunks *chunks, const Slab *slab, Place place)
+static int64_t index_of(const Chunks *chunks, const Box *slab, Place place)
 {
     int64_t index = 0;
-    for (int axis = 0; axis < MAX_DIMENSIONS; axis++)
+    for (int axis = 0; axis < MAX_AXES; axis++)
         index = index * chunk_count(chunks, slab, axis) + place.at[axis] / chunks->lengths[axis] -
                 slab->first[axis] / chunks->lengths[axis];
     return index;
@@ -133,8 +153,8 @@ static CachedChunk *find(Chunks *chunks, Place place)
 
 static bool fetch(const Chunks *chunks, CachedChunk *chunk, char *stored)
 {
-    hsize_t offset[MAX_DIMENSIONS], bytes = 0;
-    for (int axis = 0; axis < MAX_DIMENSIONS; axis++)
+    hsize_t offset[MAX_AXES], bytes = 0;
+    for (int axis = 0; axis < MAX_AXES; axis++)
         offset[axis] = chunk->place.at[axis];
     if (H5Dget_chunk_storage_size(chunks->dataset, offset, &bytes) < 0 || bytes == 0 ||
         bytes > (hsize_t)stored_capacity(chunks))
@@ -164,7 +184,7 @@ static bool decode(const Chunks *chunks, const CachedChunk *chunk, char *stored)
 }
 
 /* Inflates a batch of the slab's chunks, from `place` on, in place of the oldest ones. */
-static bool load_batch(Chunks *chunks, const Source *source, const Slab *slab, Place place, int threads, Error *error)
+static bool load_batch(Chunks *chunks, const Source *source, const Box *slab, Place place, int threads, Error *error)
 {
     int count = 0, first = chunks->oldest, damaged = 0;
     for (int64_t index = index_of(chunks, slab, place); count < chunks->batch && place_at(chunks, slab, index, &place);
@@ -185,33 +205,22 @@ static bool load_batch(Chunks *chunks, const Source *source, const Slab *slab, P
            error_set(error, STATUS_FAILED, "%s is damaged: a compressed chunk does not inflate", source->label);
 }
 
-static void copy_out(const Chunks *chunks, const CachedChunk *chunk, const Slab *slab, char *out)
+static void copy_out(const Chunks *chunks, const CachedChunk *chunk, const Box *slab, char *out)
 {
     const char *from = cached_bytes(chunks, chunk);
-    int64_t counts[MAX_DIMENSIONS], from_strides[MAX_DIMENSIONS], to_strides[MAX_DIMENSIONS];
-    int64_t from_stride = chunks->element_bytes, to_stride = from_stride, run = from_stride;
-    for (int axis = MAX_DIMENSIONS - 1; axis >= 0; axis--) {
+    int64_t counts[MAX_AXES], from_strides[MAX_AXES], to_strides[MAX_AXES];
+    box_strides(chunks->lengths, chunks->element_bytes, from_strides);
+    box_strides(slab->count, chunks->element_bytes, to_strides);
+    for (int axis = 0; axis < MAX_AXES; axis++) {
         int64_t start = chunk->place.at[axis], first = greatest(start, slab->first[axis]);
         counts[axis] = least(start + chunks->lengths[axis], slab->first[axis] + slab->count[axis]) - first;
-        from += (first - start) * from_stride;
-        out += (first - slab->first[axis]) * to_stride;
-        if (run == from_stride && run == to_stride) { /* this axis goes on without a gap on both sides */
-            run *= counts[axis];
-            counts[axis] = 1;
-        }
-        from_strides[axis] = from_stride;
-        to_strides[axis] = to_stride;
-        from_stride *= chunks->lengths[axis];
-        to_stride *= slab->count[axis];
+        from += (first - start) * from_strides[axis];
+        out += (first - slab->first[axis]) * to_strides[axis];
     }
-    for (int64_t i = 0; i < counts[0]; i++)
-        for (int64_t j = 0; j < counts[1]; j++)
-            for (int64_t k = 0; k < counts[2]; k++)
-                memcpy(out + i * to_strides[0] + j * to_strides[1] + k * to_strides[2],
-                       from + i * from_strides[0] + j * from_strides[1] + k * from_strides[2], run);
+    box_copy(out, to_strides, from, from_strides, counts, chunks->element_bytes, 1);
 }
 
-bool chunks_read(Chunks *chunks, const Source *source, Slab slab, Slab expected, char *out, int threads, Error *error)
+bool chunks_read(Chunks *chunks, const Source *source, Box slab, Box expected, char *out, int threads, Error *error)
 {
     enum { GROUP = 256 };
     if (!chunks->cache && !make_cache(chunks, source, threads, error))

@@ -5,16 +5,11 @@
 
 #include "formats/hdf5/input.h"
 
-/* Part of a dataset in its stored dimensions. Those that it lacks come last, with a count of 1. */
-typedef struct Slab {
-    int64_t first[MAX_DIMENSIONS], count[MAX_DIMENSIONS];
-} Slab;
-
 typedef struct Chunks {
     hid_t dataset;
     bool inflates; /* its filters are ours to undo */
     bool shuffled;
-    int64_t lengths[MAX_DIMENSIONS]; /* of a chunk */
+    int64_t lengths[MAX_AXES]; /* of a chunk */
     int64_t element_bytes, bytes;
 
     /* Made at the first read. */
@@ -24,10 +19,11 @@ typedef struct Chunks {
     char *memory;
 } Chunks;
 
-/* Also sets the source's `chunk` and `chunk_bytes`, for any dataset with filters. */
-void chunks_open(Chunks *chunks, Source *source, hid_t dataset, const StoredShape *shape);
+/* While probing, it also tells the source of the chunks of any dataset with filters. */
+void chunks_open(Chunks *chunks, Source *source, hid_t dataset, const StoredShape *shape, bool probing);
 void chunks_close(Chunks *chunks);
-/* Reads `slab` as stored. Chunks of `expected` that follow it may be inflated with it, to keep all threads busy. */
-bool chunks_read(Chunks *chunks, const Source *source, Slab slab, Slab expected, char *out, int threads, Error *error);
+/* Reads `slab`, a box in the stored order. Chunks of `expected` that follow it may be inflated with it, to keep all
+ * threads busy. */
+bool chunks_read(Chunks *chunks, const Source *source, Box slab, Box expected, char *out, int threads, Error *error);
 
 #endif

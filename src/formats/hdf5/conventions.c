@@ -4,7 +4,7 @@
 typedef struct Subject {
     hid_t dataset;
     const char *path; /* as the job names it */
-    const Packing *packing;
+    const Unpacking *packing;
     int bits; /* of a stored integer, negative if it is signed; 0 for a float */
 } Subject;
 
@@ -27,7 +27,7 @@ static bool is_eos_with_offset(const Subject *subject)
 static bool is_packed_with_float_range(const Subject *subject)
 {
     static const char *const NAMES[] = {"valid_range", "valid_min", "valid_max"};
-    const Packing *packing = subject->packing;
+    const Unpacking *packing = subject->packing;
     bool found = false, applied = isfinite(packing->lowest) || isfinite(packing->highest);
     for (int i = 0; i < COUNT_OF(NAMES) && subject->bits && packing->scales && applied; i++) {
         hid_t attribute = H5Aopen(subject->dataset, NAMES[i], H5P_DEFAULT), type = H5Aget_type(attribute);
@@ -83,7 +83,7 @@ static const struct {
 
 void hdf5_check_conventions(Source *source, hid_t dataset, const Decoder *decoder)
 {
-    Subject subject = {.dataset = dataset, .path = source->name.dataset, .packing = &decoder->packing};
+    Subject subject = {.dataset = dataset, .path = source->name.dataset, .packing = &decoder->unpacking};
     hid_t type = hdf5_number_type(dataset);
     if (H5Tget_class(type) == H5T_INTEGER)
         subject.bits = (H5Tget_sign(type) == H5T_SGN_2 ? -8 : 8) * (int)H5Tget_size(type);
@@ -94,7 +94,7 @@ void hdf5_check_conventions(Source *source, hid_t dataset, const Decoder *decode
             continue;
         if (isnan(suspect->low))
             source_warn(source, "%s", suspect->warning);
-        else if (!decoder->packing.scales)
+        else if (!decoder->unpacking.scales)
             source->suspect = suspect;
     }
 }

@@ -2,7 +2,9 @@
 #ifndef FORMATS_HDF5_INPUT_H
 #define FORMATS_HDF5_INPUT_H
 
+#include "formats/box.h"
 #include "formats/hdf5/base.h"
+#include "formats/netcdf/conventions.h"
 
 /* Finding a dataset (links.c). */
 
@@ -89,79 +91,51 @@ bool transfer_read(Transfer *transfer, const Storage *storage, const hsize_t *st
                    Error *error);
 void transfer_close(Transfer *transfer);
 
-/* What its axes mean (shape.c). */
+/* What its axes mean (shape.c, dimensions.c). */
 
 /* How the stored dimensions map to ours. */
 typedef struct StoredShape {
     int count;
     int inner; /* this many of the last belong to the type, which is an array */
-    int64_t lengths[MAX_DIMENSIONS];
-    Axis axes[MAX_DIMENSIONS];
+    int64_t lengths[MAX_AXES];
+    int order[MAX_AXES]; /* which of `axes` each one is */
     bool permuted;
+    Axes axes;
 } StoredShape;
 
 /* Refuses a shape of more elements than an array may have. */
 bool hdf5_check_size(const char *name, int axes, const hsize_t *lengths, Error *error);
-/* Fills in the source's layout, lengths and alpha. */
-bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, const Storage *storage, Error *error);
+/* Fills in the source's axes and alpha. */
+bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, const Storage *storage, Attributes attributes,
+                     Error *error);
+/* Names the first `count` axes, which are in the stored order, and gives them their coordinates. */
+void hdf5_read_dimensions(Axes *axes, int count, DimensionKind *kinds, Source *source, hid_t dataset,
+                          Attributes attributes);
 
-/* What its values mean (values.c, packing.c, conventions.c). */
+/* What its values mean (values.c, conventions.c). */
 
-typedef enum Encoding {
-    ENCODING_PLAIN, /* the library converts it to our type without loss */
-    ENCODING_BITS,
-    ENCODING_HALF,
-    ENCODING_INT64,
-    ENCODING_UINT64,
-    ENCODING_QUAD,
-} Encoding;
-
-enum { MAX_MISSING = 16 };
-
-/* The netCDF and CF conventions for packed and missing values. */
-typedef struct Packing {
-    bool applies, scales;
-    double scale, offset, wrap; /* `wrap` is added to negative values that are marked _Unsigned */
-    double missing[2 * MAX_MISSING + 1];
-    int missing_count;
-    double lowest, highest; /* of the valid values, as stored */
-    uint64_t missing_word;  /* of 64-bit integers, whose default fill no double holds; otherwise 0 */
-} Packing;
-
-/* How stored values become ours. */
-typedef struct Decoder {
-    Encoding encoding;
-    Type plain_type; /* before unpacking */
-    Packing packing;
-} Decoder;
+typedef struct Hdf5Header {
+    const Storage *storage;
+    StoredShape shape;
+    Decoder decoder;
+    bool is_bits;
+} Hdf5Header;
 
 /* The type of one number, which the caller drops. */
 hid_t hdf5_number_type(hid_t dataset);
-/* Fills in the source's type. */
-bool decoder_create(Decoder *decoder, Source *source, hid_t dataset, Error *error);
+/* Fills in the header's decoder and the source's type, for numbers of that type. */
+bool hdf5_choose_decoder(Hdf5Header *header, Source *source, hid_t dataset, hid_t type, Error *error);
 /* What to ask the library for, which the caller drops: a number, or an array of them if `axes` is not 0. */
-hid_t decoder_element_type(const Decoder *decoder, int axes, const hsize_t *lengths);
-/* Whether that is the source's type already, so that values are decoded where they lie. */
-bool decoder_works_in_place(const Decoder *decoder, const Source *source);
-bool decoder_run(const Decoder *decoder, const Source *source, const void *stored, void *out, int64_t count,
-                 int threads, Error *error);
-
-/* `type` is the stored number's. Changes the source's type if it must. */
-bool packing_read(Decoder *decoder, Source *source, hid_t dataset, hid_t type, Error *error);
+hid_t hdf5_element_type(const Hdf5Header *header, int axes, const hsize_t *lengths);
 
 /* Warns where the program that wrote the file is known to give stored values another meaning. */
 void hdf5_check_conventions(Source *source, hid_t dataset, const Decoder *decoder);
 /* Whether the object is a group that holds a sparse matrix. */
 bool hdf5_is_sparse_matrix(hid_t object);
 
-/* All of that (probe.c). */
-
-typedef struct Hdf5Header {
-    const Storage *storage;
-    StoredShape shape;
-    Decoder decoder;
-} Hdf5Header;
+/* All of that (probe.c, list.c). */
 
 bool hdf5_probe(Hdf5Header *header, Source *source, Error *error);
+int hdf5_list(Source *source, const char ***names);
 
 #endif

@@ -1,6 +1,7 @@
 /* Links are followed here, since the library does not say through which files they lead, or where they end. */
 #include "formats/coherence.h"
 #include "formats/hdf5/input.h"
+#include "formats/hdf5/signature.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ static void refuse_file(const char *path, Error *error)
     Error reason = {0};
     hdf5_fail(&reason, "%s is damaged or unfinished", path);
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    bool unclosed = fd >= 0 && hdf5_writer_of(fd) == WRITER_PLAIN;
+    bool unclosed = fd >= 0 && hdf5_holder_of(fd) == HOLDER_PLAIN;
     if (fd >= 0)
         close(fd);
     if (unclosed)

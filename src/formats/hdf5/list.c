@@ -2,9 +2,6 @@
 #include "formats/hdf5/input.h"
 #include "formats/hdf5/netcdf.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 typedef struct Listing {
     bool everything;    /* also soft links, other kinds of data, and what cannot be opened */
     const char *prefix; /* the external link that the visit has followed, or nothing */
@@ -79,16 +76,11 @@ int hdf5_list_arrays(hid_t file, const char ***paths, Arena *arena)
     return list(file, false, paths, arena);
 }
 
-int source_list_datasets(const char *path, const char ***datasets, Arena *arena)
+int hdf5_list(Source *source, const char ***names)
 {
     HDF5_TURN;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return 0;
-    SourceFile named = {.path = path, .grows = hdf5_writer_of(fd) == WRITER_SWMR};
-    hid_t file = format_by_content(fd) == FORMAT_HDF5 ? hdf5_open_input(&named, &(Error){0}) : -1;
-    close(fd);
-    int count = file < 0 ? 0 : list(file, true, datasets, arena);
+    hid_t file = hdf5_open_input(source->files.own.file, &(Error){0});
+    int count = file < 0 ? 0 : list(file, true, names, source->arena);
     hdf5_drop(file);
     return count;
 }

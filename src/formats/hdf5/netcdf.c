@@ -1,15 +1,14 @@
 #include "formats/hdf5/netcdf.h"
 
-#include <limits.h>
+#include "formats/hdf5/attributes.h"
+#include "formats/netcdf/conventions.h"
 
 #define RENAMED_PREFIX "_nc4_non_coord_"
-#define DIMENSION_NUMBER "_Netcdf4Dimid"
 #define DIMENSION_NUMBERS "_Netcdf4Coordinates"
 
 bool netcdf_is_bare_dimension(hid_t dataset)
 {
-    static const char MARK[] = "This is a netCDF dimension but not a netCDF variable";
-    return strncmp(hdf5_text_attribute(dataset, "NAME").text, MARK, strlen(MARK)) == 0;
+    return strncmp(hdf5_text_attribute(dataset, "NAME").text, BARE_DIMENSION, strlen(BARE_DIMENSION)) == 0;
 }
 
 const char *netcdf_stored_path(hid_t file, const char *path, Arena *arena)
@@ -27,7 +26,6 @@ const char *netcdf_shown_path(const char *path, Arena *arena)
     return arena_format(arena, "%.*s%s", (int)(leaf - path), path, leaf + strlen(RENAMED_PREFIX));
 }
 
-/* Calls `visit` for each dataset of the file, until it returns true. */
 typedef struct Visit {
     bool (*visit)(hid_t dataset, void *data);
     void *data;
@@ -42,9 +40,9 @@ static herr_t visit_link(hid_t group, const char *name, const H5L_info_t *link, 
     return done;
 }
 
-static void visit_datasets(hid_t object, Visit visit)
+void hdf5_visit_datasets(hid_t object, bool (*visit)(hid_t dataset, void *data), void *data)
 {
-    H5Lvisit_by_name(object, "/", H5_INDEX_NAME, H5_ITER_NATIVE, visit_link, &visit, H5P_DEFAULT);
+    H5Lvisit_by_name(object, "/", H5_INDEX_NAME, H5_ITER_NATIVE, visit_link, &(Visit){visit, data}, H5P_DEFAULT);
 }
 
 typedef struct Numbered {
@@ -52,7 +50,7 @@ typedef struct Numbered {
     hid_t found;
 } Numbered;
 
-static bool is_scale(hid_t dataset)
+bool hdf5_is_scale(hid_t dataset)
 {
     return strcmp(hdf5_text_attribute(dataset, "CLASS").text, "DIMENSION_SCALE") == 0;
 }
@@ -62,7 +60,7 @@ static bool has_number(hid_t dataset, void *data)
     Numbered *wanted = data;
     double number = 0;
     if (hdf5_number_attribute(dataset, DIMENSION_NUMBER, &number, 1) != 1 || number != wanted->number ||
-        !is_scale(dataset))
+        !hdf5_is_scale(dataset))
         return false;
     wanted->found = H5Oopen(dataset, ".", H5P_DEFAULT);
     return true;
@@ -86,18 +84,18 @@ static hid_t open_attached_scale(hid_t dataset, int axis)
     return scale;
 }
 
-/* The dataset that stands for an axis's dimension. That of a dimension's own coordinates has no scales attached. */
-static hid_t open_dimension(hid_t variable, int axis)
+/* A dimension's own coordinates have no scales attached. */
+hid_t netcdf_open_dimension(hid_t variable, int axis)
 {
     if (hdf5_has_attribute(variable, "DIMENSION_LIST"))
         return open_attached_scale(variable, axis);
     if (axis == 0)
-        return is_scale(variable) ? H5Oopen(variable, ".", H5P_DEFAULT) : -1;
+        return hdf5_is_scale(variable) ? H5Oopen(variable, ".", H5P_DEFAULT) : -1;
     double numbers[H5S_MAX_RANK];
     if (hdf5_number_attribute(variable, DIMENSION_NUMBERS, numbers, H5S_MAX_RANK) <= axis)
         return -1;
     Numbered wanted = {numbers[axis], -1};
-    visit_datasets(variable, (Visit){has_number, &wanted});
+    hdf5_visit_datasets(variable, has_number, &wanted);
     return wanted.found;
 }
 
@@ -114,10 +112,31 @@ bool netcdf_is_variable(hid_t dataset)
     if (has_marks(dataset) || H5Aexists_by_name(dataset, "/", "_NCProperties", H5P_DEFAULT) > 0 ||
         H5Aexists_by_name(dataset, "/", "_nc3_strict", H5P_DEFAULT) > 0)
         return true;
-    hid_t dimension = open_dimension(dataset, 0);
+    hid_t dimension = netcdf_open_dimension(dataset, 0);
     bool marked = dimension >= 0 && has_marks(dimension);
     hdf5_drop(dimension);
     return marked;
+}
+
+int netcdf_leave_out_coordinates(hid_t file, const char **paths, int count, Arena *arena)
+{
+    static const char *const NAMING[] = {"coordinates", "grid_mapping", "bounds", NULL};
+    enum { MOST_VARIABLES = 64 };
+    const char *named = "";
+    int kept = 0;
+    for (int i = 0; i < count && count <= MOST_VARIABLES; i++) {
+        hid_t dataset = H5Dopen2(file, paths[i], H5P_DEFAULT);
+        Attributes attributes = hdf5_read_attributes(dataset, NAMING, arena);
+        for (const char *const *name = NAMING; *name; name++)
+            named = arena_format(arena, "%s %s", named, attributes_text(attributes, *name));
+        if (hdf5_is_scale(dataset))
+            named = arena_format(arena, "%s %s", named, path_leaf(paths[i]));
+        hdf5_drop(dataset);
+    }
+    for (int i = 0; i < count; i++)
+        if (!netcdf_is_among(named, path_leaf(paths[i])))
+            paths[kept++] = paths[i];
+    return kept;
 }
 
 /* A variable's unlimited axes. */
@@ -136,7 +155,7 @@ static Unlimited find_unlimited(hid_t variable)
     found.axes = H5Sget_simple_extent_dims(space, found.lengths, limits);
     hdf5_drop(space);
     for (int axis = 0; axis < found.axes; axis++) {
-        hid_t dimension = limits[axis] == H5S_UNLIMITED ? open_dimension(variable, axis) : -1;
+        hid_t dimension = limits[axis] == H5S_UNLIMITED ? netcdf_open_dimension(variable, axis) : -1;
         found.is_unlimited[axis] = dimension >= 0 && hdf5_identify(dimension, ".", &found.dimensions[axis]);
         found.any |= found.is_unlimited[axis];
         hdf5_drop(dimension);
@@ -191,7 +210,7 @@ static const DimensionTable *list_dimensions(hid_t variable, const SourceFile *f
         return &last;
     arena_release(&last.arena);
     last = (DimensionTable){.arena.error = error};
-    visit_datasets(variable, (Visit){count_variable, &last});
+    hdf5_visit_datasets(variable, count_variable, &last);
     if (!error_ok(error))
         return NULL;
     last.file = file->seen;
@@ -213,88 +232,6 @@ bool netcdf_extend_lengths(hid_t variable, const SourceFile *file, hsize_t *leng
     return longer;
 }
 
-static bool is_one_of(const char *text, const char *const *words)
-{
-    while (*words && !text_same(text, *words))
-        words++;
-    return *words != NULL;
-}
-
-static bool is_horizontal(hid_t dimension, const char *name)
-{
-    static const char *const NAMES[] = {"x",
-                                        "nx",
-                                        "xc",
-                                        "ni",
-                                        "lon",
-                                        "lons",
-                                        "long",
-                                        "longitude",
-                                        "longitudes",
-                                        "nlon",
-                                        "rlon",
-                                        "xlon",
-                                        "west_east",
-                                        "y",
-                                        "ny",
-                                        "yc",
-                                        "nj",
-                                        "lat",
-                                        "lats",
-                                        "latitude",
-                                        "latitudes",
-                                        "nlat",
-                                        "rlat",
-                                        "xlat",
-                                        "south_north",
-                                        "west_east_stag",
-                                        "south_north_stag",
-                                        NULL};
-    static const char *const MEANINGS[] = {"longitude", "grid_longitude", "projection_x_coordinate",
-                                           "latitude",  "grid_latitude",  "projection_y_coordinate",
-                                           NULL};
-    static const char *const UNITS[] = {
-        "degrees_east", "degree_east", "degrees_E", "degree_E", "degreesE", "degreeE", "degrees_north",
-        "degree_north", "degrees_N",   "degree_N",  "degreesN", "degreeN",  NULL};
-    static const char *const AXES[] = {"X", "Y", NULL};
-    return is_one_of(name, NAMES) || is_one_of(hdf5_text_attribute(dimension, "axis").text, AXES) ||
-           is_one_of(hdf5_text_attribute(dimension, "standard_name").text, MEANINGS) ||
-           is_one_of(hdf5_text_attribute(dimension, "units").text, UNITS);
-}
-
-DimensionKind netcdf_dimension_kind(hid_t variable, int axis)
-{
-    static const char *const CHANNELS[] = {"rgb",  "rgba",  "c",     "channel", "channels",
-                                           "band", "bands", "color", "colour",  NULL};
-    hid_t dimension = open_dimension(variable, axis);
-    char path[PATH_MAX] = "";
-    DimensionKind kind = DIMENSION_UNNAMED;
-    if (dimension >= 0 && H5Iget_name(dimension, path, sizeof path) >= 0) {
-        kind = is_one_of(path_leaf(path), CHANNELS) ? DIMENSION_CHANNELS : DIMENSION_OTHER;
-        if (is_horizontal(dimension, path_leaf(path)))
-            kind = DIMENSION_HORIZONTAL;
-    }
-    hdf5_drop(dimension);
-    return kind;
-}
-
-double netcdf_default_fill(hid_t type, uint64_t *word)
-{
-    int bits = (int)clamp(8 * (int64_t)H5Tget_size(type), 8, 64);
-    if (H5Tget_class(type) == H5T_FLOAT) {
-        *word = 0;
-        return 15 * 0x1p119;
-    }
-    /* One step in from the far end of a signed type, and one more for 64 bits. */
-    if (H5Tget_sign(type) == H5T_SGN_2) {
-        int64_t fill = -(INT64_MAX >> (64 - bits)) + (bits == 64);
-        *word = (uint64_t)fill;
-        return (double)fill;
-    }
-    *word = (UINT64_MAX >> (64 - bits)) - (bits == 64);
-    return (double)*word;
-}
-
 void *netcdf_fill(hid_t variable, hid_t element, Arena *arena)
 {
     void *fill = arena_allocate(arena, H5Tget_size(element) + sizeof(double));
@@ -302,7 +239,7 @@ void *netcdf_fill(hid_t variable, hid_t element, Arena *arena)
     if (fill && (H5Sget_simple_extent_npoints(space) != 1 || H5Aread(attribute, element, fill) < 0)) {
         hid_t type = H5Dget_type(variable);
         uint64_t word = 0;
-        double value = netcdf_default_fill(type, &word);
+        double value = netcdf_default_fill(hdf5_stored_type(type), &word);
         memcpy(fill, word ? (void *)&word : (void *)&value, sizeof word);
         hid_t integer = value < 0 ? H5T_NATIVE_INT64 : H5T_NATIVE_UINT64;
         H5Tconvert(word ? integer : H5T_NATIVE_DOUBLE, element, 1, fill, NULL, H5P_DEFAULT);

@@ -5,6 +5,9 @@
 #include "formats/hdf5/base.h"
 #include "formats/source_files.h"
 
+#define DIMENSION_NUMBER "_Netcdf4Dimid"
+#define BARE_DIMENSION "This is a netCDF dimension but not a netCDF variable"
+
 /* h5py's dimension scales alone do not make one. */
 bool netcdf_is_variable(hid_t dataset);
 /* Whether it is the empty dataset that stands for a dimension without coordinates. */
@@ -14,20 +17,18 @@ bool netcdf_is_bare_dimension(hid_t dataset);
 const char *netcdf_stored_path(hid_t file, const char *path, Arena *arena);
 const char *netcdf_shown_path(const char *path, Arena *arena);
 
+/* Keeps those of a netCDF file's variables that are not the coordinates, bounds or grid mapping of another. */
+int netcdf_leave_out_coordinates(hid_t file, const char **paths, int count, Arena *arena);
+
 /* An unlimited dimension is as long as the longest variable on it. Returns whether that raised any of the lengths. */
 bool netcdf_extend_lengths(hid_t variable, const SourceFile *file, hsize_t *lengths, Error *error);
 
-/* By its name, or by the attributes of its coordinates. */
-typedef enum DimensionKind {
-    DIMENSION_UNNAMED,
-    DIMENSION_HORIZONTAL,
-    DIMENSION_CHANNELS,
-    DIMENSION_OTHER
-} DimensionKind;
-DimensionKind netcdf_dimension_kind(hid_t variable, int axis);
+/* The dataset that stands for an axis's dimension, which the caller drops. Negative if there is none. */
+hid_t netcdf_open_dimension(hid_t variable, int axis);
+bool hdf5_is_scale(hid_t dataset);
+/* Calls `visit` for each dataset of the object's file, until it returns true. */
+void hdf5_visit_datasets(hid_t object, bool (*visit)(hid_t dataset, void *data), void *data);
 
-/* What a cell of this type holds if it was never written and there is no _FillValue: as a double, and as 64 bits. */
-double netcdf_default_fill(hid_t type, uint64_t *word);
 /* The variable's fill value as an `element`, in the arena. */
 void *netcdf_fill(hid_t variable, hid_t element, Arena *arena);
 

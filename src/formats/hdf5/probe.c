@@ -1,39 +1,26 @@
 /* HDF5 input: from the name of a dataset to all that reading it needs to know. */
+#include "formats/hdf5/attributes.h"
 #include "formats/hdf5/input.h"
 #include "formats/hdf5/netcdf.h"
-
-enum { MOST_LISTED = 12 };
-
-static const char *describe_arrays(const char **paths, int count, Arena *arena)
-{
-    char *text = arena_format(arena, count ? "it holds " : "it holds no array of numbers");
-    for (int i = 0; i < least(count, MOST_LISTED); i++)
-        text = arena_format(arena, "%s%s%.120s", text, i ? ", " : "", paths[i]);
-    text_make_one_line(text);
-    return count > MOST_LISTED
-               ? arena_format(arena, "%s and %d more, which gpubatch --list shows", text, count - MOST_LISTED)
-               : text;
-}
 
 static void refuse_name(const Source *source, hid_t file, const char *remark, Error *error)
 {
     const char **paths = NULL;
     int count = hdf5_list_arrays(file, &paths, source->arena);
-    error_set(error, STATUS_FAILED, "%s has no dataset %s%s; %s", source->name.path, source->name.dataset, remark,
-              describe_arrays(paths, count, source->arena));
+    source_refuse_name(source, "dataset", remark, paths, count, error);
 }
 
 static bool take_only_array(Source *source, hid_t file, Error *error)
 {
-    const char *path = source->name.path, **paths = NULL;
+    const char **paths = NULL;
     int count = hdf5_list_arrays(file, &paths, source->arena);
-    if (count == 0)
-        return error_set(error, STATUS_FAILED, "%s holds no array of numbers; see gpubatch --list", path);
-    if (count != 1)
-        return error_set(error, STATUS_FAILED, "name a dataset of %s, as in %s:/name; %s", path, path,
-                         describe_arrays(paths, count, source->arena));
-    source->name.dataset = paths[0];
-    return true;
+    if (count > 1)
+        count = netcdf_leave_out_coordinates(file, paths, count, source->arena);
+    if (count == 1)
+        source->name.dataset = paths[0];
+    else
+        refuse_name(source, file, "", error);
+    return count == 1;
 }
 
 static hid_t open_as_dataset(const Source *source, hid_t named_file, hid_t file, const char *path, Error *error)
@@ -98,16 +85,36 @@ static const Storage *pad_variable(const Storage *storage, Source *source, hid_t
     return hdf5_pad_storage(storage, lengths, netcdf_fill(dataset, element, source->arena), source);
 }
 
+/* Bytes have so few values that their default fill counts only where the writer had filling turned on. */
+static bool default_fill_counts(hid_t dataset, hid_t type)
+{
+    hid_t creation = H5Tget_size(type) == 1 ? H5Dget_create_plist(dataset) : -1;
+    bool counts = creation < 0 || hdf5_has_own_fill(creation);
+    hdf5_drop(creation);
+    return counts && netcdf_is_variable(dataset);
+}
+
+static Attributes read_meaning(Hdf5Header *header, Source *source, hid_t dataset, Error *error)
+{
+    Attributes attributes = hdf5_read_attributes(dataset, NETCDF_ATTRIBUTES, source->arena);
+    hid_t type = hdf5_number_type(dataset);
+    if (hdf5_choose_decoder(header, source, dataset, type, error) && !source->options.raw)
+        netcdf_read_packing(&header->decoder, source, hdf5_stored_type(type), attributes,
+                            default_fill_counts(dataset, type), error);
+    hdf5_drop(type);
+    return attributes;
+}
+
 static bool read_header(Hdf5Header *header, Source *source, Location location, hid_t dataset, Error *error)
 {
     source->files.own.file = location.file;
     if (!hdf5_identify(dataset, ".", &source->files.own.object))
         return hdf5_fail(error, "cannot read %s", source->label);
-    decoder_create(&header->decoder, source, dataset, error);
+    Attributes attributes = read_meaning(header, source, dataset, error);
     hid_t stored = H5Dget_type(dataset);
     hsize_t cell[H5S_MAX_RANK];
     int inner = H5Tget_class(stored) == H5T_ARRAY ? H5Tget_array_dims2(stored, cell) : 0;
-    hid_t element = decoder_element_type(&header->decoder, inner, cell);
+    hid_t element = hdf5_element_type(header, inner, cell);
     header->storage = hdf5_find_storage(source, location, dataset, element, error);
     if (header->storage && !source->options.raw)
         header->storage = pad_variable(header->storage, source, dataset, element, error);
@@ -117,7 +124,7 @@ static bool read_header(Hdf5Header *header, Source *source, Location location, h
         return error_set(error, STATUS_FAILED, "out of host memory");
     if (!source->options.raw)
         hdf5_check_conventions(source, dataset, &header->decoder);
-    return hdf5_read_shape(&header->shape, source, dataset, header->storage, error);
+    return hdf5_read_shape(&header->shape, source, dataset, header->storage, attributes, error);
 }
 
 bool hdf5_probe(Hdf5Header *header, Source *source, Error *error)

@@ -18,7 +18,7 @@ static bool find_region(const Source *source, Hdf5Input *input, hid_t dataset, E
     const Hdf5Header *header = &input->header;
     const SourceFile *file = header->storage->location.file;
     hid_t type = H5Dget_type(dataset), creation = H5Dget_create_plist(dataset);
-    bool native = H5Tequal(type, hdf5_native_type(source->info.type)) > 0;
+    bool native = H5Tequal(type, hdf5_native_type(number_type_of(source->info.type))) > 0;
     /* The offset means nothing before the data is written, and behind an external link it is in another file. */
     bool placed = H5Pget_layout(creation) == H5D_CONTIGUOUS && H5Dget_storage_size(dataset) > 0;
     haddr_t offset = placed ? H5Dget_offset(dataset) : HADDR_UNDEF;
@@ -46,55 +46,38 @@ static int64_t cell_length(const StoredShape *shape)
 
 static void probe(Source *source, Error *error)
 {
-    Hdf5Header *header = arena_allocate(source->arena, sizeof *header);
-    if (!header)
-        error_set(error, STATUS_FAILED, "out of host memory");
+    Hdf5Header *header = source_allocate(source, sizeof *header, error);
     if (!header || !hdf5_probe(header, source, error))
         return;
     source->header = header;
-    hid_t number = decoder_element_type(&header->decoder, 0, NULL);
-    int64_t size = (int64_t)H5Tget_size(number), widening = divide_up(size, type_size(source->info.type));
-    hdf5_drop(number);
-    source->copies = header->shape.permuted + (decoder_works_in_place(&header->decoder, source) ? 0 : widening);
-    source->fixed_bytes += header->shape.inner ? cell_length(&header->shape) * size : 0;
+    source->copies = header->shape.permuted + decoder_copies(&header->decoder, source);
+    source->fixed_bytes += header->shape.inner ? cell_length(&header->shape) * header->decoder.stored.size : 0;
 }
 
 static bool hdf5_input_open(Source *source, Error *error)
 {
     HDF5_TURN;
     Hdf5Input *input = source->state = host_allocate(sizeof *input, error);
-    if (input && !source->header)
+    bool probing = !source->header;
+    if (input && probing)
         probe(source, error);
     if (!input || !source->header)
         return false;
     const Hdf5Header *header = memcpy(&input->header, source->header, sizeof *header);
     const StoredShape *shape = &header->shape;
-    hsize_t cell[MAX_DIMENSIONS];
+    hsize_t cell[MAX_AXES];
     for (int i = 0; i < shape->inner; i++)
         cell[i] = shape->lengths[shape->count - shape->inner + i];
-    input->number = decoder_element_type(&header->decoder, 0, NULL);
-    input->transfer = (Transfer){source, decoder_element_type(&header->decoder, shape->inner, cell)};
+    input->number = hdf5_element_type(header, 0, NULL);
+    input->transfer = (Transfer){source, hdf5_element_type(header, shape->inner, cell)};
     const Storage *padded = header->storage->padded, *stored = padded ? padded : header->storage;
     if (stored->is_virtual)
         return true;
     hid_t dataset = transfer_dataset(&input->transfer, stored, error);
     if (dataset < 0)
         return false;
-    chunks_open(&input->chunks, source, dataset, shape);
+    chunks_open(&input->chunks, source, dataset, shape, probing);
     return padded || find_region(source, input, dataset, error);
-}
-
-static Slab stored_slab(const Source *source, Rect rect)
-{
-    const StoredShape *shape = &((const Hdf5Input *)source->state)->header.shape;
-    const int64_t firsts[] = {rect.frame, rect.row, rect.column, 0};
-    const int64_t counts[] = {rect.frames, rect.rows, rect.columns, source->info.channels};
-    Slab slab = {.count = {1, 1, 1, 1}};
-    for (int i = 0; i < shape->count; i++) {
-        slab.first[i] = firsts[shape->axes[i]];
-        slab.count[i] = counts[shape->axes[i]];
-    }
-    return slab;
 }
 
 /* Values are converted in place, which the stored type must be small enough for. */
@@ -103,27 +86,27 @@ static bool inflates(const Hdf5Input *input)
     return input->chunks.inflates && input->chunks.element_bytes <= (int64_t)H5Tget_size(input->number);
 }
 
-static bool inflate_stored(const Source *source, const View *view, void *out, int threads, Error *error)
+static bool inflate_stored(const Source *source, const Box *slab, Rect expected, void *out, int threads, Error *error)
 {
     Hdf5Input *input = source->state;
-    Rect expected = rect_contains(source->expected, view->rect) ? source->expected : view->rect;
-    if (!chunks_read(&input->chunks, source, stored_slab(source, view->rect), stored_slab(source, expected), out,
-                     threads, error))
+    const StoredShape *shape = &input->header.shape;
+    Box around = box_around(&shape->axes, expected);
+    if (!chunks_read(&input->chunks, source, *slab, box_reordered(&around, shape->order, shape->count), out, threads,
+                     error))
         return false;
     hid_t type = H5Dget_type(input->chunks.dataset);
-    bool good =
-        H5Tconvert(type, input->number, rect_pixels(view->rect) * view->channels, out, NULL, H5P_DEFAULT) >= 0 ||
-        hdf5_fail(error, "cannot read %s", source->label);
+    bool good = H5Tconvert(type, input->number, box_elements(slab), out, NULL, H5P_DEFAULT) >= 0 ||
+                hdf5_fail(error, "cannot read %s", source->label);
     hdf5_drop(type);
     return good;
 }
 
 /* Reads whole elements, whatever the slab says of the dimensions inside them. */
-static bool read_slab(const Source *source, const Slab *slab, void *out, Error *error)
+static bool read_slab(const Source *source, const Box *slab, void *out, Error *error)
 {
     Hdf5Input *input = source->state;
     int outer = input->header.shape.count - input->header.shape.inner;
-    hsize_t start[MAX_DIMENSIONS] = {0}, count[MAX_DIMENSIONS] = {1};
+    hsize_t start[MAX_AXES] = {0}, count[MAX_AXES] = {1};
     for (int i = 0; i < outer; i++) {
         start[i] = slab->first[i];
         count[i] = slab->count[i];
@@ -132,15 +115,14 @@ static bool read_slab(const Source *source, const Slab *slab, void *out, Error *
 }
 
 /* The library cannot select inside an element, so each is read whole, and `wanted` of its numbers are kept. */
-static bool read_parts_of_cells(const Source *source, const Slab *slab, int64_t total, int64_t wanted, char *out,
-                                Error *error)
+static bool read_parts_of_cells(const Source *source, const Box *slab, int64_t wanted, char *out, Error *error)
 {
     const Hdf5Input *input = source->state;
     const StoredShape *shape = &input->header.shape;
     int64_t size = (int64_t)H5Tget_size(input->number);
     char *cell = host_allocate(cell_length(shape) * size, error);
-    for (int64_t index = 0; index < total && error_ok(error); index++) {
-        Slab one = {.count = {1, 1, 1, 1}};
+    for (int64_t index = 0; index < box_elements(slab) && error_ok(error); index++) {
+        Box one = {.count = {1, 1, 1, 1, 1, 1, 1}};
         int64_t rest = index, offset = 0;
         for (int i = shape->count - 1; i >= 0; rest /= slab->count[i--])
             one.first[i] = slab->first[i] + rest % slab->count[i];
@@ -153,64 +135,55 @@ static bool read_parts_of_cells(const Source *source, const Slab *slab, int64_t 
     return error_ok(error);
 }
 
-/* Reads the view's rectangle in the stored order of dimensions, and in the decoder's memory type. */
-static bool read_stored(const Source *source, const View *view, void *out, int threads, Error *error)
+/* Reads a box in the stored order of dimensions, and in the decoder's memory type. */
+static bool read_stored(const Source *source, const Box *box, Rect expected, void *out, int threads, Error *error)
 {
     const Hdf5Input *input = source->state;
+    const StoredShape *shape = &input->header.shape;
+    Box slab = box_reordered(box, shape->order, shape->count);
     if (inflates(input))
-        return inflate_stored(source, view, out, threads, error);
-    Slab slab = stored_slab(source, view->rect);
+        return inflate_stored(source, &slab, expected, out, threads, error);
     int64_t wanted = 1;
-    for (int i = input->header.shape.count - input->header.shape.inner; i < input->header.shape.count; i++)
+    for (int i = shape->count - shape->inner; i < shape->count; i++)
         wanted *= slab.count[i];
-    return wanted == cell_length(&input->header.shape)
-               ? read_slab(source, &slab, out, error)
-               : read_parts_of_cells(source, &slab, rect_pixels(view->rect) * view->channels, wanted, out, error);
+    return wanted == cell_length(shape) ? read_slab(source, &slab, out, error)
+                                        : read_parts_of_cells(source, &slab, wanted, out, error);
 }
 
-static void permute(const StoredShape *shape, const char *stored, const View *to, int threads)
+static void read_box(const Source *source, const Box *box, Rect expected, char *out, int threads, Error *error)
 {
-    const int64_t counts[] = {to->rect.frames, to->rect.rows, to->rect.columns, to->channels},
-                  size = type_size(to->type);
-    int64_t strides[MAX_DIMENSIONS] = {0}, stride = size;
-    for (int i = shape->count - 1; i >= 0; i--) {
-        strides[shape->axes[i]] = stride;
-        stride *= counts[shape->axes[i]];
-    }
-#pragma omp parallel for collapse(2) num_threads(threads) if (stride > MIB)
-    for (int64_t frame = 0; frame < counts[AXIS_FRAMES]; frame++)
-        for (int64_t row = 0; row < counts[AXIS_ROWS]; row++) {
-            const char *in = stored + frame * strides[AXIS_FRAMES] + row * strides[AXIS_ROWS];
-            char *out = view_row(to, frame, row);
-            for (int64_t column = 0; column < counts[AXIS_COLUMNS]; column++)
-                for (int channel = 0; channel < to->channels; channel++, out += size)
-                    memcpy(out, in + column * strides[AXIS_COLUMNS] + channel * strides[AXIS_CHANNELS], size);
-        }
+    const Hdf5Header *header = &((const Hdf5Input *)source->state)->header;
+    int64_t count = box_elements(box), size = type_size(source->info.type);
+    bool converts = !decoder_works_in_place(&header->decoder, source), permutes = header->shape.permuted;
+    char *decoded = permutes ? host_allocate(count * size, error) : out;
+    char *stored = converts ? host_allocate(count * header->decoder.stored.size, error) : decoded;
+    if (decoded && stored && read_stored(source, box, expected, stored, threads, error) &&
+        decoder_run(&header->decoder, source, stored, decoded, count, threads, error) && permutes)
+        box_restore_order(out, decoded, box, header->shape.order, header->shape.count, size, threads);
+    if (converts)
+        free(stored);
+    if (permutes)
+        free(decoded);
 }
 
 static bool hdf5_input_read(Source *source, const View *to, int threads, Error *error)
 {
     const Hdf5Input *input = source->state;
-    const Decoder *decoder = &input->header.decoder;
     int64_t count = rect_pixels(to->rect) * to->channels;
     if (count == 0)
         return true;
     if (input->direct)
         return region_read(&input->region, to, threads, error) &&
-               decoder_run(decoder, source, to->data, to->data, count, threads, error);
+               decoder_run(&input->header.decoder, source, to->data, to->data, count, threads, error);
     HDF5_TURN;
-    bool converts = !decoder_works_in_place(decoder, source), permutes = input->header.shape.permuted;
-    char *decoded = permutes ? host_allocate(count * type_size(to->type), error) : to->data;
-    char *stored = converts ? host_allocate(count * (int64_t)H5Tget_size(input->number), error) : decoded;
-    bool good = decoded && stored && read_stored(source, to, stored, threads, error) &&
-                decoder_run(decoder, source, stored, decoded, count, threads, error);
-    if (good && permutes)
-        permute(&input->header.shape, decoded, to, threads);
-    if (converts)
-        free(stored);
-    if (permutes)
-        free(decoded);
-    return good;
+    Rect expected = rect_contains(source->expected, to->rect) ? source->expected : to->rect;
+    for (Rect rest = to->rect; rest.frames > 0 && error_ok(error);) {
+        Box box;
+        int64_t frames = box_of_frames(&input->header.shape.axes, rest, &box);
+        read_box(source, &box, expected, view_row(to, rest.frame - to->rect.frame, 0), threads, error);
+        rest = rect_with_frames(rest, rest.frame + frames, rest.frame + rest.frames);
+    }
+    return error_ok(error);
 }
 
 static void hdf5_input_close(Source *source)
@@ -225,4 +198,4 @@ static void hdf5_input_close(Source *source)
 }
 
 const Reader HDF5_READER = {
-    .open = hdf5_input_open, .read = hdf5_input_read, .close = hdf5_input_close, .sequential = false};
+    .open = hdf5_input_open, .read = hdf5_input_read, .close = hdf5_input_close, .list = hdf5_list};

@@ -1,6 +1,5 @@
 /* What a dataset's dimensions mean, by the conventions of the programs that write them. */
 #include "formats/hdf5/input.h"
-#include "formats/hdf5/netcdf.h"
 
 /* MATLAB stores an empty array as the list of its lengths. Returns how many those are, or -1. */
 static int read_matlab_empty(hid_t dataset, hsize_t *lengths)
@@ -48,102 +47,67 @@ static bool read_lengths(StoredShape *shape, Source *source, hid_t dataset, cons
     if (empty)
         return error_set(error, STATUS_FAILED, "%s holds no values, not even a shape; name another dataset",
                          source->label);
-    if (shape->count > MAX_DIMENSIONS)
-        return error_set(error, STATUS_FAILED,
-                         "%s has %d dimensions and at most %d can be read; reshape it or save a slice", source->label,
-                         shape->count, MAX_DIMENSIONS);
+    if (!source_check_rank(source, shape->count, error))
+        return false;
     for (int i = 0; i < shape->count; i++)
         shape->lengths[i] = (int64_t)lengths[i];
     return hdf5_check_size(source->label, shape->count, lengths, error);
 }
 
-static Layout choose_three_dimensions(Source *source, hid_t dataset, int64_t last, bool image_convention)
+static LastAxis choose_last_axis(Source *source, hid_t dataset, const Axes *axes, const DimensionKind *kinds)
 {
-    Layout asked = source->options.layout;
-    if (asked == LAYOUT_IMAGE || asked == LAYOUT_STACK)
-        return asked;
     Label recorded = hdf5_text_attribute(dataset, ATTRIBUTE_LAYOUT);
-    if (image_convention || strcmp(recorded.text, layout_name(LAYOUT_IMAGE)) == 0)
-        return LAYOUT_IMAGE;
+    if (strcmp(recorded.text, layout_name(layout_with(axes->count > 3, true))) == 0)
+        return LAST_CHANNELS;
     if (strcmp(recorded.text, layout_name(LAYOUT_STACK)) == 0)
-        return LAYOUT_STACK;
-    if (hdf5_has_attribute(dataset, "DIMENSION_LIST") || hdf5_has_attribute(dataset, "_Netcdf4Coordinates")) {
-        source_note(source, "its netCDF dimensions are read as a stack (frames x rows x columns)");
-        return LAYOUT_STACK;
-    }
-    bool image = last >= 1 && last <= MAX_CHANNELS;
-    source_note(source, image ? "read as an image (rows x columns x channels); copy it with layout = stack if it is not"
-                              : "read as a stack (frames x rows x columns)");
-    return image ? LAYOUT_IMAGE : LAYOUT_STACK;
+        return LAST_COLUMNS;
+    bool has_scales =
+        hdf5_has_attribute(dataset, "DIMENSION_LIST") || hdf5_has_attribute(dataset, "_Netcdf4Coordinates");
+    return has_scales && axes->count >= 3 ? netcdf_last_axis(source, axes, kinds) : LAST_UNKNOWN;
 }
 
-/* They are read as frames, rows, columns and channels, which their names may gainsay. */
-static bool check_four_dimensions(Source *source, hid_t dataset, Error *error)
+static void choose_order(StoredShape *shape, Source *source, hid_t dataset, bool planar)
 {
-    DimensionKind last = netcdf_dimension_kind(dataset, AXIS_CHANNELS);
-    if (last == DIMENSION_HORIZONTAL)
-        return error_set(
-            error, STATUS_FAILED,
-            "%s has two dimensions before its rows and columns, such as time and level, and only one can "
-            "be read; its last is a longitude, latitude, x or y, and not channels. Save one level or one time",
-            source->label);
-    bool holds_maps = netcdf_dimension_kind(dataset, AXIS_ROWS) == DIMENSION_HORIZONTAL &&
-                      netcdf_dimension_kind(dataset, AXIS_COLUMNS) == DIMENSION_HORIZONTAL;
-    if (last == DIMENSION_OTHER && !holds_maps)
-        source_warn(source,
-                    "its dimensions are read as frames x rows x columns x channels; if the last two are the rows "
-                    "and columns, save one level or one time, and if not, name the last one channel");
-    return true;
-}
-
-bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, const Storage *storage, Error *error)
-{
-    if (!read_lengths(shape, source, dataset, storage, error))
-        return false;
-    if (shape->count == MAX_DIMENSIONS && !source->options.raw && !check_four_dimensions(source, dataset, error))
-        return false;
-    int count = (int)clamp(shape->count, 0, MAX_DIMENSIONS);
+    int count = shape->count;
     bool reversed = count > 1 && !source->options.raw && hdf5_has_attribute(dataset, "MATLAB_class");
-    bool image_convention = count == 3 && strcmp(hdf5_text_attribute(dataset, "CLASS").text, "IMAGE") == 0;
-    bool planar =
-        image_convention && strcmp(hdf5_text_attribute(dataset, "INTERLACE_MODE").text, "INTERLACE_PLANE") == 0;
-    if (planar && (source->options.raw || source->options.layout == LAYOUT_STACK))
-        planar = image_convention = false;
-
-    ArrayInfo *info = &source->info;
-    static const Layout BY_COUNT[] = {LAYOUT_SCALAR, LAYOUT_VECTOR, LAYOUT_MATRIX, LAYOUT_IMAGE, LAYOUT_IMAGE_STACK};
-    info->layout = BY_COUNT[count];
-    if (count == 3)
-        info->layout = choose_three_dimensions(source, dataset, shape->lengths[reversed ? 0 : 2], image_convention);
     if (reversed)
         source_note(source, "transposed into MATLAB's order, as MATLAB shows it");
     else if (planar)
         source_note(source, "its colour planes are transposed into channels");
+    shape->permuted = reversed || planar;
+    for (int i = 0; i < count; i++) {
+        shape->order[i] = planar ? (i + 2) % 3 : i;
+        if (reversed)
+            shape->order[i] = count - 1 - i;
+    }
+}
 
+bool hdf5_read_shape(StoredShape *shape, Source *source, hid_t dataset, const Storage *storage, Attributes attributes,
+                     Error *error)
+{
+    if (!read_lengths(shape, source, dataset, storage, error))
+        return false;
+    bool image_convention = shape->count == 3 && strcmp(hdf5_text_attribute(dataset, "CLASS").text, "IMAGE") == 0;
+    bool planar =
+        image_convention && strcmp(hdf5_text_attribute(dataset, "INTERLACE_MODE").text, "INTERLACE_PLANE") == 0;
+    if (planar && (source->options.raw || source->options.layout == LAYOUT_STACK))
+        planar = image_convention = false;
+    choose_order(shape, source, dataset, planar);
     if (strcmp(hdf5_text_attribute(dataset, "IMAGE_SUBCLASS").text, "IMAGE_INDEXED") == 0)
         source_note(source, "its values are palette indices, and are read as they are");
 
-    Axis shown[MAX_DIMENSIONS];
-    layout_axes(info->layout, shown);
-    int64_t lengths[] = {1, 1, 1, 1};
-    shape->permuted = reversed || planar;
-    for (int i = 0; i < count; i++) {
-        if (reversed)
-            shape->axes[i] = shown[count - 1 - i];
-        else
-            shape->axes[i] = shown[planar ? (i + 2) % 3 : i]; /* a planar image has its channels first */
-        lengths[shape->axes[i]] = shape->lengths[i];
-    }
-    if (lengths[AXIS_CHANNELS] < 1 || lengths[AXIS_CHANNELS] > MAX_CHANNELS)
-        return error_set(error, STATUS_FAILED, "%s would have %lld channels, and an image has 1 to %d; %s",
-                         source->label, (long long)lengths[AXIS_CHANNELS], MAX_CHANNELS,
-                         count == 3 ? "copy it with layout = stack" : "store it as frames x rows x columns");
-    info->frames = lengths[AXIS_FRAMES];
-    info->rows = lengths[AXIS_ROWS];
-    info->columns = lengths[AXIS_COLUMNS];
-    info->channels = (int)lengths[AXIS_CHANNELS];
+    Axes *axes = &shape->axes;
+    *axes = (Axes){.count = shape->count, .attributes = netcdf_lasting_attributes(source, attributes)};
+    for (int i = 0; i < shape->count; i++)
+        axes->list[shape->order[i]] = dimension_new(NULL, shape->lengths[i]);
+    DimensionKind kinds[MAX_AXES] = {0};
+    if (!shape->permuted)
+        hdf5_read_dimensions(axes, shape->count - shape->inner, kinds, source, dataset, attributes);
+    LastAxis said = image_convention ? LAST_CHANNELS : choose_last_axis(source, dataset, axes, kinds);
+    if (!source_set_shape(source, axes, said, error))
+        return false;
     double alpha = 0;
     hdf5_number_attribute(dataset, ATTRIBUTE_ALPHA, &alpha, 1);
-    info->alpha = alpha == 1 && info->channels % 2 == 0;
+    source->info.alpha = alpha == 1 && source->info.channels % 2 == 0;
     return true;
 }

@@ -41,7 +41,7 @@ static inline bool png_next_chunk(int fd, PngChunk *chunk)
 {
     unsigned char head[8];
     int64_t start = chunk->offset + chunk->length + 4;
-    if (file_read(fd, head, sizeof head, start) != 0)
+    if (file_read_at(fd, head, sizeof head, start) != 0)
         return false;
     *chunk = (PngChunk){start + (int64_t)sizeof head, png_number_at(head)};
     memcpy(chunk->name, head + 4, 4);

@@ -46,7 +46,7 @@ static void on_warning(png_structp png, png_const_charp message)
 static void on_read(png_structp png, png_bytep data, size_t bytes)
 {
     PngInput *input = png_get_io_ptr(png);
-    if (file_read(input->source->fd, data, (int64_t)bytes, input->offset) != 0)
+    if (file_read_at(input->source->fd, data, (int64_t)bytes, input->offset) != 0)
         png_error(png, "the file is truncated");
     input->offset += (int64_t)bytes;
 }

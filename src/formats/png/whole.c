@@ -69,7 +69,7 @@ unsigned char *png_whole_inflate(const Source *source, int64_t row_bytes)
     int64_t size = source->files.own.file->seen.st_size, rows = source->info.rows,
             bytes = inflated_bytes(source, row_bytes);
     unsigned char *file = malloc(size), *whole = malloc(bytes);
-    int64_t length = file && whole && file_read(source->fd, file, size, 0) == 0 ? gather_stream(file, size) : -1;
+    int64_t length = file && whole && file_read_at(source->fd, file, size, 0) == 0 ? gather_stream(file, size) : -1;
     bool good = length > 1 && inflate_stream(whole + row_bytes + 1, rows * (row_bytes + 1), file, length);
     free(file);
     for (int64_t row = 0; good && row < rows; row++)

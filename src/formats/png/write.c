@@ -56,13 +56,13 @@ int64_t png_make_head(unsigned char *out, const ArrayInfo *info, const Record *r
 void png_make_tail(unsigned char out[PNG_TAIL_BYTES], PngSum sum)
 {
     unsigned char end[6] = {0x03, 0x00}; /* an empty final block */
-    png_put_number(end + 2, sum.adler);
+    png_put_number(end + 2, sum.check);
     put_chunk(out, put_chunk(out, 0, "IDAT", end, sizeof end, ""), "IEND", "", 0, "");
 }
 
 PngSum png_sum_join(PngSum first, PngSum second)
 {
-    return (PngSum){(int64_t)adler32_combine(first.adler, second.adler, second.length), first.length + second.length};
+    return (PngSum){(int64_t)adler32_combine(first.check, second.check, second.length), first.length + second.length};
 }
 
 int64_t png_group_capacity(int64_t rows, int64_t row_bytes)
@@ -162,7 +162,7 @@ static int64_t deflate_at_level(unsigned char *out, const View *rows, int level,
     for (int64_t y = 0; good && y < rows->rect.rows; y++) {
         stream.next_in = filter_best(lines, rows, y, level);
         stream.avail_in = (uInt)line;
-        *sum = (PngSum){(int64_t)adler32_z(sum->adler, stream.next_in, line), sum->length + line};
+        *sum = (PngSum){(int64_t)adler32_z(sum->check, stream.next_in, line), sum->length + line};
         /* A sync flush ends on a byte boundary without ending the stream, so the next group can follow. */
         good = deflate(&stream, y + 1 < rows->rect.rows ? Z_NO_FLUSH : Z_SYNC_FLUSH) == Z_OK && stream.avail_out > 0;
     }

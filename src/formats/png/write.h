@@ -7,14 +7,14 @@
 
 #include "core/array.h"
 #include "core/view.h"
-#include "formats/record.h"
+#include "formats/writer.h"
 
-enum { PNG_FAST_LEVEL = -1, PNG_TAIL_BYTES = 30, PNG_LONGEST_ROW_BYTES = 1 << 30 };
+#define PNG_STAMP_KEYWORD "gpubatch stamp"
+
+enum { PNG_FAST_LEVEL = LEVEL_UNSET, PNG_TAIL_BYTES = 30, PNG_LONGEST_ROW_BYTES = 1 << 30 };
 
 /* The checksum of the rows so far, which the tail needs. Start from PNG_NO_ROWS. */
-typedef struct PngSum {
-    int64_t adler, length;
-} PngSum;
+typedef GroupSum PngSum;
 
 #define PNG_NO_ROWS ((PngSum){1, 0})
 

@@ -1,9 +1,8 @@
 #include "run/batch/claims.h"
 
-#include "formats/file.h"
-#include "formats/source.h"
+#include "formats/format.h"
 #include "job/ini.h"
-#include "run/batch/pattern.h"
+#include "plan/pattern.h"
 #include "run/load.h"
 
 #include <fnmatch.h>
@@ -18,6 +17,7 @@ typedef struct Claim {
     const char *name; /* of the input, as the job has it; empty for any other claim */
     int item;
     bool writes;
+    bool perhaps; /* only if it has a frame of that number */
 } Claim;
 
 typedef struct Claims {
@@ -57,13 +57,50 @@ static bool names_a_step(const Job *job, const char *name)
     return false;
 }
 
+/* A pattern that matches nothing is left for its item to fail on. */
+static void add_claims_of_pattern(Claims *claims, const Entry *entry, int index, int item)
+{
+    Arena brief = {.error = &(Error){0}};
+    size_t length = 0;
+    const char *names = pattern_list_arrays(entry, index, index + 1, &length, &brief);
+    for (size_t at = 0; names && at < length; at += strlen(names + at) + 1)
+        add_claim(claims, names + at, item, false);
+    arena_release(&brief);
+}
+
+/* The frames are not counted yet, so it claims its own name, and the files that some number would make of that. */
+static void add_claims_of_frames(Claims *claims, const Entry *entry, int index, int item)
+{
+    Arena brief = {.error = &(Error){0}};
+    const char *pattern = array_name_parse(pattern_of_item(entry, index, false, &brief), &brief).path, *exact = pattern;
+    for (const char *at; (at = strstr(pattern, FRAME_VARIABLE));)
+        pattern = arena_format(&brief, "%.*s[0-9]*%s", (int)(at - pattern), pattern, at + strlen(FRAME_VARIABLE));
+    for (const char *at; (at = strstr(exact, FRAME_VARIABLE));)
+        exact = arena_format(&brief, "%.*s+([0-9])%s", (int)(at - exact), exact, at + strlen(FRAME_VARIABLE));
+    glob_t found = {0};
+    pattern_match(pattern, pattern, &found, brief.error);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        if (fnmatch(exact, found.gl_pathv[i], FNM_EXTMATCH) == 0)
+            add_path(claims, found.gl_pathv[i], (Claim){.name = "", .item = item, .writes = true, .perhaps = true});
+    globfree(&found);
+    arena_release(&brief);
+}
+
 static void add_claims_of_step(Claims *claims, const Job *job, const Section *section, int item)
 {
     for (const Entry *entry = section->entries; entry < section->entries + section->entry_count; entry++) {
         const Key *key = section_key(section, entry->key);
         if (strcmp(key->name, "output") == 0)
-            for (int i = 0; i < entry->item_count; i++)
+            for (int i = 0; i < entry->item_count; i++) {
                 add_claim(claims, entry->items[i], item, true);
+                if (entry->names_frame && strstr(entry->items[i], FRAME_VARIABLE))
+                    add_claims_of_frames(claims, entry, i, item);
+            }
+        else if (key->form && strcmp(key->form, FORM_ARRAYS) == 0)
+            for (int i = 0; i < entry->item_count; i++) {
+                if (!names_a_step(job, entry->items[i]))
+                    add_claims_of_pattern(claims, entry, i, item);
+            }
         else if (key->form && strstr(key->form, FORM_ARRAY) && !names_a_step(job, entry->value))
             add_claim(claims, entry->value, item, false);
     }
@@ -75,6 +112,8 @@ static int compare_claims(const void *left, const void *right)
     int order = strcmp(a->path, b->path);
     if (order == 0)
         order = b->writes - a->writes;
+    if (order == 0)
+        order = a->perhaps - b->perhaps;
     if (order == 0)
         order = strcmp(a->name, b->name);
     return order ? order : a->item - b->item;
@@ -117,6 +156,16 @@ static void add_indirect_claims(Claims *claims)
         if (readers <= 2)
             add_files_behind(claims, claim);
     }
+}
+
+/* An item may add datasets to a file that only it reads. Its own plan knows its frames. */
+static bool is_clash(const Claim *writer, const Claim *other)
+{
+    if (!writer->writes || other->perhaps)
+        return false;
+    const Format *format = format_of_output(other->path);
+    bool replaces = format && format->writer && !format->writer->check_place;
+    return writer->item != other->item || (!other->writes && replaces && !writer->perhaps);
 }
 
 static bool refuse_clash(const Claim *writer, const Claim *other, char *const *files, const BatchJob *batch)
@@ -176,13 +225,11 @@ bool claims_check(const BatchJob *batch, char *const *files, int count, bool *re
     sort_claims(&claims);
     add_indirect_claims(&claims);
     sort_claims(&claims);
-    /* An item may add datasets to a file that only it reads. */
     for (int first = 0, i = 1; i < claims.count && error_ok(error); i++) {
         const Claim *writer = &claims.list[first], *other = &claims.list[i];
         if (strcmp(writer->path, other->path) != 0)
             first = i;
-        else if (writer->writes &&
-                 (writer->item != other->item || (!other->writes && format_by_ending(other->path) == FORMAT_PNG))) {
+        else if (is_clash(writer, other)) {
             refuse_clash(writer, other, files, batch);
             *report_clashes = writer->item == THE_REPORT;
         }

@@ -1,21 +1,12 @@
 #include "run/batch/items.h"
 
+#include "plan/pattern.h"
 #include "run/batch/claims.h"
-#include "run/batch/pattern.h"
 
-#include <errno.h>
-#include <glob.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
 enum { MAX_ITEMS = 1 << 22 };
-
-/* A folder that cannot be listed would otherwise lose its items without a word. */
-static int is_serious(const char *path, int code)
-{
-    (void)path;
-    return code != ENOENT && code != ENOTDIR;
-}
 
 static int compare_names(const void *a, const void *b)
 {
@@ -26,15 +17,9 @@ static int compare_names(const void *a, const void *b)
 static int match(const Entry *entry, glob_t *found, Arena *arena)
 {
     Error *error = arena->error;
-    for (int i = 0; i < entry->item_count && error_ok(error); i++) {
-        int code =
-            glob(pattern_of_item(entry, i, false, arena), GLOB_NOSORT | (i ? GLOB_APPEND : 0), is_serious, found);
-        if (code == GLOB_NOMATCH)
-            error_set(error, STATUS_REFUSED, "%s: no file matches %s", entry->origin, entry->items[i]);
-        else if (code != 0)
-            error_set_system(error, code == GLOB_NOSPACE ? ENOMEM : errno, "%s: cannot list the folders of %s",
-                             entry->origin, entry->items[i]);
-    }
+    for (int i = 0; i < entry->item_count && error_ok(error); i++)
+        if (!pattern_match(pattern_of_item(entry, i, false, arena), entry->items[i], found, error))
+            error_prefix(error, entry->origin);
     if (error_ok(error) && found->gl_pathc > MAX_ITEMS)
         error_set(error, STATUS_REFUSED, "%s: %zu files match, and a batch takes %d at most", entry->origin,
                   found->gl_pathc, MAX_ITEMS);

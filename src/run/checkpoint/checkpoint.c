@@ -1,5 +1,6 @@
 #include "run/checkpoint/checkpoint.h"
 
+#include "formats/hdf5/record.h"
 #include "run/stamp.h"
 
 #include <errno.h>

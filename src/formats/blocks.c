@@ -1,0 +1,162 @@
+#include "formats/blocks.h"
+
+#include <omp.h>
+#include <stdlib.h>
+
+enum { MOST_CACHED = 1 << 12, COPIED_AT_ONCE = 256 };
+
+void blocks_describe(Source *source, Grid block, int64_t worker_bytes)
+{
+    const ArrayInfo *info = &source->info;
+    source->chunk =
+        (Grid){clamp(block.frames, 1, greatest(info->frames, 1)), clamp(block.rows, 1, greatest(info->rows, 1)),
+               clamp(block.columns, 1, greatest(info->columns, 1))};
+    source->chunk_bytes = source->chunk.frames * source->chunk.rows * source->chunk.columns * array_pixel_bytes(info);
+    source->worker_bytes = greatest(worker_bytes, 1);
+    source->fixed_bytes += worker_bytes;
+}
+
+bool blocks_open(Source *source, const BlockDecoder *decoder, Error *error)
+{
+    Blocks *blocks = source->state = host_allocate(sizeof *blocks, error);
+    if (blocks)
+        blocks->decoder = decoder;
+    return blocks != NULL;
+}
+
+void **blocks_lone_worker(Source *source, Error *error)
+{
+    Blocks *blocks = source->state;
+    if (!blocks->workers)
+        blocks->workers = host_allocate(sizeof *blocks->workers, error);
+    blocks->worker_count = blocks->workers != NULL;
+    return blocks->workers;
+}
+
+void blocks_close(Source *source)
+{
+    Blocks *blocks = source->state;
+    for (int i = 0; i < blocks->worker_count; i++)
+        if (blocks->workers[i])
+            blocks->decoder->release(blocks->workers[i]);
+    free((void *)blocks->workers);
+    free(blocks->memory);
+    free(blocks->held);
+    free(blocks);
+}
+
+static bool make_cache(Blocks *blocks, const Source *source, int threads, Error *error)
+{
+    blocks->capacity = (int)clamp(source->cache_bytes / source->chunk_bytes, 1, MOST_CACHED);
+    int workers = (int)least(threads, source_most_workers(source));
+    blocks->held = host_allocate(blocks->capacity * (int64_t)sizeof *blocks->held, error);
+    blocks->workers = host_allocate(workers * (int64_t)sizeof *blocks->workers, error);
+    blocks->memory = host_allocate(blocks->capacity * source->chunk_bytes, error);
+    if (!blocks->memory)
+        return false;
+    blocks->worker_count = workers;
+    memset(blocks->held, -1, blocks->capacity * sizeof *blocks->held);
+    return true;
+}
+
+/* The blocks that a rectangle touches, as a rectangle in their own grid. */
+static Rect blocks_under(const Source *source, Rect rect)
+{
+    Grid block = source->chunk;
+    Rect under = rect_with_frames(rect, rect.frame / block.frames, divide_up(rect.frame + rect.frames, block.frames));
+    under = rect_with_rows(under, rect.row / block.rows, divide_up(rect.row + rect.rows, block.rows));
+    return rect_with_columns(under, rect.column / block.columns, divide_up(rect.column + rect.columns, block.columns));
+}
+
+static Rect block_at(Rect under, int64_t index)
+{
+    return grid_piece((Grid){1, 1, 1}, under, index);
+}
+
+static int64_t index_in(Rect under, Rect block)
+{
+    return ((block.frame - under.frame) * under.rows + block.row - under.row) * under.columns + block.column -
+           under.column;
+}
+
+static int64_t number_of(const Source *source, Rect block)
+{
+    return index_in(blocks_under(source, array_rect(&source->info)), block);
+}
+
+static View view_of_place(const Blocks *blocks, const Source *source, int place)
+{
+    Rect rect = grid_piece(source->chunk, array_rect(&source->info), blocks->held[place]);
+    return view_dense(blocks->memory + place * source->chunk_bytes, source->info.type, source->info.channels, rect);
+}
+
+/* Blocks are mostly wanted in the order in which they came, so the search starts at the last one found. */
+static int find(Blocks *blocks, int64_t number)
+{
+    for (int i = 0; i < blocks->capacity; i++) {
+        int place = (blocks->found + i) % blocks->capacity;
+        if (blocks->held[place] == number)
+            return blocks->found = place;
+    }
+    return -1;
+}
+
+/* Decodes the next of the `wanted` blocks, from `first` on, in place of the oldest ones. */
+static bool decode_batch(Blocks *blocks, const Source *source, Rect wanted, Rect first, Error *error)
+{
+    int64_t index = index_in(wanted, first);
+    int count = (int)least(rect_pixels(wanted) - index, (blocks->capacity + 1) / 2), start = blocks->oldest;
+    for (int i = 0; i < count; i++)
+        blocks->held[(start + i) % blocks->capacity] = number_of(source, block_at(wanted, index + i));
+    blocks->found = start;
+    blocks->oldest = (start + count) % blocks->capacity;
+    int failed = count;
+#pragma omp parallel for num_threads(blocks->worker_count) if (count > 1) schedule(dynamic)
+    for (int i = 0; i < count; i++) {
+        View block = view_of_place(blocks, source, (start + i) % blocks->capacity);
+        Error own = {0};
+        if (blocks->decoder->decode(source, &blocks->workers[omp_get_thread_num()], &block, &own))
+            continue;
+#pragma omp critical(failed_block)
+        if (i < failed) {
+            failed = i;
+            *error = own;
+        }
+    }
+    return failed == count;
+}
+
+static void copy_out(const Blocks *blocks, const Source *source, const int *places, int count, const View *to,
+                     int threads)
+{
+    bool many = count >= 2 * threads;
+#pragma omp parallel for num_threads(threads) if (many && view_dense_bytes(to) > 256 * KIB)
+    for (int i = 0; i < count; i++) {
+        View block = view_of_place(blocks, source, places[i]);
+        Rect shared = rect_intersect(block.rect, to->rect);
+        View from = view_part(&block, shared), part = view_part(to, shared);
+        view_copy(&part, &from, many ? 1 : threads);
+    }
+}
+
+bool blocks_read(Source *source, const View *to, int threads, Error *error)
+{
+    Blocks *blocks = source->state;
+    if (rect_is_empty(to->rect))
+        return true;
+    if (!blocks->memory && !make_cache(blocks, source, threads, error))
+        return false;
+    Rect needed = blocks_under(source, to->rect);
+    Rect wanted = rect_contains(source->expected, to->rect) ? blocks_under(source, source->expected) : needed;
+    for (int64_t index = 0; index < rect_pixels(needed);) {
+        int places[COPIED_AT_ONCE], count = 0;
+        while (count < least(COPIED_AT_ONCE, rect_pixels(needed) - index) &&
+               (places[count] = find(blocks, number_of(source, block_at(needed, index + count)))) >= 0)
+            count++;
+        if (count == 0 && !decode_batch(blocks, source, wanted, block_at(needed, index), error))
+            return false;
+        copy_out(blocks, source, places, count, to, threads);
+        index += count;
+    }
+    return true;
+}
