@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import h5py
+import netCDF4
 import numpy as np
+import tifffile
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -57,12 +59,47 @@ def calibration(frames: int = 7) -> dict[str, NDArray[np.uint16]]:
     return {name: values.astype(np.uint16) for name, values in stacks.items()}
 
 
+def cells(frames: int = 12, side: int = 64) -> NDArray[np.uint16]:
+    """Bright spots at several depths, as a microscope sees them while it steps through the focus."""
+    z, y, x = np.mgrid[:frames, :side, :side]
+    spots = np.random.default_rng(3).random((9, 3)) * (frames, side, side)
+    light = sum(np.exp(-((z - a) ** 2) / 3 - ((y - b) ** 2 + (x - c) ** 2) / 14) for a, b, c in spots)
+    counts: NDArray[np.uint16] = np.rint(100 + 3000 * light).astype(np.uint16)
+    return counts
+
+
+def save_air(path: Path) -> None:
+    """A year of monthly temperatures on three levels, packed as reanalyses are, with mountains masked."""
+    axes = {
+        "time": (30.0 * np.arange(12) + 15, {"units": "days since 2000-01-01", "calendar": "standard"}),
+        "level": (np.array([850.0, 500.0, 250.0]), {"units": "hPa", "positive": "down"}),
+        "lat": (np.arange(-85.0, 90, 10), {"units": "degrees_north"}),
+        "lon": (np.arange(5.0, 360, 10), {"units": "degrees_east"}),
+    }
+    day, level, lat, lon = np.meshgrid(*(values for values, _ in axes.values()), indexing="ij")
+    seasons = -12 * np.sin(np.radians(lat)) * np.cos(2 * np.pi * day / 360) * (1 + 0.4 * np.sin(np.radians(2 * lon)))
+    kelvin = 200 + level / 14 + 30 * np.cos(np.radians(lat)) + seasons
+    with netCDF4.Dataset(path, "w") as file:
+        for name, (values, attributes) in axes.items():
+            file.createDimension(name, len(values))
+            file.createVariable(name, "f8", (name,)).setncatts(attributes)
+            file[name][:] = values
+        air = file.createVariable("air", "i2", tuple(axes), zlib=True, fill_value=-32767)
+        air.setncatts({"units": "K", "long_name": "air temperature", "scale_factor": 0.01, "add_offset": 250.0})
+        air[:] = np.ma.masked_where((level > 800) & (np.hypot(lat - 35, lon - 85) < 15), kelvin)
+
+
 def main() -> None:
     for stem, arrays in {"detector": detector(), "calibration": calibration()}.items():
         with h5py.File(FOLDER / f"{stem}.h5", "w") as file:
             for name, counts in arrays.items():
                 file.create_dataset(name, data=counts, compression="gzip", shuffle=True, track_times=False)
     Image.fromarray(still_life()).save(FOLDER / "still_life.png", optimize=True)
+    Image.fromarray(still_life()).save(FOLDER / "still_life.jpg", quality=85)
+    (FOLDER / "cells").mkdir(exist_ok=True)
+    for number, frame in enumerate(cells(), 1):
+        tifffile.imwrite(FOLDER / "cells" / f"slice_{number}.tif", frame, compression="zlib", predictor=True)
+    save_air(FOLDER / "air.nc")
 
 
 if __name__ == "__main__":

@@ -165,8 +165,6 @@ bool joining_add(Joining *joining, const ArrayInfo *part)
     for (Axis axis = AXIS_FRAMES; axis <= AXIS_CHANNELS; axis++)
         if (axis != joining->along && joining_length_of(axis, part) != joining_length_of(axis, &joining->first))
             return false;
-    if (layout_has_columns(part->layout) != layout_has_columns(joining->first.layout))
-        return false;
     Axes first = array_axes(&joining->first);
     if (joining->count++ > 0)
         compare_others(joining, &first, &axes);

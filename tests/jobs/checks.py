@@ -5,6 +5,15 @@ import numpy as np
 TYPES = ["uint8", "uint16", "int16", "int32", "float32", "float64"]
 
 
+# What stored numbers of the other types are read as.
+WIDENED = {"b1": "u1", "i1": "i2", "u4": "f8", "i8": "f8", "u8": "f8", "f2": "f4"}
+
+
+def as_read(array):
+    code = array.dtype.str[1:]
+    return array.astype(WIDENED.get(code, code))
+
+
 def assert_same_bits(got, want, what=""):
     """Any NaN equals any other; -0 differs from +0."""
     got, want = np.asarray(got), np.asarray(want)

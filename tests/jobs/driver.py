@@ -172,6 +172,18 @@ class Driver:
         assert len(run.errors) == 1, run.err
         return run.errors[0]
 
+    def read(self, names, *flags, **options):
+        """What each of these inputs is read as."""
+        got = self.compute({f"r{i}": {"op": "copy", "input": name} for i, name in enumerate(names)}, *flags, **options)
+        return {name: got[f"r{i}"] for i, name in enumerate(names)}
+
+    def object_to(self, name, **keys):
+        """Why an input is refused, or fails as it is read. Nothing may be written."""
+        job = {"c": {"op": "copy", "input": name, **keys, "output": "never.h5"}}
+        run = self.run(job, "--quiet", status=None, backend="cpu", timeout=SECONDS)
+        assert (run.status in (1, 2), len(run.errors), list(self.folder.glob("*never*"))) == (True, 1, []), run.err
+        return run.errors[0]
+
     def files(self):
         """Everything in the folder, hidden files too, with its contents."""
         return {

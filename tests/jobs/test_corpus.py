@@ -1,7 +1,8 @@
-"""Files made by other programs. GPUBATCH_CORPUS names their folder, which holds png/ and hdf5/."""
+"""Files made by other programs. GPUBATCH_CORPUS names their folder, which holds one for each format."""
 
 import os
 import re
+import warnings
 from pathlib import Path
 
 import h5py
@@ -9,7 +10,9 @@ import numpy as np
 import pngs
 import pytest
 import reference
+import tifffile
 from checks import assert_all_same, assert_same_bits, assert_within
+from netcdfs import import_netcdf4
 from PIL import Image
 
 CORPUS = Path(os.environ.get("GPUBATCH_CORPUS", "")).resolve()
@@ -111,3 +114,55 @@ def test_every_dataset_of_every_hdf5_file(gpubatch):
         got = gpubatch.compute(steps, ranks=ranks, backend="cpu")
         for step, (name, want) in zip(steps, arrays.items(), strict=True):
             assert_same_bits(np.asarray(got[step], "float64"), want.astype("float64"), name)
+
+
+def read_tiff(path):
+    with tifffile.TiffFile(path) as file:
+        page, series = file.pages[0], file.series[0]
+        if page.compression == tifffile.COMPRESSION.LZW:  # tifffile needs imagecodecs for that
+            with Image.open(path) as image:
+                return {path: np.asarray(image)}
+        values = np.moveaxis(file.asarray(), series.axes.index("S"), -1) if "S" in series.axes else file.asarray()
+        nodata = page.tags.valueof("GDAL_NODATA")
+        return {path: np.where(values == np.float32(nodata), np.nan, values) if nodata else values}
+
+
+def read_netcdf(path):
+    with import_netcdf4().Dataset(path) as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # of ranges that do not suit their variables
+        return {
+            f"{path}:/{name}": "holds text"
+            if stored.dtype.kind == "S"
+            else np.ma.filled(stored[...].astype("float64"), np.nan)
+            for name, stored in file.variables.items()
+        }
+
+
+def read_fits(path):
+    return {path: pytest.importorskip("astropy.io.fits").getdata(path, memmap=False)}
+
+
+def read_jpeg(path):
+    with Image.open(path) as image:
+        return {path: "CMYK" if image.mode == "CMYK" else np.asarray(image)}
+
+
+READERS = {
+    "tiff": read_tiff,
+    "npy": lambda path: {path: np.load(path)},
+    "netcdf": read_netcdf,
+    "fits": read_fits,
+    "jpeg": read_jpeg,
+}
+
+
+@pytest.mark.parametrize("folder", READERS)
+def test_every_file_of_the_other_formats(gpubatch, folder):
+    wanted = {name: want for path in (CORPUS / folder).iterdir() for name, want in READERS[folder](path).items()}
+    arrays = {name: want for name, want in wanted.items() if not isinstance(want, str)}
+    assert arrays
+    for name in wanted.keys() - arrays.keys():
+        assert wanted[name] in gpubatch.object_to(name)
+    for name, got in gpubatch.read(arrays, ranks=3).items():
+        # Astropy scales in float32, with two roundings.
+        assert_within(got, arrays[name], 2**-22 * np.abs(arrays[name]) * (folder == "fits"), name)

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 import reference
+import tifffile
 from checks import assert_same_bits, assert_within
 from driver import BACKEND, ROOT
 from formulas import shifted
+from netcdfs import open_with_xarray
 from PIL import Image
 from scipy import ndimage, sparse, spatial
 from scipy.sparse import linalg
@@ -28,7 +30,7 @@ def test_every_example_has_a_test():
 
 def test_every_example_and_page_is_installed():
     listed = (ROOT / "Makefile.am").read_text().split()
-    for path in [*ROOT.glob("jobs/*"), *ROOT.glob("data/*.*"), *ROOT.glob("doc/*")]:
+    for path in [*ROOT.glob("jobs/*"), *ROOT.glob("data/**/*.*"), *ROOT.glob("doc/*")]:
         assert str(path.relative_to(ROOT)) in listed
 
 
@@ -180,3 +182,29 @@ def test_nearest_neighbours(gpubatch):
     got = gpubatch.load("out/nearest_neighbours.h5")
     distances = spatial.distance.cdist(got["queries"].T, got["points"].T)
     assert_same_bits(got["nearest"], distances.argmin(1, keepdims=True).astype("int32"))
+
+
+def test_anomalies(gpubatch):
+    run_example(gpubatch, "anomalies", 3)
+    air = open_with_xarray(ROOT / "data/air.nc")["air"]
+    got = open_with_xarray(gpubatch.folder / "out/anomalies.nc")
+    assert (got["anomaly"].dims, got["anomaly"].attrs["units"], got["normal"].dims) == (air.dims, "K", air.dims[1:])
+    assert all(got[name].identical(air[name]) for name in air.dims)
+    assert air.isnull().any()
+    assert_within(got["anomaly"], air - air.mean("time"), 1e-4)
+
+
+def test_projection(gpubatch):
+    run_example(gpubatch, "projection")
+    slices = np.stack([tifffile.imread(path) for path in ROOT.glob("data/cells/*.tif")])
+    want = np.rint(slices.max(0).reshape(32, 2, 32, 2).mean((1, 3))).astype("uint16")
+    assert_same_bits(tifffile.imread(gpubatch.folder / "out/projection.tif"), want)
+
+
+def test_thumbnails(gpubatch):
+    run_example(gpubatch, "thumbnails")
+    with Image.open(ROOT / "data/still_life.jpg") as photograph:
+        want = np.asarray(photograph.convert("L").reduce(4))
+    got = picture(gpubatch.folder / "out/thumbnails/still_life.jpg")
+    assert_within(got, want, 16)
+    assert np.abs(got - want.astype(int)).mean() < 3.5

@@ -135,12 +135,12 @@ def test_packed_values_are_unpacked(gpubatch):
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("in.h5", "name a dataset of in.h5, as in in.h5:/name; it holds /five, /group/a"),
-        ("in.h5:/nothing", "in.h5 has no dataset /nothing; it holds /five, /group/a"),
+        ("in.h5", "name a dataset of in.h5, as in in.h5:/name; it holds /eight, /group/a"),
+        ("in.h5:/nothing", "in.h5 has no dataset /nothing; it holds /eight, /group/a"),
         ("in.h5:/group", "(that is a group)"),
         ("in.h5:/complex", "compound or complex values"),
         ("in.h5:/text", "holds text"),
-        ("in.h5:/five", "has 5 dimensions"),
+        ("in.h5:/eight", "has 8 dimensions"),
         (
             "in.h5:/lzf",
             "needs the HDF5 filter lzf (32000), which is not installed; install the package bitshuffle",
@@ -153,7 +153,7 @@ def test_packed_values_are_unpacked(gpubatch):
 )
 def test_refusals(gpubatch, name, words):
     with create(gpubatch) as file:
-        file.update({"group/a": MATRIX, "complex": [1j], "text": "words", "five": np.ones((1,) * 5)})
+        file.update({"group/a": MATRIX, "complex": [1j], "text": "words", "eight": np.ones((1,) * 8)})
         file["dangling"] = h5py.ExternalLink("gone.h5", "/a")
         file.create_dataset("lzf", data=np.ones((200, 4)), compression="lzf")
         file.create_dataset("huge", (2**30, 2**30), "uint8", chunks=(1, 64))

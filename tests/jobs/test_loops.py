@@ -261,7 +261,7 @@ BODY = "[n]\nformula = u + 1\n"
         (f"[repeat r]\ntimes = 2\nuntil = max(n) >\n{BODY}[end r]\n", 7, "until in [r], at its end"),
         ("[repeat r]\ntimes = 2\n[n]\nformula = n + u\n[end r]\n", 8, "carry takes a value into the next round"),
         (f"[repeat r]\ntimes = 2\n{BODY}[end r]\n[m]\nformula = r\n", 11, "is a loop and has no result"),
-        (f"[repeat r]\ntimes = 2\n{BODY}every = 1\noutput = n.png\n[end r]\n", 10, "cannot hold the stack"),
+        (f"[repeat r]\ntimes = 2\n{BODY}every = 1\noutput = n.png\n[end r]\n", 10, "cannot hold [n], which is float32"),
         (f"[repeat r]\ntimes = 1e14\n{BODY}every = 1\noutput = n.h5\n[end r]\n", 9, "at most 2^48 elements"),
         (f"{BODY}every = 2\noutput = n.h5\n", 7, "needs a [repeat] loop around it"),
         pytest.param("[repeat r]\n" + "".join(f"[s{i}]\n" for i in range(1001)), 1006, "at most 1000 steps", id="long"),

@@ -9,10 +9,9 @@ import pytest
 import reference
 from checks import assert_same_bits, assert_within
 from driver import fault
+from netcdfs import import_netcdf4
 
-with warnings.catch_warnings():
-    warnings.simplefilter("ignore")  # of the size of NumPy's types
-    netCDF4 = pytest.importorskip("netCDF4")
+netCDF4 = import_netcdf4()
 
 STORED = ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f4", "f8"]
 KEPT = {"i1": "int16", "u1": "uint8", "i2": "int16", "u2": "uint16", "i4": "int32", "f4": "float32"}
@@ -176,11 +175,11 @@ def test_plain_hdf5_has_no_default_fill(gpubatch):
 @pytest.mark.parametrize(
     ("dimensions", "marks", "fate"),
     [
-        ("time level lat lon", None, "refused"),
-        ("time level lon lat", None, "refused"),
-        ("time level j X", None, "refused"),
-        ("time level j i", {"units": "degrees_east"}, "refused"),
-        ("time level j i", {"axis": "Y"}, "refused"),
+        ("time level lat lon", None, "maps"),
+        ("time level lon lat", None, "maps"),
+        ("time level j X", None, "maps"),
+        ("time level j i", {"units": "degrees_east"}, "maps"),
+        ("time level j i", {"axis": "Y"}, "maps"),
         ("time level j i", None, "warned"),
         ("time j i rgb", None, "read"),
         ("time lat lon level", None, "read"),
@@ -195,11 +194,13 @@ def test_levels_are_not_taken_for_rows(gpubatch, dimensions, marks, fate):
             file.createVariable(names[-1], "f4", names[-1:]).setncatts(marks)
         file.createVariable("t", "f8", names)[:] = values
     job = {"m": {"op": "mean", "input": "in.nc:/t", "output": "out.h5"}}
-    if fate == "refused":
-        assert "and not channels" in gpubatch.refuse(job)
-        return
-    assert ("save one level or one time" in gpubatch.run(job).err) == (fate == "warned")
-    assert_within(gpubatch.load()["m"], reference.mean(values, (3, 3)), 1e-14)
+    assert ("name the last one x" in gpubatch.run(job).err) == (fate == "warned")
+    want = (
+        reference.mean(values[..., None].reshape(6, 10, 4, 1), (3, 3))
+        if fate == "maps"
+        else reference.mean(values, (3, 3))
+    )
+    assert_within(gpubatch.load()["m"], want.reshape(values.shape), 1e-14)
 
 
 def test_many_record_variables_are_listed_quickly(gpubatch):

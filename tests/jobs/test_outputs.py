@@ -77,7 +77,7 @@ def test_another_dataset_of_the_input_file_is_fine(gpubatch):
         ("in.h5:/group", "is a group"),
         ("in.h5:/group/a/b", "is not a group"),
         ("in.h5:/outside/b", "is a link into"),
-        ("notes.h5", "cannot be opened as HDF5, so it is left alone"),
+        ("notes.h5", "cannot be opened as HDF5 or netCDF-4, so it is left alone"),
         ("folder.h5", "it is a folder"),
     ],
 )

@@ -140,7 +140,8 @@ static void add_text(Entries *entries, int tag, const char *text)
 /* Pixels to a unit, which the description names. */
 static void add_resolution(Entries *entries, int tag, const Dimension *dimension)
 {
-    double pixels = fmin(fmax(1 / dimension->spacing, 1e-9), 1e9), below = fmin(exp10(floor(9 - log10(pixels))), 1e9);
+    double pixels = fmin(fmax(1 / dimension->spacing, 1e-9), 1e9),
+           below = fmin(rint(exp10(floor(9 - log10(pixels)))), 1e9);
     uint32_t ratio[] = {(uint32_t)rint(pixels * below), (uint32_t)below};
     add_entry(entries, tag, FIELD_RATIONAL, false, (Numbers){{NUMBER_UNSIGNED, 4}, 2, ratio});
 }

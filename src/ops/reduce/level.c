@@ -196,6 +196,9 @@ int64_t level_fit(Level *level, int64_t limit)
     if (source && reduces_only_frames_and_columns(level)) {
         int64_t strip = least(source->chunk.rows, domain.rows) * domain.columns;
         pixels = greatest(least(pixels, limit / 8 / pixel_bytes), least(strip, limit / pixel_bytes));
+        /* The blocks of one tile are decoded side by side, up to half a cache of them. */
+        if (source->worker_bytes > 0)
+            pixels = greatest(pixels, least(source->cache_bytes / 2, limit / 8) / pixel_bytes);
         allowed = greatest(limit, LEAST_SCRATCH_BYTES);
     }
     for (pixels = clamp(pixels, 1, rect_pixels(domain));; pixels /= 2) {

@@ -89,9 +89,10 @@ static bool check_layout(const StepBuilder *builder, const Operand *input)
 {
     const Section *section = builder->section;
     Axes axes = array_axes(input->info);
-    if (axes.count < 3)
-        builder_warn_unused(builder, "layout", "to an input of three dimensions or more, and to shape");
-    else if (section_entry(section, "layout") && section_is(section, "layout", "image") != axes.has_channels)
+    bool differs = section_entry(section, "layout") && section_is(section, "layout", "image") != axes.has_channels;
+    if (axes.count < 3 || (axes.count == 4 && differs))
+        builder_warn_unused(builder, "layout", "to an input of three dimensions or of more than four, and to shape");
+    else if (differs)
         return section_refuse(section, "layout",
                               "layout in [%s] settles how a file or a new shape is read, and this input is already %s",
                               section->name, axes.has_channels ? "an image" : "a stack");
@@ -134,7 +135,7 @@ static bool prepare(StepBuilder *builder)
     Operand *input = builder_add_operand(builder, "input", section_text(section, "input"), options);
     if (!input || (!reshapes && !check_layout(builder, input)))
         return false;
-    if (!input->band->source)
+    if (!input->band->source || input->band->source->is_joined)
         builder_warn_unused(builder, "raw", "to an input in a file");
 
     Excerpt excerpt;
