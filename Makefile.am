@@ -107,8 +107,8 @@ check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)
 
 # The tests of results and of the engine, for running again on another back end or transport.
-RESULT_TESTS = alpha arrays axes chains checkpoints compiled compression eval every_kernel filters frames fusion guard \
-    iterations loops matmul memory png reduce render resize tensor traffic verify
+RESULT_TESTS = alpha arrays axes chains checkpoints compiled compression eval every_kernel filters formats frames fusion \
+    guard iterations join loops matmul memory png reduce render resize tensor traffic verify
 
 check-results: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(RESULT_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
@@ -127,12 +127,18 @@ check-install: dist
 	$(srcdir)/tests/install-check $(distdir).tar.gz $(INSTALL_CHECK_FLAGS)
 	test ! -e $(srcdir)/.git || $(srcdir)/tests/install-check $(srcdir) $(INSTALL_CHECK_FLAGS)
 
-bench: $(bin_PROGRAMS)
+EXTRA_PROGRAMS = gpubatch-lean
+gpubatch_lean_SOURCES = src/cli/main.c tests/bench/no_formats.c
+gpubatch_lean_LDFLAGS = -Wl,--as-needed
+gpubatch_lean_DEPENDENCIES = $(gpubatch_DEPENDENCIES)
+CLEANFILES += $(EXTRA_PROGRAMS)
+
+bench: $(bin_PROGRAMS) $(EXTRA_PROGRAMS)
 	$(python) $(srcdir)/tests/bench/bench.py $(BENCH_FLAGS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
-SANITIZED_TESTS = absent_data axes batches checkpoints compiled compression conventions faults fusion hdf5_input job_file limits \
-    list loops netcdf png resize stored transports virtual
+SANITIZED_TESTS = absent_data axes batches checkpoints compiled compression conventions coordinates faults filter_plugins \
+    fits formats fusion hdf5_input job_file join jpeg limits list loops netcdf npy png resize stored tiff transports virtual
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:
@@ -148,21 +154,25 @@ check-sanitized:
 # The same seed and number of runs try the same inputs. For a longer search: make fuzz FUZZ_FLAGS=-max_total_time=600
 FUZZ_CC = clang
 FUZZ_FLAGS = -seed=1 -runs=100000
-fuzz_targets = tests/fuzz/array_name.c tests/fuzz/formula.c tests/fuzz/job_file.c tests/fuzz/png_whole.c \
-    tests/fuzz/weights.c
-fuzz_parsers = src/core/arena.c src/core/error.c src/core/text.c src/formats/file.c src/formats/name.c \
-    $(filter src/job/%.c,$(libgpubatch_a_SOURCES))
+fuzz_targets = tests/fuzz/array_name.c tests/fuzz/formula.c tests/fuzz/input_file.c tests/fuzz/job_file.c \
+    tests/fuzz/png_whole.c tests/fuzz/weights.c
+if LZ4_ZSTD
+fuzz_targets += tests/fuzz/hdf5_chunk.c
+endif
+fuzzed_files = $(filter src/core/% src/formats/% src/job/%,$(libgpubatch_a_SOURCES))
+fuzzed_objects = $(patsubst %.c,fuzzers/%.o,$(filter %.c,$(fuzzed_files)))
+fuzz_compile = $(FUZZ_CC) -std=c11 -O1 -g -fopenmp -I. $(AM_CPPFLAGS) -fno-sanitize-recover=all
 
 fuzz: $(fuzz_targets:tests/fuzz/%.c=fuzz-%)
 
-fuzz-png_whole: fuzz_more = $(addprefix $(srcdir)/src/,core/array.c core/axes.c core/rect.c core/view.c formats/chunk_codec.c \
-    formats/png/read.c formats/png/whole.c) -I. $(PNG_CFLAGS) $(DEFLATE_CFLAGS) $(ISAL_CFLAGS) \
-    $(PNG_LIBS) $(ZLIB_LIBS) $(DEFLATE_LIBS) $(ISAL_LIBS)
+$(fuzzed_objects): fuzzers/%.o: %.c config.h $(filter %.h,$(fuzzed_files))
+	@$(MKDIR_P) $(@D)
+	$(AM_V_GEN)$(fuzz_compile) -fsanitize=fuzzer-no-link,address,undefined -c -o $@ $<
 
-fuzz-%:
+fuzz-%: $(fuzzed_objects)
 	@rm -rf fuzzers/$*.found && $(MKDIR_P) fuzzers/$*.found
-	$(AM_V_GEN)$(FUZZ_CC) -std=c11 -O1 -g -D_GNU_SOURCE -I$(srcdir)/src -fsanitize=fuzzer,address,undefined \
-	    -fno-sanitize-recover=all -o fuzzers/$* $(addprefix $(srcdir)/,tests/fuzz/$*.c $(fuzz_parsers)) $(fuzz_more) -lm
+	$(AM_V_GEN)$(fuzz_compile) -fsanitize=fuzzer,address,undefined -o fuzzers/$* $(srcdir)/tests/fuzz/$*.c $^ \
+	    $(format_libs) $(JANSSON_LIBS) -lm
 	fuzzers/$* -timeout=10 -verbosity=0 -print_final_stats=1 -artifact_prefix=fuzzers/$*- $(FUZZ_FLAGS) \
 	    fuzzers/$*.found $(srcdir)/tests/fuzz/seeds/$*
 
@@ -172,7 +182,7 @@ clean-local:
 CLANG_FORMAT = clang-format
 CLANG_TIDY = clang-tidy
 c_files = $(gpubatch_faulty_SOURCES) $(libgpubatch_a_SOURCES) $(cpu_kernel_sources) $(tests_unit_unit_SOURCES) \
-    $(fuzz_targets) tests/fuzz/fuzz.h
+    $(fuzz_targets) tests/fuzz/fuzz.h tests/bench/no_formats.c
 
 lint: $(noinst_LIBRARIES) $(patsubst %.c,%.tidy,$(filter %.c,$(c_files)))
 	$(PYTHON) $(srcdir)/tests/layers.py $(srcdir) $(noinst_LIBRARIES)

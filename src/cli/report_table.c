@@ -31,6 +31,23 @@ static void print_findings(const Plan *plan, int index, const Log *log)
                    isnan(outcome->value) ? NAN : outcome->value);
 }
 
+/* The files of a step's frames come last to first. */
+static void print_outputs(const OutputFile *file, const Log *log)
+{
+    for (int later = 0; file; file = file->next) {
+        if (file->pending.leader || !file->has_begun) {
+            later += file->has_begun;
+            continue;
+        }
+        for (const Output *output = file->outputs; output; output = output->next)
+            if (later > 0)
+                log_result(log, "wrote %s and %d more", output->label, later);
+            else
+                log_result(log, "wrote %s", output->label);
+        later = 0;
+    }
+}
+
 static void print_steps(const Report *report, const Log *log)
 {
     const Plan *plan = report->plan;
@@ -66,9 +83,7 @@ static void print_steps(const Report *report, const Log *log)
     }
     if (compiling > 0)
         log_result(log, "compiling and loading kernels took %.3f s of those times", compiling);
-    for (const OutputFile *file = plan->outputs.files; file; file = file->next)
-        for (const Output *output = file->outputs; output; output = output->next)
-            log_result(log, "wrote %s", output->label);
+    print_outputs(plan->outputs.files, log);
 }
 
 void report_print(const Report *report, const Log *log)

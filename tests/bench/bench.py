@@ -10,6 +10,7 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "jobs"))
 
 import chain_speed
 import filter_speed
+import format_speed
 import job_speed
 import loop_speed
 import matmul_speed
@@ -24,7 +25,8 @@ def main():
     parser.add_argument("patterns", nargs="*", help="run only the cases whose names match one of these")
     parser.add_argument("--folder", default="/dev/shm", help="for the input files (default: %(default)s)")
     arguments = parser.parse_args()
-    kinds = matmul_speed, filter_speed, loop_speed, reduce_speed, resize_speed, job_speed, chain_speed, rank_speed
+    kinds = [matmul_speed, filter_speed, loop_speed, reduce_speed, resize_speed]
+    kinds += [job_speed, format_speed, chain_speed, rank_speed]
     cases = [case for kind in kinds for case in kind.cases()]
     cases = [case for case in cases if any(re.search(pattern, case.name) for pattern in arguments.patterns or [""])]
     with tempfile.TemporaryDirectory(dir=arguments.folder, prefix="gpubatch-bench-") as folder:

@@ -63,6 +63,29 @@ def blur_many():
         pool.map(blur_one, sorted(os.listdir("in")), chunksize=4)
 
 
+def add_tiffs(names):
+    import numpy as np
+    import tifffile
+
+    total = np.zeros((2048, 2048), "uint32")
+    for name in names:
+        total += tifffile.imread(f"in/{name}", maxworkers=1)
+    return total
+
+
+def mean_of_tiffs():
+    import multiprocessing
+    import os
+
+    import tifffile
+
+    yield
+    names, count = sorted(os.listdir("in")), int(os.environ["PEER_PROCESSES"])
+    with multiprocessing.get_context("fork").Pool(count) as pool:
+        total = sum(pool.imap_unordered(add_tiffs, [names[i::count] for i in range(count)]))
+    tifffile.imwrite("peer.tif", (total / len(names)).astype("float32"))
+
+
 def compress():
     import h5py
 

@@ -2,7 +2,7 @@
 #include "fuzz.h"
 
 #include "core/text.h"
-#include "formats/name.h"
+#include "formats/format.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -16,7 +16,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         const char *closed = arena_format(&arena, "%s/", name.dataset);
         REQUIRE(closed[0] == '/' && !strstr(closed, "//") && !strstr(closed, "/./"));
     }
-    if (name.dataset && format_by_ending(name.path) == FORMAT_HDF5) {
+    const Format *format = format_by_ending(name.path, length);
+    if (name.dataset && format && format->has_names) {
         ArrayName again = array_name_parse(array_name_text(name, &arena), &arena);
         REQUIRE(strcmp(again.path, name.path) == 0 && again.dataset && strcmp(again.dataset, name.dataset) == 0);
     }

@@ -48,6 +48,8 @@ static int64_t wrap_rows(unsigned char *file, const uint8_t *data, int64_t size)
     return out - file;
 }
 
+extern const Reader PNG_READER;
+
 /* The pixels, which the caller frees, or NULL if the file is refused. */
 static char *read_pixels(int fd, int64_t size, bool whole, int64_t *bytes)
 {
@@ -68,12 +70,6 @@ static char *read_pixels(int fd, int64_t size, bool whole, int64_t *bytes)
         return pixels;
     free(pixels);
     return NULL;
-}
-
-/* The reader's remarks, which source.c would keep along with all of HDF5. */
-void source_note(Source *source, const char *format, ...)
-{
-    (void)source, (void)format;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

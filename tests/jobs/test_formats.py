@@ -8,7 +8,7 @@ import pytest
 import tifffile
 from checks import assert_all_same, assert_same_bits, random_array
 from driver import BACKEND, fault
-from memory import peak_host_bytes
+from memory import PEAK, in_bytes, peak_host_bytes
 from PIL import Image
 
 ENDINGS = ["nc", "npy", "tif", "fits", "png", "jpg"]
@@ -25,7 +25,7 @@ def test_files_are_the_same_on_any_ranks_and_budget(gpubatch):
         "b": NOISE | {"frames": 5, "rows": 300, "compress": 2, "output": everywhere("b", ENDINGS[:4])},
     }
     seen = []
-    for ranks, flags in [(1, []), (3, ["--threads=2"]), (7, ["--device-memory=200K", "--host-memory=4M"])]:
+    for ranks, flags in [(1, []), (3, ["--threads=2"]), (7, ["--device-memory=200K", "--host-memory=6M"])]:
         gpubatch.run(job, *flags, ranks=ranks)
         seen.append({name: data for name, data in gpubatch.files().items() if not name.endswith(".nc")})
         for name in ("a", "b"):
@@ -114,11 +114,11 @@ def test_more_frames_than_open_files(gpubatch):
 
 def test_frames_appear_together_or_not_at_all(faulty):
     job = {"s": NOISE | {"frames": 6, "rows": 9, "output": "out/f_${step.frame}.tif"}}
-    faulty.run(job, status=1, ranks=2, env=fault("fsync", 5, rank=1, at=4))
+    faulty.run(job, status=1, ranks=2, env=fault("flush", 5, rank=1, at=4))
     assert list(faulty.files()) == ["job.ini"]
-    faulty.run(job, status=None, env=fault("fsync", "kill", at=4))
+    faulty.run(job, status=None, env=fault("flush", "kill", at=4))
     assert len(list(faulty.folder.glob("out/.*tmp*"))) == 4
-    faulty.run(job)
+    assert "wrote out/f_0.tif and 5 more" in faulty.run(job).out
     assert sorted(path.name for path in (faulty.folder / "out").iterdir()) == [f"f_{i}.tif" for i in range(6)]
 
 
@@ -126,7 +126,7 @@ def test_mistakes_with_frames_are_refused(gpubatch):
     stack = NOISE | {"frames": 2, "rows": 2}
     for job, words in [
         ({"s": stack | {"output": "a.h5:/${step.frame}"}}, "before the colon"),
-        ({"s": stack | {"output": "${step.frame}.png, 1.png"}}, "are one file"),
+        ({"s": stack | {"output": "${step.frame}.tif, 1.tif"}}, "are one file"),
         ({"s": stack | {"output": "${step.frame}.png"}, "t": stack | {"output": "${step.frame}.png"}}, "are one file"),
         ({"s": stack | {"frames": 10**6, "output": "${step.frame}.png"}}, "the limit is 100000"),
         ({"s": {"op": "copy", "input": "${step.frame}.png"}}, "only stand in output"),
@@ -183,6 +183,7 @@ def test_a_budget_of_memory_holds(gpubatch):
         f"s{i}": {"op": "copy", "input": name, "output": f"out/s.{ending}", "compress": 1}
         for i, (name, ending) in enumerate({"f.npy": "tif", "tiles.tif": "jpg", "a.jpg": "fits"}.items())
     }
-    assert peak_host_bytes(gpubatch, job, BACKEND, "--host-memory=16M") - empty < 16 * 2**20
+    planned = in_bytes(PEAK.search(gpubatch.run(job, "--plan", "--host-memory=16M").out)["host"])
+    assert peak_host_bytes(gpubatch, job, BACKEND, "--host-memory=16M") - empty < planned + 2 * 2**20 < large.nbytes
     assert_same_bits(tifffile.imread(gpubatch.folder / "out/s.tif"), large.T)
     shutil.rmtree(gpubatch.folder / "out")

@@ -19,6 +19,13 @@ from driver import PROGRAM, ROOT, Driver, job_text
 
 MOUNTS = {"4.2": ("4.2", ""), "3": ("3", ""), "3 with local locks": ("3", "nolock")}
 HDF5 = "${FOLDER:-new/deep}/out.h5"
+OTHERS = ["out.npy", "out.nc", "out.tif", "out.fits", "packed.tif", "packed.nc", "out.jpg", "f_0.tif", "f_2.tif"]
+
+
+def in_folder(names):
+    return ", ".join(f"${{FOLDER:-new/deep}}/{name}" for name in names)
+
+
 JOBS = {
     "outputs": {
         "stack": {"op": "generate", "frames": 200, "rows": 12, "columns": 101, "output": HDF5},
@@ -28,6 +35,10 @@ JOBS = {
         "again": {"op": "copy", "input": "small", "compress": 1, "output": HDF5},
         "noise": {"op": "generate", "rows": 1001, "columns": 1003},
         "picture": {"op": "eval", "formula": "noise * 255", "dtype": "uint8", "output": "${FOLDER:-new/deep}/out.png"},
+        "plain": {"op": "copy", "input": "stack", "frames": ":20", "output": in_folder(OTHERS[:4])},
+        "deflated": {"op": "copy", "input": "stack", "compress": 1, "output": in_folder(OTHERS[4:6])},
+        "photograph": {"op": "copy", "input": "picture", "output": in_folder(["out.jpg"])},
+        "frames": {"op": "copy", "input": "stack", "frames": ":3", "output": in_folder(["f_${step.frame}.tif"])},
     },
     "long": {
         "job": {"checkpoint": "saved/here", "checkpoint_every": "0s", "resume": "yes"},
@@ -86,6 +97,8 @@ def test_outputs_in_a_new_folder_are_those_of_one_rank(nfs, local, name, folder)
     nfs.ended(name)
     local.run(JOBS["outputs"], "--set=stack.seed=1", backend="cpu")
     assert_all_same(nfs.load(f"{folder}/out.h5"), local.load("new/deep/out.h5"))
+    for other in OTHERS:
+        assert_same_bits(*local.read([nfs.folder / folder / other, f"new/deep/{other}"], backend="cpu").values(), other)
     got, want = (
         pngs.decode((path / "out.png").read_bytes()) for path in (nfs.folder / folder, local.folder / "new/deep")
     )

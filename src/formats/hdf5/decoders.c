@@ -136,5 +136,5 @@ static bool decode_bitshuffle(char *out, int64_t bytes, Encoded chunk)
     return good && chunk.bytes == rest && expand(out + bytes - rest, rest, chunk.data, rest, CODEC_NONE);
 }
 
-const Decoder LZ4_DECODER = {measure_lz4, decode_lz4}, BITSHUFFLE_DECODER = {measure_bitshuffle, decode_bitshuffle},
-              ZSTD_DECODER = {measure_zstd, decode_zstd};
+const ChunkFilter LZ4_DECODER = {measure_lz4, decode_lz4}, BITSHUFFLE_DECODER = {measure_bitshuffle, decode_bitshuffle},
+                  ZSTD_DECODER = {measure_zstd, decode_zstd};

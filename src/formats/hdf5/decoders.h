@@ -16,13 +16,13 @@ typedef struct Encoded {
     size_t setting_count;
 } Encoded;
 
-typedef struct Decoder {
+typedef struct ChunkFilter {
     /* The length that the chunk claims to hold, which may be anything if it is damaged. */
     uint64_t (*measure)(Encoded chunk);
     /* Whether all of the chunk gave exactly that length. */
     bool (*decode)(char *out, int64_t bytes, Encoded chunk);
-} Decoder;
+} ChunkFilter;
 
-extern const Decoder LZ4_DECODER, BITSHUFFLE_DECODER, ZSTD_DECODER;
+extern const ChunkFilter LZ4_DECODER, BITSHUFFLE_DECODER, ZSTD_DECODER;
 
 #endif

@@ -36,7 +36,7 @@ static const KnownFilter KNOWN[] = {
 #ifdef HAVE_LZ4_ZSTD
 
 /* Replaces the library's buffer with what it holds. Returns the new length, or 0. */
-static size_t decode(const Decoder *decoder, Encoded chunk, size_t *capacity, void **buffer)
+static size_t decode(const ChunkFilter *decoder, Encoded chunk, size_t *capacity, void **buffer)
 {
     uint64_t bytes = decoder->measure(chunk);
     char *out = bytes > 0 && bytes <= UINT32_MAX ? H5allocate_memory(bytes, false) : NULL;
