@@ -19,6 +19,7 @@ EVERY_OP = {
     "part": {"op": "copy", "input": "in.h5:/a", "rows": "5:265", "columns": ":210"},
     "turned": {"op": "transpose", "input": "part"},
     "folded": {"op": "copy", "input": "part", "rows": "::-2", "shape": "13, -1, 30"},
+    "joined": {"op": "join", "inputs": "made, part", "along": "columns"},
     "smaller": {"op": "resize", "input": "in.h5:/a", "size": "100x77"},
     "product": {"op": "matmul", "a": "made", "b": "turned", "method": "tiled", "c": "in.h5:/bias"},
     "iterated": {"op": "stencil", "input": "made", "weights": "0 1 0|1 0 1|0 1 0", "source": "part", "iterations": 11},
