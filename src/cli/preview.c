@@ -118,7 +118,9 @@ static void print_step(const Plan *plan, int index, const Machine *machine, cons
         log_result(log, "  method     %s%s%s%s%s", outcome->method, outcome->kernel ? ", " : "",
                    outcome->kernel ? outcome->kernel : "", outcome->reason ? ": " : "",
                    outcome->reason ? outcome->reason : "");
-    if (preview.task->step == index)
+    if (step->input)
+        log_result(log, "  result     in its files, which each step that names it reads");
+    else if (preview.task->step == index)
         print_launches(preview.task, machine, log);
     if (step->result)
         log_result(log, "  result     %s", STORES[preview.store]);

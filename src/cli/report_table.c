@@ -65,11 +65,12 @@ static void print_steps(const Report *report, const Log *log)
         Work work = task_work(task);
         work.amount *= step->outcome.has_change ? task_share_done(task) : 1;
         work.amount *= task->varies && task->is_carried ? (double)plan->steps[task->loop->step].outcome.iterations : 1;
+        Label rate = step->input ? (Label){"-"} : text_rate(work.amount / seconds[PHASE_TOTAL], work.unit);
         log_result(log, "%-*s  %-9s %-6s %-20s %-7s %8.4f %8.4f %8.4f %8.4f %8.4f  %s", width, step->section->name,
                    step->op->syntax.name, step->outcome.method ? step->outcome.method : "-",
                    array_shape_label(&step->info).text, type_name(step->info.type), seconds[PHASE_READ],
                    seconds[PHASE_EXCHANGE], seconds[PHASE_COMPUTE], seconds[PHASE_WRITE], seconds[PHASE_TOTAL],
-                   step->outcome.resumed ? "resumed" : text_rate(work.amount / seconds[PHASE_TOTAL], work.unit).text);
+                   step->outcome.resumed ? "resumed" : rate.text);
     }
     for (int i = 0; i < plan->task_count; i++) {
         const char *names = preview_chain_names(plan, plan->tasks[i]);

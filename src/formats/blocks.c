@@ -13,7 +13,7 @@ void blocks_describe(Source *source, Grid block, int64_t worker_bytes)
                clamp(block.columns, 1, greatest(info->columns, 1))};
     source->chunk_bytes = source->chunk.frames * source->chunk.rows * source->chunk.columns * array_pixel_bytes(info);
     source->worker_bytes = greatest(worker_bytes, 1);
-    source->fixed_bytes += worker_bytes;
+    source->block_run = 1;
 }
 
 bool blocks_open(Source *source, const BlockDecoder *decoder, Error *error)
@@ -24,13 +24,17 @@ bool blocks_open(Source *source, const BlockDecoder *decoder, Error *error)
     return blocks != NULL;
 }
 
+static bool make_workers(Blocks *blocks, int count, Error *error)
+{
+    if (!blocks->workers && (blocks->workers = host_allocate(count * (int64_t)sizeof *blocks->workers, error)))
+        blocks->worker_count = count;
+    return blocks->workers != NULL;
+}
+
 void **blocks_lone_worker(Source *source, Error *error)
 {
     Blocks *blocks = source->state;
-    if (!blocks->workers)
-        blocks->workers = host_allocate(sizeof *blocks->workers, error);
-    blocks->worker_count = blocks->workers != NULL;
-    return blocks->workers;
+    return make_workers(blocks, 1, error) ? blocks->workers : NULL;
 }
 
 void blocks_close(Source *source)
@@ -45,16 +49,13 @@ void blocks_close(Source *source)
     free(blocks);
 }
 
-static bool make_cache(Blocks *blocks, const Source *source, int threads, Error *error)
+static bool make_cache(Blocks *blocks, const Source *source, Error *error)
 {
     blocks->capacity = (int)clamp(source->cache_bytes / source->chunk_bytes, 1, MOST_CACHED);
-    int workers = (int)least(threads, source_most_workers(source));
     blocks->held = host_allocate(blocks->capacity * (int64_t)sizeof *blocks->held, error);
-    blocks->workers = host_allocate(workers * (int64_t)sizeof *blocks->workers, error);
     blocks->memory = host_allocate(blocks->capacity * source->chunk_bytes, error);
     if (!blocks->memory)
         return false;
-    blocks->worker_count = workers;
     memset(blocks->held, -1, blocks->capacity * sizeof *blocks->held);
     return true;
 }
@@ -110,8 +111,8 @@ static bool decode_batch(Blocks *blocks, const Source *source, Rect wanted, Rect
         blocks->held[(start + i) % blocks->capacity] = number_of(source, block_at(wanted, index + i));
     blocks->found = start;
     blocks->oldest = (start + count) % blocks->capacity;
-    int failed = count;
-#pragma omp parallel for num_threads(blocks->worker_count) if (count > 1) schedule(dynamic)
+    int failed = count, run = (int)clamp(count / blocks->worker_count, 1, source->block_run);
+#pragma omp parallel for num_threads(blocks->worker_count) if (count > 1) schedule(dynamic, run)
     for (int i = 0; i < count; i++) {
         View block = view_of_place(blocks, source, (start + i) % blocks->capacity);
         Error own = {0};
@@ -126,25 +127,31 @@ static bool decode_batch(Blocks *blocks, const Source *source, Rect wanted, Rect
     return failed == count;
 }
 
+static void copy_block(const Blocks *blocks, const Source *source, int place, const View *to, int threads)
+{
+    View block = view_of_place(blocks, source, place);
+    Rect shared = rect_intersect(block.rect, to->rect);
+    View from = view_part(&block, shared), part = view_part(to, shared);
+    view_copy(&part, &from, threads);
+}
+
+/* Threads within a parallel region, even an idle one, would be started anew each time. */
 static void copy_out(const Blocks *blocks, const Source *source, const int *places, int count, const View *to,
                      int threads)
 {
-    bool many = count >= 2 * threads;
-#pragma omp parallel for num_threads(threads) if (many && view_dense_bytes(to) > 256 * KIB)
-    for (int i = 0; i < count; i++) {
-        View block = view_of_place(blocks, source, places[i]);
-        Rect shared = rect_intersect(block.rect, to->rect);
-        View from = view_part(&block, shared), part = view_part(to, shared);
-        view_copy(&part, &from, many ? 1 : threads);
+    if (2 * count < threads) {
+        for (int i = 0; i < count; i++)
+            copy_block(blocks, source, places[i], to, threads);
+        return;
     }
+#pragma omp parallel for num_threads(threads) if (view_dense_bytes(to) > 256 * KIB)
+    for (int i = 0; i < count; i++)
+        copy_block(blocks, source, places[i], to, 1);
 }
 
-bool blocks_read(Source *source, const View *to, int threads, Error *error)
+static bool read_cached(Blocks *blocks, const Source *source, const View *to, int threads, Error *error)
 {
-    Blocks *blocks = source->state;
-    if (rect_is_empty(to->rect))
-        return true;
-    if (!blocks->memory && !make_cache(blocks, source, threads, error))
+    if (!blocks->memory && !make_cache(blocks, source, error))
         return false;
     Rect needed = blocks_under(source, to->rect);
     Rect wanted = rect_contains(source->expected, to->rect) ? blocks_under(source, source->expected) : needed;
@@ -159,4 +166,23 @@ bool blocks_read(Source *source, const View *to, int threads, Error *error)
         index += count;
     }
     return true;
+}
+
+bool blocks_read(Source *source, const View *to, int threads, Error *error)
+{
+    Blocks *blocks = source->state;
+    if (rect_is_empty(to->rect) || !make_workers(blocks, (int)clamp(source->workers, 1, threads), error))
+        return error_ok(error);
+    if (!source->reads_once)
+        return read_cached(blocks, source, to, threads, error);
+    Rect needed = blocks_under(source, to->rect);
+    for (int64_t i = 0; i < rect_pixels(needed) && error_ok(error); i++) {
+        Rect block = grid_piece(source->chunk, array_rect(&source->info), number_of(source, block_at(needed, i)));
+        View part = view_part(to, rect_intersect(block, to->rect));
+        if (rect_equal(part.rect, block) && view_is_dense(&part))
+            blocks->decoder->decode(source, blocks->workers, &part, error);
+        else
+            read_cached(blocks, source, &part, 1, error);
+    }
+    return error_ok(error);
 }

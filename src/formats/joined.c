@@ -5,7 +5,7 @@
 
 #include <stdlib.h>
 
-enum { LEAST_BLOCK_BYTES = MIB };
+enum { LEAST_BLOCK_BYTES = MIB, RUN_BYTES = 8 * MIB };
 
 /* All that is kept of a file, which is probed again when it is read. */
 typedef struct Member {
@@ -48,6 +48,7 @@ static void give_cache(Source *member)
     if (member->chunk_bytes > 0 && member->worker_bytes == 0)
         member->cache_bytes = divide_up(member->info.columns, member->chunk.columns) * member->chunk_bytes;
     member->reads_whole = member->whole_bytes > 0;
+    member->reads_once = true;
 }
 
 static bool open_member(Worker *worker, const Source *source, const Member *member, Error *error)
@@ -199,6 +200,8 @@ static void describe(Source *source, Needs needs, bool converts)
             count = divide_up(LEAST_BLOCK_BYTES, bytes);
     block.rows *= count;
     blocks_describe(source, block, needs.bytes + source->copies * bytes * count);
+    /* Opening a file takes as long as decoding a block, so a thread keeps to one. */
+    source->block_run = clamp(RUN_BYTES / source->chunk_bytes, 1, divide_up(info->rows, block.rows));
     source->copies = 0;
 }
 

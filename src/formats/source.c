@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #define LARGEST_CACHE (64 * MIB)
-#define LARGEST_GROWN_CACHE (1024 * MIB)
+#define LARGEST_GROWN_CACHE (2048 * MIB)
 
 static const Reader *choose_reader(Source *source, Error *error)
 {
@@ -149,22 +149,30 @@ int64_t source_largest_cache(int64_t host_budget)
     return host_budget ? least(host_budget / 8, LARGEST_CACHE) : LARGEST_CACHE;
 }
 
+/* Half of the cache is decoded at once, and every thread should have a run of blocks in that. Returns its size. */
+static int64_t hire_workers(Source *source, int64_t most, int threads)
+{
+    double run = 2.0 * (double)source->block_run * (double)source->chunk_bytes;
+    double least_each = 2.0 * (double)source->chunk_bytes + (double)source->worker_bytes;
+    source->workers = (int)clamp((int64_t)((double)most / least_each), 1, threads);
+    return (int64_t)fmin(source->workers * run, (double)(most - source->workers * source->worker_bytes));
+}
+
 void source_size_cache(Source *source, int64_t host_budget, int threads)
 {
-    int64_t limit = source_largest_cache(host_budget),
-            most = least(host_budget ? host_budget / 8 : INT64_MAX, LARGEST_GROWN_CACHE);
+    int64_t limit = source_largest_cache(host_budget);
+    int64_t most = host_budget ? least(host_budget / 4, LARGEST_GROWN_CACHE) : LARGEST_GROWN_CACHE;
     if (source->chunk_group_bytes > 0) {
-        bool groups = source->chunk_group_bytes <= most;
+        bool groups = source->chunk_group_bytes <= most / 2;
         source->chunk = groups ? source->chunk_group : source->lone_chunk;
         source->chunk_bytes = groups ? source->chunk_group_bytes : source->lone_chunk_bytes;
     }
-    /* Half of the cache is decoded at once, and every thread should have a block. */
     if (source->worker_bytes > 0)
-        limit = greatest(limit,
-                         least(2 * threads * least(greatest(source->chunk_bytes, source->worker_bytes), most), most));
+        limit = greatest(limit, hire_workers(source, most, threads));
     if (source->chunk_bytes > 0) {
         int64_t chunks = grid_count(source->chunk, array_rect(&source->info));
         source->cache_bytes = clamp(limit / source->chunk_bytes, 1, greatest(chunks, 1)) * source->chunk_bytes;
+        source->workers = (int)least(source->workers, greatest(chunks, 1));
     } else if (source->part_bytes > 0) {
         /* The first is like the file of any other input, which is not counted. */
         int64_t open = clamp(limit / source->part_bytes, 1, source->part_limit);
@@ -185,7 +193,9 @@ int64_t source_cache_needed(const Source *source, Rect rect)
 
 int64_t source_host_bytes(const Source *source, int64_t read_bytes)
 {
-    /* Up to half of the cache is decoded at once, from stored forms that are a little larger at worst. */
+    /* Of HDF5's cache, up to half is decoded at once, from stored forms that are a little larger at worst. */
+    int64_t decoding = source->worker_bytes > 0 ? source->cache_bytes + source->workers * source->worker_bytes
+                                                : (source->cache_bytes + source->chunk_bytes) / 7 * 11;
     return (source->reads_whole ? source->whole_bytes : 0) + source->fixed_bytes + source->copies * read_bytes +
-           (source->cache_bytes + source->chunk_bytes) / 7 * 11;
+           decoding;
 }

@@ -69,11 +69,14 @@ struct Source {
     /* Chunks that reach over several frame axes are quickest read in larger groups, if the budget allows. */
     Grid lone_chunk, chunk_group;
     int64_t lone_chunk_bytes, chunk_group_bytes;
-    int64_t worker_bytes; /* that a thread takes to decode one, if the chunks are blocks; otherwise 0 */
-    int64_t part_bytes;   /* of a virtual dataset, whose cache holds open sources of this size; otherwise 0 */
-    int part_limit;       /* the most of them that are worth keeping open */
-    int64_t cache_bytes;  /* set by source_size_cache, before the source is opened again */
-    Rect expected;        /* what the next few reads add up to, if that is known */
+    /* If the chunks are blocks, threads decode them. Each is quickest with a run of so many in a row. */
+    int64_t worker_bytes, block_run;
+    int workers;         /* set with the cache */
+    bool reads_once;     /* and on one thread, so a block that is read whole need not be kept */
+    int64_t part_bytes;  /* of a virtual dataset, whose cache holds open sources of this size; otherwise 0 */
+    int part_limit;      /* the most of them that are worth keeping open */
+    int64_t cache_bytes; /* set by source_size_cache, before the source is opened again */
+    Rect expected;       /* what the next few reads add up to, if that is known */
 
     /* The host memory that reading takes besides the cache: this much, and so many times a read's own size. */
     int64_t fixed_bytes, copies;
@@ -112,12 +115,6 @@ void source_size_cache(Source *source, int64_t host_budget, int threads);
 int64_t source_cache_needed(const Source *source, Rect rect);
 /* The host memory for reads of up to `read_bytes`. */
 int64_t source_host_bytes(const Source *source, int64_t read_bytes);
-
-/* How many threads may decode blocks at once. The first is among the fixed bytes. */
-static inline int64_t source_most_workers(const Source *source)
-{
-    return 1 + source->cache_bytes / 7 * 4 / source->worker_bytes;
-}
 
 /* The rest is for readers. */
 

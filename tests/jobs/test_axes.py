@@ -298,7 +298,7 @@ REFUSALS = [
     ({"shape": "-1, -1"}, "one -1 at most"),
     ({"shape": "1, 1, 1, 1, 1, 1, 120"}, "more than four axes before its rows"),
     ({"shape": "4, 6, 5", "layout": "image"}, "channels other than 1 to 4"),
-    ({"layout": "image"}, "already a stack"),
+    ({"input": "b", "layout": "image"}, "already a stack"),
     ({"op": "transpose", "axes": "rows, frames"}, "leaves out columns"),
     ({"op": "transpose", "axes": "dim_1, frames, rows, columns"}, "names dim_1 twice"),
     ({"op": "transpose", "axes": "frames, rows, colums"}, "did you mean 'columns'?"),

@@ -54,13 +54,18 @@ static bool turn_to(Worker *worker, const Source *source, const Page *page, Erro
         page->kind.photometric == PHOTOMETRIC_YCBCR)
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
     worker->directory = page->directory;
-    int64_t bytes = piece_bytes(source->header, page);
+    return true;
+}
+
+/* NULL on failure. */
+static char *room_for_piece(Worker *worker, int64_t bytes, Error *error)
+{
     if (bytes > worker->piece_capacity) {
         free(worker->piece);
         worker->piece = host_allocate(bytes, error);
         worker->piece_capacity = worker->piece ? bytes : 0;
     }
-    return error_ok(error);
+    return worker->piece;
 }
 
 /* In place, and so from the end. Each row starts on a byte, and has its highest bits first. */
@@ -134,10 +139,10 @@ static bool read_samples(Worker *worker, const Source *source, const Page *page,
                        sample * to_sample;
             bool direct = !TIFFIsTiled(worker->handle.tiff) && rect_equal(part, place) &&
                           part.columns == whole.columns && to_pixel == inner * size;
-            if (!read_piece(worker, source, page, place, page->planar ? first + sample : 0, direct ? to : worker->piece,
-                            error))
+            char *piece = direct ? to : room_for_piece(worker, piece_bytes(header, page), error);
+            if (!piece || !read_piece(worker, source, page, place, page->planar ? first + sample : 0, piece, error))
                 return false;
-            const char *from = worker->piece + (part.row - place.row) * from_strides[0] +
+            const char *from = piece + (part.row - place.row) * from_strides[0] +
                                (part.column - place.column) * from_strides[1] + (page->planar ? 0 : first * size);
             if (!direct)
                 box_copy(to, to_strides, from, from_strides,
