@@ -120,6 +120,16 @@ def test_a_classic_file_is_not_replaced(gpubatch):
     assert "left alone" in gpubatch.refuse({"a": {"op": "generate", "rows": 1, "columns": 1, "output": "old.nc"}})
 
 
+def test_a_file_of_the_classic_model_takes_a_result(gpubatch):
+    t = climate()["t"]
+    t.to_netcdf(gpubatch.folder / "a.nc", format="NETCDF4_CLASSIC")
+    gpubatch.run({"part": {"op": "copy", "input": "a.nc:/t", "rows": ":2", "output": "a.nc"}})
+    with netCDF4.Dataset(gpubatch.folder / "a.nc") as file:
+        assert file.data_model == "NETCDF4"
+        assert [dimension._dimid for dimension in file.dimensions.values()] == list(range(5))
+        assert_same_bits(file["part"][:].data, t[:, :, :2])
+
+
 def test_files_are_joined_with_their_times(gpubatch):
     parts = [climate(days) for days in (0, 5, 10)]
     for number, part in zip((2, 10, 11), parts, strict=True):

@@ -110,7 +110,7 @@ static bool count_dimension(hid_t dataset, void *data)
     double number = -1;
     hdf5_number_attribute(dataset, DIMENSION_NUMBER, &number, 1);
     if (hdf5_is_scale(dataset))
-        *next = (int32_t)fmin(fmax(*next, number) + 1, INT32_MAX - 1);
+        *next = (int32_t)fmin(number < 0 ? *next + 1 : fmax(*next, number + 1), INT32_MAX - 1);
     return false;
 }
 
@@ -270,13 +270,20 @@ static bool add_other_coordinates(const Dressing *dressing)
     return true;
 }
 
+/* The classic model has no strings, groups or unsigned types, and readers fail on a file that claims it and has them.
+ */
+static bool leave_classic_model(hid_t file)
+{
+    return !hdf5_has_attribute(file, "_nc3_strict") || H5Adelete(file, "_nc3_strict") >= 0;
+}
+
 bool scales_attach(hid_t file, const StoredArray *array, Arena *arena)
 {
     Dressing dressing = {.group = H5Gopen2(file, path_folder(array->name, arena), H5P_DEFAULT),
                          .variable = H5Dopen2(file, array->name, H5P_DEFAULT),
                          .axes = stored_axes(array),
                          .arena = arena};
-    bool good = dressing.group >= 0 && dressing.variable >= 0;
+    bool good = dressing.group >= 0 && dressing.variable >= 0 && leave_classic_model(file);
     for (int axis = 0; axis < dressing.axes.count && good; axis++)
         good = attach_dimension(&dressing, axis);
     good = good && add_other_coordinates(&dressing);
