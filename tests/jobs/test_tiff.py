@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from checks import TYPES, as_read, assert_all_same, assert_same_bits, random_array
-from PIL import Image
+from PIL import Image, TiffImagePlugin
 
 GEO = [
     (33550, "d", 3, (30.0, 30.0, 0.0)),
@@ -223,6 +223,22 @@ def test_tiles_that_were_never_written_are_missing(gpubatch):
     assert "never written" in listed(gpubatch, "a.tif")
 
 
+def test_a_page_cut_from_a_stack_may_still_have_its_description(gpubatch, monkeypatch):
+    page = random_array(np.random.default_rng(5), (40, 50), "uint8")
+    imagej = "ImageJ=1\nimages=9\nslices=9\n"
+    names = [
+        save(gpubatch, "plain.tif", page, description=imagej, metadata=None),
+        save(gpubatch, "deflated.tif", page, description=imagej, metadata=None, compression="zlib"),
+        save(gpubatch, "shaped.tif", page, description='{"shape": [9, 40, 50]}', metadata=None),
+        "libtiff.tif",  # whose directory comes last
+    ]
+    monkeypatch.setattr(TiffImagePlugin, "WRITE_LIBTIFF", True)
+    Image.fromarray(page).save(gpubatch.folder / names[-1], description=imagej)
+    for name, got in gpubatch.read(names).items():
+        assert_same_bits(got, page, name)
+    assert "that of a stack" in listed(gpubatch, "plain.tif")
+
+
 def test_what_cannot_be_read_is_refused(gpubatch):
     path, grey = gpubatch.folder / "a.tif", random_array(np.random.default_rng(4), (3, 40, 50), "uint8")
     for array, options, change, words in [
@@ -233,13 +249,15 @@ def test_what_cannot_be_read_is_refused(gpubatch):
         (grey, {"compression": "zlib"}, ("ImageWidth", 2**31 - 1), "too short"),
         (grey[0], {"compression": "zlib"}, ("ImageWidth", 60), "damaged TIFF"),
         (grey, {"description": "ImageJ=1\nimages=9\nslices=9\n", "metadata": None}, None, "fewer pages"),
-        (grey[0], {"description": "ImageJ=1\nimages=9\nslices=9\n", "metadata": None}, None, "truncated"),
         (grey[0], {"compression": "zlib"}, ("BitsPerSample", 40), "40 bits"),
     ]:
         save(gpubatch, "a.tif", array, **options)
         if change:
             patch(path, *change)
         assert words in gpubatch.object_to("a.tif"), options
+    save(gpubatch, "a.tif", grey, imagej=True, truncate=True)
+    path.write_bytes(path.read_bytes()[:-2500])
+    assert "truncated" in gpubatch.object_to("a.tif")
     save(gpubatch, "a.tif", grey[0], compression="zlib")
     path.write_bytes(path.read_bytes()[:-500] + bytes(20) + path.read_bytes()[-480:])
     assert "damaged TIFF" in gpubatch.object_to("a.tif")

@@ -40,13 +40,23 @@ static int group_by_kind(const Page *pages, int page_count, Series **series, con
     return count;
 }
 
+/* Whether more planes may lie after a page's own. Programs that cut a page out of a stack keep its description. */
+static bool has_sequel(const Page *page, const Source *source)
+{
+    const PageKind *kind = &page->kind;
+    double end = (double)page->values + (double)kind->rows * kind->columns * kind->samples * kind->bits / 8;
+    double file_bytes = (double)source->files.own.file->seen.st_size;
+    bool directory_follows = page->directory > page->values && (double)page->directory < 2 * end - (double)page->values;
+    return page->values && end < file_bytes && !directory_follows;
+}
+
 /* Gives the series these axes, if it has the planes for them. Otherwise returns false. */
-static bool take_axes(Series *series, const Axes *axes, const Page *first)
+static bool take_axes(Series *series, const Axes *axes, const Page *first, const Source *source)
 {
     double planes = 1;
     for (int i = 0; i < axes->count; i++)
         planes *= (double)axes->list[i].length;
-    bool follows_on = planes > 1 && series->count == 1 && first->values && planes <= (double)MAX_ELEMENTS;
+    bool follows_on = planes > 1 && series->count == 1 && has_sequel(first, source) && planes <= (double)MAX_ELEMENTS;
     if (planes != (double)series->count && !follows_on)
         return false;
     series->axes = *axes;
@@ -107,12 +117,14 @@ static bool read_imagej(const char *description, TIFF *tiff, Series *series, con
         set_spacing(&series->row, 1.0 / down, unit.text, source->arena);
     }
     int64_t images = imagej_count(description, "images");
-    if (axes.count > 0 && take_axes(series, &axes, first))
+    if (axes.count > 0 && take_axes(series, &axes, first, source))
         return true;
     Axes stack = {.count = images > 1, .list = {dimension_new(NULL, images)}};
-    if (!take_axes(series, &stack, first) && images > series->count)
+    if (!take_axes(series, &stack, first, source) && images > series->count && series->count > 1)
         return tiff_fail(source, "it has fewer pages than its ImageJ description says", error);
-    if (axes.count > 0)
+    if (images > series->count)
+        source_warn(source, "it has one page, and its ImageJ description is that of a stack");
+    else if (axes.count > 0)
         source_warn(source, "its ImageJ description does not match its pages, so they are read as a plain stack");
     return true;
 }
@@ -126,7 +138,7 @@ static const char *name_of_letter(char letter)
 }
 
 /* The shape ends in that of a page, and what comes before is ours. */
-static void read_tifffile(const char *description, Series *series, const Page *first)
+static void read_tifffile(const char *description, Series *series, const Page *first, const Source *source)
 {
     json_t *root = json_loads(description, 0, NULL), *shape = json_object_get(root, "shape");
     const char *letters = json_string_value(json_object_get(root, "axes"));
@@ -140,7 +152,7 @@ static void read_tifffile(const char *description, Series *series, const Page *f
         axes.list[i] = dimension_new(named ? name_of_letter(letters[i]) : NULL,
                                      greatest(json_integer_value(json_array_get(shape, i)), 0));
     if (tail == page && count == axes.count)
-        take_axes(series, &axes, first);
+        take_axes(series, &axes, first, source);
     json_decref(root);
 }
 
@@ -171,6 +183,6 @@ int tiff_find_series(TIFF *tiff, const Page *pages, int page_count, Series **ser
         !read_imagej(description, tiff, *series, pages, source, arena->error))
         return 0;
     if (*description == '{')
-        read_tifffile(description, *series, pages);
+        read_tifffile(description, *series, pages, source);
     return count;
 }
