@@ -96,6 +96,8 @@ def test_axes_are_read_and_written_alike(gpubatch):
     for name, (kind, axes, array) in written.items():
         assert series_of(gpubatch.folder / name)[:2] == (kind, axes), name
         assert_same_bits(series_of(gpubatch.folder / name)[2], array, name)
+        with tifffile.TiffFile(gpubatch.folder / name) as file:
+            assert "Predictor" not in file.pages[0].tags, "ImageJ would not undo it"
     assert_all_same(gpubatch.read(written), {name: array for name, (*_, array) in written.items()})
     assert "(time, z, channel, y, x)" in listed(gpubatch, "out/TZCYX.tif")
 

@@ -29,7 +29,6 @@ enum {
     TAG_PAGE_NAME = 285,
     TAG_RESOLUTION_UNIT = 296,
     TAG_SOFTWARE = 305,
-    TAG_PREDICTOR = 317,
     TAG_EXTRA_SAMPLES = 338,
     TAG_SAMPLE_FORMAT = 339,
 };
@@ -189,7 +188,6 @@ static void list_entries(Entries *entries, const StoredArray *array, const Map *
         add_text(entries, TAG_PAGE_NAME, arena_format(entries->arena, STAMP_PREFIX "%s", record->stamp));
     add_shorts(entries, TAG_RESOLUTION_UNIT, 1, spaced);
     add_text(entries, TAG_SOFTWARE, PACKAGE_STRING);
-    add_shorts(entries, TAG_PREDICTOR, 2, tiff_takes_differences(array));
     add_shorts(entries, TAG_EXTRA_SAMPLES, info->alpha ? 2 : 0, samples - colours);
     add_shorts(entries, TAG_SAMPLE_FORMAT, type.kind == NUMBER_FLOAT ? 3 : 1 + (type.kind == NUMBER_SIGNED), samples);
     add_georeference(entries, &axes, info->type);

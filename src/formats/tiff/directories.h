@@ -15,12 +15,6 @@ static inline int64_t tiff_strip_capacity(const StoredArray *array)
     return chunk_deflate_capacity(tiff_strip_bytes(array));
 }
 
-/* ImageJ undoes the differences of small integers only. */
-static inline bool tiff_takes_differences(const StoredArray *array)
-{
-    return array->encoder && type_size(array->info.type) <= 2;
-}
-
 /* As a Writer's and an Encoder's. */
 bool tiff_lay_out(StoredArray *const *arrays, int count, const Record *record, Arena *arena);
 int tiff_note_place(const StoredArray *array, int fd, Rect group, int64_t offset, int64_t bytes);

@@ -2,40 +2,19 @@
 #include "formats/tiff/directories.h"
 #include "formats/tiff/tags.h"
 
-#include <stdlib.h>
-
 enum { STRIP_BYTES = 256 * KIB };
 
 static int64_t thread_bytes(const StoredArray *array)
 {
-    return CODEC_THREAD_BYTES + tiff_strip_bytes(array);
+    (void)array;
+    return CODEC_THREAD_BYTES;
 }
 
-#define TAKE_DIFFERENCES(Word)                                                                                         \
-    for (int64_t i = 0; i < samples; i++)                                                                              \
-    ((Word *)out)[i] = (Word)(((const Word *)row)[i] - (i < channels ? 0 : ((const Word *)row)[i - channels]))
-
-static void take_differences(char *restrict out, const char *restrict row, int64_t samples, int channels, Type type)
-{
-    if (type == TYPE_UINT8)
-        TAKE_DIFFERENCES(uint8_t);
-    else
-        TAKE_DIFFERENCES(uint16_t);
-}
-
+/* Without a predictor: ImageJ ignores that of a deflated strip, and shows the differences as the picture. */
 static int64_t encode(const StoredArray *array, const View *rows, unsigned char *out, GroupSum *sum)
 {
     (void)sum;
-    int64_t bytes = view_dense_bytes(rows);
-    if (!tiff_takes_differences(array))
-        return chunk_deflate((char *)out, rows->data, bytes, array->level);
-    char *differences = malloc(bytes);
-    for (int64_t row = 0; differences && row < rows->rect.rows; row++)
-        take_differences(differences + row * view_row_bytes(rows), view_row(rows, 0, row), view_samples(rows),
-                         rows->channels, rows->type);
-    int64_t length = differences ? chunk_deflate((char *)out, differences, bytes, array->level) : -1;
-    free(differences);
-    return length;
+    return chunk_deflate((char *)out, rows->data, view_dense_bytes(rows), array->level);
 }
 
 static const char *fit(StoredArray *array, Arena *arena)
