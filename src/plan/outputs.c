@@ -156,6 +156,10 @@ static bool check_output(const Output *output, Source *const *sources, int sourc
         return false;
     for (int i = 0; i < source_count; i++) {
         const char *harm = harm_to(&sources[i]->files, output, &replaced);
+        if (harm && sources[i]->is_joined)
+            return error_set(arena->error, STATUS_REFUSED,
+                             "the output %s would replace an input among %s; give it another name", output->label,
+                             sources[i]->label);
         if (harm)
             return error_set(arena->error, STATUS_REFUSED,
                              "the output %s would replace %sthe input %s; give it another name", output->label, harm,
