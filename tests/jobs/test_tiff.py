@@ -241,6 +241,15 @@ def test_a_page_cut_from_a_stack_may_still_have_its_description(gpubatch, monkey
     assert "that of a stack" in listed(gpubatch, "plain.tif")
 
 
+def test_what_would_change_the_values_draws_a_warning(gpubatch):
+    page = np.ones((8, 8), "uint16")
+    save(gpubatch, "signed.tif", page, description="ImageJ=1\ncf=0\nc0=-32768.0\nc1=1.0\n", metadata=None)
+    assert "ImageJ shows value * 1 + -32768" in listed(gpubatch, "signed.tif")
+    save(gpubatch, "masked.tif", page)
+    save(gpubatch, "masked.tif", page > 0, photometric="mask", subfiletype=4, append=True, metadata=None)
+    assert "mask is not applied" in listed(gpubatch, "masked.tif")
+
+
 def test_what_cannot_be_read_is_refused(gpubatch):
     path, grey = gpubatch.folder / "a.tif", random_array(np.random.default_rng(4), (3, 40, 50), "uint8")
     for array, options, change, words in [

@@ -89,6 +89,20 @@ static void set_spacing(Dimension *dimension, double spacing, const char *unit, 
     dimension->unit = strcmp(unit, "\\u00B5m") == 0 ? "um" : arena_format(arena, "%s", unit);
 }
 
+/* That is also how ImageJ keeps signed integers. Function 0 is a straight line. */
+static void warn_of_calibration(const char *description, Source *source)
+{
+    Label function = imagej_value(description, "cf");
+    double offset = strtod(imagej_value(description, "c0").text, NULL);
+    double scale = strtod(imagej_value(description, "c1").text, NULL);
+    if (!*function.text || source->options.raw)
+        return;
+    if (strcmp(function.text, "0") != 0)
+        source_warn(source, "its ImageJ calibration curve is not applied");
+    else if (offset != 0 || scale != 1)
+        source_warn(source, "it is read as stored, and ImageJ shows value * %.9g + %.9g", scale, offset);
+}
+
 static bool read_imagej(const char *description, TIFF *tiff, Series *series, const Page *first, Source *source,
                         Error *error)
 {
@@ -116,6 +130,7 @@ static bool read_imagej(const char *description, TIFF *tiff, Series *series, con
         set_spacing(&series->column, 1.0 / across, unit.text, source->arena);
         set_spacing(&series->row, 1.0 / down, unit.text, source->arena);
     }
+    warn_of_calibration(description, source);
     int64_t images = imagej_count(description, "images");
     if (axes.count > 0 && take_axes(series, &axes, first, source))
         return true;
@@ -165,6 +180,14 @@ static bool are_alike(const Series *series, int count, const Page *pages)
     return true;
 }
 
+static bool has_mask(const Page *pages, int page_count)
+{
+    for (int i = 1; i < page_count; i++)
+        if (pages[i].is_preview && pages[i].kind.photometric == PHOTOMETRIC_MASK)
+            return true;
+    return false;
+}
+
 int tiff_find_series(TIFF *tiff, const Page *pages, int page_count, Series **series, Source *source, Arena *arena)
 {
     const char *description = tiff_read_text(tiff, TIFFTAG_IMAGEDESCRIPTION);
@@ -175,6 +198,8 @@ int tiff_find_series(TIFF *tiff, const Page *pages, int page_count, Series **ser
     if (is_ome)
         source_warn(source, "its OME description also speaks of other files, or does not match its pages, so they are "
                             "read as a plain stack");
+    if (has_mask(pages, page_count) && !source->options.raw)
+        source_warn(source, "its mask is not applied, so masked pixels are read as they are stored");
     *series = NULL;
     count = group_by_kind(pages, page_count, series, source, arena);
     if (count == 0 || (*series)->pages[0] != 0)
