@@ -93,6 +93,7 @@ static void begin_coordinates(Joining *joining, const Axes *axes)
 {
     int axis = joined_axis(joining->along, axes);
     joining->joined = arena_allocate(joining->arena, axes->coordinate_count * sizeof *joining->joined);
+    joining->left_out = arena_allocate(joining->arena, axes->coordinate_count * sizeof *joining->left_out);
     for (int i = 0; joining->joined && i < axes->coordinate_count; i++) {
         const Coordinate *own = &axes->coordinates[i];
         bool grows = axis < 0 ? own->count == 0 && !attributes_find(own->attributes, "grid_mapping_name")
@@ -100,6 +101,8 @@ static void begin_coordinates(Joining *joining, const Axes *axes)
         if (grows && axes_hold(axes, own)) {
             joining->joined[joining->joined_count] = *own;
             joining->joined[joining->joined_count++].values.count = 0;
+        } else if (axis >= 0 && own->count > 1 && own->ids[1] == axes->list[axis].id && axes_hold(axes, own)) {
+            joining->differs = own->name;
         }
     }
 }
@@ -137,12 +140,15 @@ static void compare_others(Joining *joining, const Axes *first, const Axes *axes
     int axis = joined_axis(joining->along, first);
     for (int i = 0; i < first->coordinate_count; i++) {
         const Coordinate *known = &first->coordinates[i], *own = find_named(axes, known->name);
-        bool apart = known->count > 0 && axes_hold(first, known);
+        bool is_value = axis >= 0 && !attributes_find(known->attributes, "grid_mapping_name");
+        bool apart = (known->count > 0 || is_value) && axes_hold(first, known);
         for (int k = 0; k < known->count; k++)
             apart &= axis < 0 || known->ids[k] != first->list[axis].id;
         if (!apart || !own || numbers_same(&own->values, &known->values))
             continue;
         joining->differs = known->name;
+        if (joining->left_out)
+            joining->left_out[i] = true;
         for (int k = 0; k < known->count; k++)
             joining->unlike |= 1U << axes_place_of(first, known->ids[k]);
     }
@@ -219,7 +225,7 @@ const char *joining_end(Joining *joining, ArrayInfo *result)
     axes.coordinate_count = 0;
     for (int i = 0; i < first.coordinate_count; i++) {
         const Coordinate *own = &first.coordinates[i];
-        if (axes_hold(&axes, own) &&
+        if (axes_hold(&axes, own) && !(joining->left_out && joining->left_out[i]) &&
             (own->count > 0 || !is_new || attributes_find(own->attributes, "grid_mapping_name")))
             axes_add_coordinate(&axes, own, joining->arena);
     }

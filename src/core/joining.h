@@ -16,6 +16,7 @@ typedef struct Joining {
     bool uneven;         /* their frame axes differ, so the result has only one */
     const char *differs; /* the name of a dimension whose coordinates do not go together, or NULL */
     unsigned unlike;     /* a bit for each of the first's dimensions that other parts place elsewhere */
+    bool *left_out;      /* for each coordinate of the first part */
     bool other_placement, other_attributes;
     struct Coordinate *joined; /* those along the joined dimension, so far */
     int joined_count;

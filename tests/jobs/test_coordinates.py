@@ -150,6 +150,19 @@ def test_files_are_joined_with_their_times(gpubatch):
     assert ("time" in load(gpubatch, "odd.nc").coords, "lat" in load(gpubatch, "odd.nc").coords) == (False, True)
 
 
+def test_a_join_says_which_coordinate_it_leaves_out(gpubatch):
+    climate().to_netcdf(gpubatch.folder / "a.nc")
+    climate(5).assign_coords(member=8).to_netcdf(gpubatch.folder / "b.nc")
+    job = {
+        "members": {"op": "join", "inputs": "a.nc, b.nc", "output": "members.nc"},
+        "wide": {"op": "join", "inputs": "a.nc, a.nc", "along": "columns", "output": "wide.nc"},
+    }
+    log = gpubatch.run(job).err
+    for name, lost in [("members.nc", "member"), ("wide.nc", "area")]:
+        assert f"coordinate {lost} does not go together" in log
+        assert set(load(gpubatch, name).coords) == {"time", "lev", "lat", "lon", "area", "member"} - {lost}
+
+
 def test_other_coordinates_draw_a_warning(gpubatch):
     climate().to_netcdf(gpubatch.folder / "a.nc")
     climate().isel(lat=slice(None, None, -1)).to_netcdf(gpubatch.folder / "b.nc")
