@@ -209,6 +209,28 @@ static int grow_axes(const Joining *joining, Axes *axes)
     return axis;
 }
 
+static bool is_constant(const Numbers *values)
+{
+    for (int64_t i = 1; i < values->count; i++)
+        if (memcmp(values->data, (const char *)values->data + i * values->type.size, values->type.size) != 0)
+            return false;
+    return true;
+}
+
+/* A single value that all parts share stays one. If just one other is left, as a time is, it names the new dimension.
+ */
+static void settle_single_values(Joining *joining, Dimension *made)
+{
+    int varying = 0;
+    for (Coordinate *own = joining->joined; own < joining->joined + joining->joined_count; own++)
+        if (is_constant(&own->values)) {
+            own->values.count = 1;
+        } else {
+            own->count = 1;
+            made->name = varying++ ? NULL : own->name;
+        }
+}
+
 const char *joining_end(Joining *joining, ArrayInfo *result)
 {
     *result = joining->first;
@@ -218,6 +240,8 @@ const char *joining_end(Joining *joining, ArrayInfo *result)
         if (joining->unlike >> i & 1)
             axes.list[i].id = dimension_new(NULL, 0).id;
     int axis = grow_axes(joining, &axes);
+    if (is_new)
+        settle_single_values(joining, &axes.list[axis]);
     if (axes_objection(&axes))
         return axes_objection(&axes);
     axes.placement = joining->other_placement ? NULL : axes.placement;
@@ -231,10 +255,10 @@ const char *joining_end(Joining *joining, ArrayInfo *result)
     }
     for (int i = 0; i < joining->joined_count && !joining->uneven; i++) {
         Coordinate *own = &joining->joined[i];
-        own->count += own->count == 0;
         own->ids[0] = axes.list[axis].id;
         int other = own->count > 1 ? axes_place_of(&axes, own->ids[1]) : axis;
-        if (other >= 0 && own->values.count == axes.list[axis].length * (own->count > 1 ? axes.list[other].length : 1))
+        int64_t count = other < 0 ? -1 : axes.list[axis].length * (own->count > 1 ? axes.list[other].length : 1);
+        if (own->count == 0 || own->values.count == count)
             axes_add_coordinate(&axes, own, joining->arena);
     }
     array_set_axes(result, &axes, joining->arena);

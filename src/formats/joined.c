@@ -7,11 +7,12 @@
 
 enum { LEAST_BLOCK_BYTES = MIB, RUN_BYTES = 8 * MIB };
 
-/* All that is kept of a file, which is probed again when it is read. */
 typedef struct Member {
     const char *name;
     const SourceFile *file;
     int64_t first, end; /* along the joined axis */
+    /* Stacks that lie side by side are opened for every block. Any other is probed again, so that many take no room. */
+    const Source *probed;
 } Member;
 
 typedef struct Joined {
@@ -58,7 +59,8 @@ static bool open_member(Worker *worker, const Source *source, const Member *memb
     close_member(worker);
     worker->arena.error = &worker->error;
     Source *own = &worker->source;
-    *own = (Source){.name = array_name_parse(member->name, &worker->arena), .arena = &worker->arena};
+    *own = member->probed ? *member->probed : (Source){.name = array_name_parse(member->name, &worker->arena)};
+    own->arena = &worker->arena;
     bool opened = source_open(own, error);
     source_files_end(&own->files);
     if (!opened || !source_file_compare(member->file, &own->files.list[0]->seen, error))
@@ -219,7 +221,8 @@ static void take_remarks(Source *source, const Source *member, bool is_first)
 /* Returns whether it has to be converted. */
 static bool add_member(Source *source, Joined *joined, Joining *joining, Needs *needs, const char *name, Error *error)
 {
-    Arena brief = {.error = error}, *arena = joined->count == 0 ? source->arena : &brief;
+    bool keeps = joined->along != AXIS_FRAMES && (joined->count == 0 || joining->first.frames > 1);
+    Arena brief = {.error = error}, *arena = joined->count == 0 || keeps ? source->arena : &brief;
     Source member = {.name = array_name_parse(name, arena), .options = source->options, .arena = arena};
     bool good = source_probe(&member, error);
     Member *own = &joined->members[joined->count++];
@@ -233,6 +236,8 @@ static bool add_member(Source *source, Joined *joined, Joining *joining, Needs *
         take_remarks(source, &member, joined->count == 1);
         note_needs(needs, &member);
     }
+    Source *kept = keeps ? source_allocate(source, sizeof *kept, error) : NULL;
+    own->probed = kept ? memcpy(kept, &member, sizeof member) : NULL;
     bool converts = joined->count > 1 && member.info.type != before;
     arena_release(&brief);
     return converts;

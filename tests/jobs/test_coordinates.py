@@ -134,11 +134,12 @@ def test_files_are_joined_with_their_times(gpubatch):
     parts = [climate(days) for days in (0, 5, 10)]
     for number, part in zip((2, 10, 11), parts, strict=True):
         part.to_netcdf(gpubatch.folder / f"year{number}.nc", encoding={"t": {"zlib": True, "chunksizes": (2, 2, 3, 4)}})
-        part.isel(time=0).to_netcdf(gpubatch.folder / f"day{number}.nc")
+        part.isel(time=0, lev=1).to_netcdf(gpubatch.folder / f"day{number}.nc")
     parts[1]["time"].attrs["units"] = "hours since 2000-01-01"
     parts[1].to_netcdf(gpubatch.folder / "hours.nc")
     job = {
         "all": {"op": "join", "inputs": "year*.nc:/t", "output": "all.nc"},
+        "days": {"op": "join", "inputs": "day*.nc", "output": "days.nc"},
         "first": {"op": "copy", "input": "year2.nc"},
         "mixed": {"op": "join", "inputs": "first, year1?.nc", "output": "mixed.nc"},
         "odd": {"op": "join", "inputs": "year2.nc, hours.nc", "output": "odd.nc"},
@@ -146,6 +147,7 @@ def test_files_are_joined_with_their_times(gpubatch):
     assert "coordinate time does not go together" in gpubatch.run(job, ranks=2).err
     want = xr.concat([climate(days)["t"] for days in (0, 5, 10)], "time")
     assert_alike(load(gpubatch, "all.nc")["all"], want)
+    assert_alike(load(gpubatch, "days.nc")["days"], want.isel(time=slice(None, None, 5), lev=1))
     assert_alike(load(gpubatch, "mixed.nc")["mixed"], want)
     assert ("time" in load(gpubatch, "odd.nc").coords, "lat" in load(gpubatch, "odd.nc").coords) == (False, True)
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 from checks import assert_all_same, assert_same_bits, assert_within, random_array
-from driver import BACKEND
+from driver import BACKEND, SECONDS
 from memory import peak_host_bytes
 from PIL import Image
 
@@ -104,6 +104,13 @@ output = out.h5
     assert_same_bits(got["middle"], np.median(frames, 0).astype("float32"))
     assert_within(got["level"], frames - frames.mean(), 1e-4)
     assert_same_bits(got["again"], np.concatenate([frames, frames], 1))
+
+
+def test_long_stacks_become_channels_in_time_that_grows_with_them(gpubatch):
+    stacks = random_array(np.random.default_rng(3), (2, 1500, 5, 6), "uint8")
+    inputs = ", ".join(save(gpubatch, name, stack) for name, stack in zip(("a.tif", "b.h5"), stacks, strict=True))
+    got = gpubatch.compute({"j": {"op": "join", "inputs": inputs, "along": "channels"}}, timeout=SECONDS)
+    assert_same_bits(got["j"], np.moveaxis(stacks, 0, -1))
 
 
 def test_joined_files_can_be_carried(gpubatch):

@@ -29,8 +29,12 @@ void tiff_describe_blocks(const TiffHeader *header, int64_t page_count, Source *
 {
     const Page *first = header->pages;
     int64_t worker_bytes = 0;
-    for (const Page *page = first; page < first + page_count; page++)
-        worker_bytes = greatest(worker_bytes, piece_bytes(header, page) + page->stored_bytes);
+    for (const Page *page = first; page < first + page_count; page++) {
+        /* Strips that are like the first page's are decoded in their place in the block. */
+        bool in_place =
+            !page->tiled && !first->tiled && page->piece.rows == first->piece.rows && page->planar == header->has_bands;
+        worker_bytes = greatest(worker_bytes, (in_place ? 0 : piece_bytes(header, page)) + page->stored_bytes);
+    }
     Grid block = first->piece;
     block.frames = header->has_bands ? samples_in_piece(first) : 1;
     Rect frame = rect_with_frames(array_rect(&source->info), 0, block.frames);
@@ -98,7 +102,7 @@ static bool read_piece(const Worker *worker, const Source *source, const Page *p
                        Error *error)
 {
     TIFF *tiff = worker->handle.tiff;
-    bool tiled = TIFFIsTiled(tiff);
+    bool tiled = page->tiled;
     uint32_t index =
         tiled ? TIFFComputeTile(tiff, place.column, place.row, 0, sample) : TIFFComputeStrip(tiff, place.row, sample);
     int64_t samples = page->piece.columns * samples_in_piece(page), rows = tiled ? page->piece.rows : place.rows;
@@ -137,8 +141,8 @@ static bool read_samples(Worker *worker, const Source *source, const Page *page,
             place = rect_intersect(rect_with_rows(place, place.row, place.row + page->piece.rows), whole);
             char *to = out + (part.row - wanted.row) * to_strides[0] + (part.column - wanted.column) * to_pixel +
                        sample * to_sample;
-            bool direct = !TIFFIsTiled(worker->handle.tiff) && rect_equal(part, place) &&
-                          part.columns == whole.columns && to_pixel == inner * size;
+            bool direct =
+                !page->tiled && rect_equal(part, place) && part.columns == whole.columns && to_pixel == inner * size;
             char *piece = direct ? to : room_for_piece(worker, piece_bytes(header, page), error);
             if (!piece || !read_piece(worker, source, page, place, page->planar ? first + sample : 0, piece, error))
                 return false;

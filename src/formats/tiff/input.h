@@ -37,7 +37,8 @@ typedef struct PageKind {
 typedef struct Page {
     PageKind kind;
     int64_t directory;
-    int64_t values;       /* where they lie, if they are plain and in one piece; otherwise 0 */
+    int64_t values; /* where they lie, if they are plain and in one piece; otherwise 0 */
+    bool tiled;
     bool planar;          /* each sample has a plane of its own */
     bool is_preview;      /* a smaller copy of another, or a mask */
     bool has_gaps;        /* some strips or tiles were never written */

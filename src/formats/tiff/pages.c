@@ -40,7 +40,7 @@ static Grid read_piece(TIFF *tiff, const PageKind *kind)
 static const char *find_values(TIFF *tiff, Page *page, int64_t file_bytes)
 {
     const PageKind *kind = &page->kind;
-    bool tiled = TIFFIsTiled(tiff), compressed = read_short(tiff, TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
+    bool tiled = page->tiled, compressed = read_short(tiff, TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
     bool plain = !tiled && !compressed && kind->bits >= 8 && (kind->bits & (kind->bits - 1)) == 0 &&
                  read_short(tiff, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
     double row_bytes = ceil((double)page->piece.columns * (page->planar ? 1 : kind->samples) * kind->bits / 8);
@@ -76,6 +76,7 @@ static bool read_page(const TiffHandle *handle, Page *page, Error *error)
     TIFFGetField(tiff, TIFFTAG_SUBFILETYPE, &role);
     *page = (Page){.kind = read_kind(tiff),
                    .directory = (int64_t)TIFFCurrentDirOffset(tiff),
+                   .tiled = TIFFIsTiled(tiff),
                    .is_preview = role & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)};
     page->planar = page->kind.samples > 1 && read_short(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
     page->piece = read_piece(tiff, &page->kind);
