@@ -126,6 +126,17 @@ def test_damage_is_refused(gpubatch):
     noise = random_array(np.random.default_rng(2), (200, 200), "int16")
     save(gpubatch, "a.fits", fits.CompImageHDU(noise, compression_type="GZIP_1"))
     sound = path.read_bytes()
-    for data in [sound[:-5000], sound[:-9000] + bytes(3000) + sound[-6000:]]:
+    tile = sound.index(b"ZTILE1  =") + 10
+    with fits.open(path, disable_image_compression=True) as units:
+        lengths = units[1].fileinfo()["datLoc"]
+    for data in [
+        sound[:-5000],
+        sound[:-9000] + bytes(3000) + sound[-6000:],
+        sound[:tile] + b"%20d" % 0 + sound[tile + 20 :],
+        sound[:lengths] + (99).to_bytes(4, "big") + sound[lengths + 4 :],  # a stream without its end
+    ]:
         path.write_bytes(data)
         assert "damaged FITS" in gpubatch.object_to("a.fits")
+    save(gpubatch, "a.fits", fits.CompImageHDU(noise, compression_type="HCOMPRESS_1"))
+    path.write_bytes(path.read_bytes().replace(b"ZNAXIS1 =%21d" % 200, b"ZNAXIS1 =%21d" % 1))
+    assert "damaged FITS" in gpubatch.object_to("a.fits")

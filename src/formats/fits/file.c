@@ -55,8 +55,10 @@ static int read_units(fitsfile *file, const Source *source, Unit **units, int *s
 {
     int count = 0, kind = 0;
     LONGLONG end = 0;
-    for (*status = 0;
-         end < source->files.own.file->seen.st_size && fits_movabs_hdu(file, count + 1, &kind, status) == 0; count++) {
+    for (*status = 0; end < source->files.own.file->seen.st_size; count++) {
+        *status = fits_header_is_safe(source, end) ? 0 : DATA_DECOMPRESSION_ERR;
+        if (fits_movabs_hdu(file, count + 1, &kind, status) != 0)
+            break;
         *units = arena_grow(arena, *units, count, sizeof **units);
         if (!*units)
             return 0;

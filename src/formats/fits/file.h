@@ -2,6 +2,7 @@
 #ifndef FORMATS_FITS_FILE_H
 #define FORMATS_FITS_FILE_H
 
+#include "formats/box.h"
 #include "formats/source.h"
 
 #include <fitsio.h>
@@ -20,5 +21,11 @@ bool fits_fail(const Source *source, int status, Error *error);
 /* Moves to the image that the source names, or else to the file's own, and completes the name. */
 bool fits_find_image(fitsfile *file, Source *source, Error *error);
 int fits_list(Source *source, const char ***names);
+
+/* The library divides by the size of a tile as soon as it meets the header at this offset. */
+bool fits_header_is_safe(const Source *source, int64_t offset);
+/* It trusts the lengths in a tile, and inflates an endless gzip stream for ever. `lengths` are those of a tile. */
+bool fits_tiles_are_safe(fitsfile *file, const Source *source, const Axes *axes, const int64_t *lengths,
+                         const Box *box);
 
 #endif

@@ -11,6 +11,7 @@ typedef struct FitsHeader {
     int unit;
     bool is_unsigned_64; /* the library adds the offset, since a double cannot */
     bool through_library;
+    int64_t tile[MAX_AXES + 1];
 } FitsHeader;
 
 static bool read_number(fitsfile *file, const char *keyword, double *value, const Source *source, Error *error)
@@ -108,11 +109,11 @@ static bool read_axes(Flat *flat, fitsfile *file, Source *source, Error *error)
 }
 
 /* A block is some whole tiles. The library's own buffers hold a tile twice over, as doubles at worst. */
-static void describe_tiles(const FitsHeader *header, fitsfile *file, Source *source)
+static void describe_tiles(FitsHeader *header, fitsfile *file, Source *source)
 {
     const Axes *axes = &header->flat.axes;
     int frames = axes_frame_count(axes);
-    int64_t tile[MAX_AXES + 1] = {0}, elements = 1;
+    int64_t *tile = header->tile, elements = 1;
     for (int i = 0; i < axes->count; i++) {
         LONGLONG length = i == 0 ? axes->list[axes->count - 1].length : 1;
         fits_read_key(file, TLONGLONG, arena_format(source->arena, "ZTILE%d", i + 1), &length, NULL, &(int){0});
@@ -166,6 +167,8 @@ static bool read_box(const Source *source, fitsfile **file, const Box *box, void
         fits_movabs_hdu(*file, header->unit, NULL, &status);
         fits_set_bscale(*file, 1, header->is_unsigned_64 ? 0x1p63 : 0, &status);
     }
+    if (*file && !fits_tiles_are_safe(*file, source, &header->flat.axes, header->tile, box))
+        return fits_fail(source, DATA_DECOMPRESSION_ERR, error);
     long first[MAX_AXES], last[MAX_AXES], steps[MAX_AXES];
     for (int i = 0; i < count; i++) {
         first[count - 1 - i] = box->first[i] + 1;
