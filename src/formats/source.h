@@ -50,33 +50,33 @@ struct Source {
     SourceFiles files;
     char note[768];    /* how it is read, where that is not plain */
     char warning[768]; /* data that is not really there, or may mean something else */
-    bool has_gaps;     /* some elements read as a fill value */
     const Suspect *suspect;
     bool suspect_read;
-
-    bool is_joined; /* from several files, along this axis */
-    Axis along;
-    bool joins_vectors; /* or single numbers */
+    bool has_gaps;  /* some elements read as a fill value */
+    bool corrected; /* release 0.1.0 gave it another type or shape */
 
     /* Integers that need a float type only if a cell is missing. They have that type until source_settle_type. */
     bool type_is_open;
     Integers integers;
-    bool corrected; /* release 0.1.0 gave it another type or shape */
 
-    /* A dataset with filters is decoded in whole chunks, which a cache keeps. */
+    Axis along; /* if it is joined from several files */
+    bool is_joined;
+    bool joins_vectors; /* or single numbers */
+
+    /* Compressed data is decoded in whole chunks, which a cache keeps. */
     Grid chunk;
     int64_t chunk_bytes; /* with all its channels; 0 without such chunks */
+    int64_t cache_bytes; /* set by source_size_cache, before the source is opened again */
+    Rect expected;       /* what the next few reads add up to, if that is known */
     /* Chunks that reach over several frame axes are quickest read in larger groups, if the budget allows. */
     Grid lone_chunk, chunk_group;
     int64_t lone_chunk_bytes, chunk_group_bytes;
     /* If the chunks are blocks, threads decode them. Each is quickest with a run of so many in a row. */
     int64_t worker_bytes, block_run;
-    int workers;         /* set with the cache */
-    bool reads_once;     /* and on one thread, so a block that is read whole need not be kept */
-    int64_t part_bytes;  /* of a virtual dataset, whose cache holds open sources of this size; otherwise 0 */
-    int part_limit;      /* the most of them that are worth keeping open */
-    int64_t cache_bytes; /* set by source_size_cache, before the source is opened again */
-    Rect expected;       /* what the next few reads add up to, if that is known */
+    int workers; /* set with the cache */
+    /* The cache of a virtual dataset holds open sources. */
+    int part_limit;     /* the most of them that are worth keeping open */
+    int64_t part_bytes; /* of each; 0 for any other source */
 
     /* The host memory that reading takes besides the cache: this much, and so many times a read's own size. */
     int64_t fixed_bytes, copies;
@@ -84,6 +84,7 @@ struct Source {
     /* It can be read faster with this much more, if that is not 0. The plan decides. */
     int64_t whole_bytes;
     bool reads_whole;
+    bool reads_once; /* and on one thread, so a block that is read whole need not be kept */
 
     int fd;
     void *state; /* NULL while closed */

@@ -75,9 +75,9 @@ typedef struct Plan {
     bool steps_apart; /* no chain may join two steps */
 
     Job job;
-    bool keeps_coordinates; /* some output can */
     Loop *open_loop;        /* whose body is being built */
     bool failure_is_agreed; /* building has failed, and all ranks know */
+    bool keeps_coordinates; /* some output can */
     PlannedStep *steps;
     int step_count;
     Task **tasks;
