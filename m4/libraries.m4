@@ -80,7 +80,7 @@ AC_DEFUN([GPUBATCH_TEST_TOOLS], [
   AC_MSG_CHECKING([for a Python with the test modules])
   python_summary="no: install python3-pytest python3-numpy python3-scipy python3-h5py python3-netcdf4 python3-pil python3-hypothesis python3-tifffile python3-astropy python3-xarray"
   for candidate in ${PYTHON:-python3 /usr/bin/python3}; do
-    AS_IF([$candidate -c 'import pytest, numpy, scipy, h5py, PIL, hypothesis' 2>/dev/null],
+    AS_IF([$candidate -c 'import pytest, numpy, scipy, h5py, PIL, hypothesis, tifffile' 2>/dev/null],
           [PYTHON=$candidate python_summary=$candidate; break])
   done
   : "${PYTHON:=python3}"

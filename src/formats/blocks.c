@@ -102,17 +102,34 @@ static int find(Blocks *blocks, int64_t number)
     return -1;
 }
 
+static int run_length(const Blocks *blocks, const Source *source, int count)
+{
+    return (int)clamp(count / blocks->worker_count, 1, source->block_run);
+}
+
+/* Then none serves as a halo, and memory that has been touched is quicker to use again than new. */
+static bool all_are_of_earlier_frames(const Blocks *blocks, const Source *source, Rect wanted)
+{
+    int64_t first = number_of(source, (Rect){.frame = wanted.frame});
+    for (int place = 0; place < blocks->capacity; place++)
+        if (blocks->held[place] >= first)
+            return false;
+    return true;
+}
+
 /* Decodes the next of the `wanted` blocks, from `first` on, in place of the oldest ones. */
 static bool decode_batch(Blocks *blocks, const Source *source, Rect wanted, Rect first, Error *error)
 {
     int64_t index = index_in(wanted, first);
-    int count = (int)least(rect_pixels(wanted) - index, (blocks->capacity + 1) / 2), start = blocks->oldest;
+    int count = (int)least(rect_pixels(wanted) - index, (blocks->capacity + 1) / 2);
+    int start = all_are_of_earlier_frames(blocks, source, wanted) ? 0 : blocks->oldest;
     for (int i = 0; i < count; i++)
         blocks->held[(start + i) % blocks->capacity] = number_of(source, block_at(wanted, index + i));
     blocks->found = start;
     blocks->oldest = (start + count) % blocks->capacity;
-    int failed = count, run = (int)clamp(count / blocks->worker_count, 1, source->block_run);
-#pragma omp parallel for num_threads(blocks->worker_count) if (count > 1) schedule(dynamic, run)
+    int failed = count;
+#pragma omp parallel for num_threads(blocks->worker_count) if (count > 1)                                              \
+    schedule(dynamic, run_length(blocks, source, count))
     for (int i = 0; i < count; i++) {
         View block = view_of_place(blocks, source, (start + i) % blocks->capacity);
         Error own = {0};

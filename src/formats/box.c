@@ -1,5 +1,7 @@
 #include "formats/box.h"
 
+#include "core/spaced.h"
+
 static Box box_of_one_frame(const Axes *axes, Rect rect)
 {
     Box box = {0};
@@ -66,28 +68,6 @@ void box_strides(const int64_t counts[MAX_AXES], int64_t size, int64_t strides[M
         strides[i] = size;
 }
 
-static inline __attribute__((always_inline)) void copy_runs(char *to, int64_t to_stride, const char *from,
-                                                            int64_t from_stride, int64_t count, int64_t bytes)
-{
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * to_stride, from + i * from_stride, bytes);
-}
-
-/* A constant size saves a call for each element. */
-static void copy_line(char *to, int64_t to_stride, const char *from, int64_t from_stride, int64_t count, int64_t bytes)
-{
-    if (bytes == 1)
-        copy_runs(to, to_stride, from, from_stride, count, 1);
-    else if (bytes == 2)
-        copy_runs(to, to_stride, from, from_stride, count, 2);
-    else if (bytes == 4)
-        copy_runs(to, to_stride, from, from_stride, count, 4);
-    else if (bytes == 8)
-        copy_runs(to, to_stride, from, from_stride, count, 8);
-    else
-        copy_runs(to, to_stride, from, from_stride, count, bytes);
-}
-
 void box_copy(char *to, const int64_t to_strides[MAX_AXES], const char *from, const int64_t from_strides[MAX_AXES],
               const int64_t counts[MAX_AXES], int64_t size, int threads)
 {
@@ -108,7 +88,7 @@ void box_copy(char *to, const int64_t to_strides[MAX_AXES], const char *from, co
                 from_at += rest % counts[i] * from_strides[i];
                 rest /= counts[i];
             }
-        copy_line(to + to_at, to_strides[along], from + from_at, from_strides[along], counts[along], run);
+        copy_spaced(to + to_at, to_strides[along], from + from_at, from_strides[along], counts[along], run);
     }
 }
 

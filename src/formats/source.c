@@ -150,7 +150,7 @@ int64_t source_largest_cache(int64_t host_budget)
 }
 
 /* Half of the cache is decoded at once, and every thread should have a run of blocks in that. Returns its size. */
-static int64_t hire_workers(Source *source, int64_t most, int threads)
+static int64_t choose_workers(Source *source, int64_t most, int threads)
 {
     double run = 2.0 * (double)source->block_run * (double)source->chunk_bytes;
     double least_each = 2.0 * (double)source->chunk_bytes + (double)source->worker_bytes;
@@ -168,7 +168,7 @@ void source_size_cache(Source *source, int64_t host_budget, int threads)
         source->chunk_bytes = groups ? source->chunk_group_bytes : source->lone_chunk_bytes;
     }
     if (source->worker_bytes > 0)
-        limit = greatest(limit, hire_workers(source, most, threads));
+        limit = greatest(limit, choose_workers(source, most, threads));
     if (source->chunk_bytes > 0) {
         int64_t chunks = grid_count(source->chunk, array_rect(&source->info));
         source->cache_bytes = clamp(limit / source->chunk_bytes, 1, greatest(chunks, 1)) * source->chunk_bytes;

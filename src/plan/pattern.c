@@ -131,7 +131,7 @@ char *pattern_list_arrays(const Entry *entry, int first_item, int end_item, size
     for (int item = first_item; item < end_item && error_ok(arena->error); item++)
         add_item(&names, entry, item, &brief);
     char *packed = error_ok(arena->error) ? arena_allocate(arena, *length = names.length) : NULL, *end = packed;
-    for (int i = 0; packed && i < names.count; i++)
+    for (int i = 0; packed && names.list && i < names.count; i++)
         end = stpcpy(end, names.list[i]) + 1;
     arena_release(&brief);
     return packed;

@@ -6,10 +6,10 @@ from harness import Case, Result, host_seconds
 
 # The back end, the input's shape and type, the new rows and columns, the interpolation, and the target.
 TABLE = [
-    ("cuda", (8192, 8192), "float32", (4096, 4096), "area", 0.4),
+    ("cuda", (8192, 8192), "float32", (4096, 4096), "area", 0.25),
     ("cuda", (8192, 8192), "uint16", (1024, 1024), "area", 0.3),
-    ("cuda", (6000, 8000, 3), "uint8", (192, 256), "area", 0.1),
-    ("cuda", (4096, 4096), "float32", (8192, 8192), "linear", 0.2),
+    ("cuda", (6000, 8000, 3), "uint8", (192, 256), "area", 0.04),
+    ("cuda", (4096, 4096), "float32", (8192, 8192), "linear", 0.07),
     ("cpu", (4096, 4096), "uint16", (1024, 1024), "area", 0.5),
     ("cpu", (3000, 4000, 3), "uint8", (192, 256), "area", 1),
 ]

@@ -1,13 +1,8 @@
+#include "core/spaced.h"
 #include "cpu/kernels/common.h"
 
 /* Where each pixel of a row comes from another cache line, the next rows use the rest of those lines. */
 enum { CACHE_LINE = 64, BLOCK_ROWS = 32, NARROW_BLOCK = 128, WIDE_BLOCK = 8192 };
-
-INLINE void copy_spaced(char *to, int64_t to_stride, const char *from, int64_t stride, int64_t count, int64_t size)
-{
-    for (int64_t i = 0; i < count; i++)
-        memcpy(to + i * to_stride, from + i * stride, size);
-}
 
 static void copy_run(const Rearranging *work, char *to, const char *from, int64_t count)
 {
@@ -18,16 +13,8 @@ static void copy_run(const Rearranging *work, char *to, const char *from, int64_
         memcpy(to, from, count * pixel);
         return;
     }
-    for (int channel = 0; channel < work->channels; channel++, to += size, from += work->channel_stride) {
-        if (size == 1)
-            copy_spaced(to, pixel, from, stride, count, 1);
-        else if (size == 2)
-            copy_spaced(to, pixel, from, stride, count, 2);
-        else if (size == 4)
-            copy_spaced(to, pixel, from, stride, count, 4);
-        else
-            copy_spaced(to, pixel, from, stride, count, 8);
-    }
+    for (int channel = 0; channel < work->channels; channel++, to += size, from += work->channel_stride)
+        copy_spaced(to, pixel, from, stride, count, size);
 }
 
 static void copy_stretch(const Rearranging *work, int64_t frame, int64_t row, int64_t column, int64_t end)

@@ -95,13 +95,13 @@ bool scales_remove_unused(hid_t file, Arena *arena)
 }
 
 /* A variable that is being given its dimensions. */
-typedef struct Dressing {
+typedef struct Target {
     hid_t group, variable;
     Axes axes;
     hid_t scales[MAX_AXES];
     const char *names[MAX_AXES];
     Arena *arena;
-} Dressing;
+} Target;
 
 /* Old files number their dimensions by their order. */
 static bool count_dimension(hid_t dataset, void *data)
@@ -147,34 +147,33 @@ static bool holds_values(hid_t dataset, const Coordinate *coordinate, Arena *are
     return same;
 }
 
-static bool can_be_dimension(const Dressing *dressing, hid_t dataset, int axis)
+static bool can_be_dimension(const Target *target, hid_t dataset, int axis)
 {
-    const Coordinate *coordinate = axes_coordinate_of(&dressing->axes, axis);
+    const Coordinate *coordinate = axes_coordinate_of(&target->axes, axis);
     hid_t space = H5Dget_space(dataset);
     bool fits = hdf5_is_scale(dataset) && H5Sget_simple_extent_ndims(space) == 1 &&
-                H5Sget_simple_extent_npoints(space) == dressing->axes.list[axis].length;
+                H5Sget_simple_extent_npoints(space) == target->axes.list[axis].length;
     hdf5_drop(space);
-    return fits &&
-           (coordinate ? holds_values(dataset, coordinate, dressing->arena) : netcdf_is_bare_dimension(dataset));
+    return fits && (coordinate ? holds_values(dataset, coordinate, target->arena) : netcdf_is_bare_dimension(dataset));
 }
 
-static bool can_be_coordinate(const Dressing *dressing, hid_t dataset, const Coordinate *coordinate)
+static bool can_be_coordinate(const Target *target, hid_t dataset, const Coordinate *coordinate)
 {
-    bool same = !hdf5_is_scale(dataset) && holds_values(dataset, coordinate, dressing->arena);
+    bool same = !hdf5_is_scale(dataset) && holds_values(dataset, coordinate, target->arena);
     for (int i = 0; i < coordinate->count && same; i++)
-        same = H5DSis_attached(dataset, dressing->scales[axes_place_of(&dressing->axes, coordinate->ids[i])], i) > 0;
+        same = H5DSis_attached(dataset, target->scales[axes_place_of(&target->axes, coordinate->ids[i])], i) > 0;
     return same;
 }
 
 /* Without a coordinate, it is a dimension alone, and has no values. */
-static hid_t create(const Dressing *dressing, const char *name, int count, const hsize_t *lengths,
+static hid_t create(const Target *target, const char *name, int count, const hsize_t *lengths,
                     const Coordinate *coordinate)
 {
     hid_t space = H5Screate_simple(count, lengths, NULL), creation = H5Pcreate(H5P_DATASET_CREATE);
     hid_t type = coordinate ? hdf5_native_type(coordinate->values.type) : H5T_IEEE_F32BE;
     H5Pset_obj_track_times(creation, false);
     H5Pset_attr_creation_order(creation, H5P_CRT_ORDER_TRACKED | H5P_CRT_ORDER_INDEXED);
-    hid_t dataset = H5Dcreate2(dressing->group, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
+    hid_t dataset = H5Dcreate2(target->group, name, type, space, H5P_DEFAULT, creation, H5P_DEFAULT);
     bool good = dataset >= 0 && H5Oset_comment(dataset, OUR_COORDINATE) >= 0 &&
                 (!coordinate || H5Dwrite(dataset, type, H5S_ALL, H5S_ALL, H5P_DEFAULT, coordinate->values.data) >= 0);
     for (int i = 0; coordinate && i < coordinate->attributes.count && good; i++) {
@@ -190,82 +189,82 @@ static hid_t create(const Dressing *dressing, const char *name, int count, const
     return good ? dataset : -1;
 }
 
-static bool create_dimension(Dressing *dressing, int axis)
+static bool create_dimension(Target *target, int axis)
 {
-    const Coordinate *coordinate = axes_coordinate_of(&dressing->axes, axis);
-    const char *name = dressing->names[axis];
-    int64_t length = dressing->axes.list[axis].length;
+    const Coordinate *coordinate = axes_coordinate_of(&target->axes, axis);
+    const char *name = target->names[axis];
+    int64_t length = target->axes.list[axis].length;
     int32_t number = 0;
-    hdf5_visit_datasets(dressing->group, count_dimension, &number);
-    hid_t scale = dressing->scales[axis] = create(dressing, name, 1, &(hsize_t){length}, coordinate);
+    hdf5_visit_datasets(target->group, count_dimension, &number);
+    hid_t scale = target->scales[axis] = create(target, name, 1, &(hsize_t){length}, coordinate);
     return scale >= 0 &&
-           H5DSset_scale(
-               scale, coordinate ? name : arena_format(dressing->arena, BARE_DIMENSION ".%10" PRId64, length)) >= 0 &&
+           H5DSset_scale(scale,
+                         coordinate ? name : arena_format(target->arena, BARE_DIMENSION ".%10" PRId64, length)) >= 0 &&
            hdf5_write_attribute(scale, DIMENSION_NUMBER, (Numbers){number_type_of(TYPE_INT32), 1, &number});
 }
 
 /* If the file has another dimension of that name, this one gets a number after it. */
-static bool attach_dimension(Dressing *dressing, int axis)
+static bool attach_dimension(Target *target, int axis)
 {
-    const Axes *axes = &dressing->axes;
+    const Axes *axes = &target->axes;
     bool is_channel = axes->has_channels && axis == axes->count - 1 && !axes->list[axis].name;
-    const char *wanted = arena_format(dressing->arena, "%s", is_channel ? "channel" : axes_name(axes, axis).text);
-    for (int attempt = 0; dressing->scales[axis] <= 0 && error_ok(dressing->arena->error); attempt++) {
-        const char *name = dressing->names[axis] = name_for_netcdf(wanted, attempt, dressing->arena);
-        if (H5Lexists(dressing->group, name, H5P_DEFAULT) <= 0 && !create_dimension(dressing, axis))
+    const char *wanted = arena_format(target->arena, "%s", is_channel ? "channel" : axes_name(axes, axis).text);
+    for (int attempt = 0; target->scales[axis] <= 0 && error_ok(target->arena->error); attempt++) {
+        const char *name = target->names[axis] = name_for_netcdf(wanted, attempt, target->arena);
+        if (H5Lexists(target->group, name, H5P_DEFAULT) <= 0 && !create_dimension(target, axis))
             return false;
-        hid_t found = dressing->scales[axis] > 0 ? -1 : H5Dopen2(dressing->group, name, H5P_DEFAULT);
-        bool fits = found >= 0 && can_be_dimension(dressing, found, axis);
+        hid_t found = target->scales[axis] > 0 ? -1 : H5Dopen2(target->group, name, H5P_DEFAULT);
+        bool fits = found >= 0 && can_be_dimension(target, found, axis);
         for (int i = 0; i < axis; i++)
-            fits &= strcmp(dressing->names[i], name) != 0;
+            fits &= !text_same(target->names[i], name);
         if (fits)
-            dressing->scales[axis] = found;
+            target->scales[axis] = found;
         else
             hdf5_drop(found);
     }
-    return H5DSattach_scale(dressing->variable, dressing->scales[axis], axis) >= 0;
+    return error_ok(target->arena->error) && H5DSattach_scale(target->variable, target->scales[axis], axis) >= 0;
 }
 
 /* Returns its name in the file, or NULL. */
-static const char *add_coordinate(const Dressing *dressing, const Coordinate *coordinate)
+static const char *add_coordinate(const Target *target, const Coordinate *coordinate)
 {
     const char *name = NULL;
-    for (int attempt = 0; error_ok(dressing->arena->error); attempt++) {
-        name = name_for_netcdf(coordinate->name, attempt, dressing->arena);
-        if (H5Lexists(dressing->group, name, H5P_DEFAULT) <= 0)
+    for (int attempt = 0; error_ok(target->arena->error); attempt++) {
+        name = name_for_netcdf(coordinate->name, attempt, target->arena);
+        if (H5Lexists(target->group, name, H5P_DEFAULT) <= 0)
             break;
-        hid_t found = H5Dopen2(dressing->group, name, H5P_DEFAULT);
-        bool fits = found >= 0 && can_be_coordinate(dressing, found, coordinate);
+        hid_t found = H5Dopen2(target->group, name, H5P_DEFAULT);
+        bool fits = found >= 0 && can_be_coordinate(target, found, coordinate);
         hdf5_drop(found);
         if (fits)
             return name;
     }
     hsize_t lengths[MAX_COORDINATE_AXES] = {0};
     for (int i = 0; i < coordinate->count; i++)
-        lengths[i] = dressing->axes.list[axes_place_of(&dressing->axes, coordinate->ids[i])].length;
-    hid_t dataset = name ? create(dressing, name, coordinate->count, lengths, coordinate) : -1;
+        lengths[i] = target->axes.list[axes_place_of(&target->axes, coordinate->ids[i])].length;
+    hid_t dataset = name ? create(target, name, coordinate->count, lengths, coordinate) : -1;
     bool good = dataset >= 0;
     for (int i = 0; i < coordinate->count && good; i++)
-        good = H5DSattach_scale(dataset, dressing->scales[axes_place_of(&dressing->axes, coordinate->ids[i])], i) >= 0;
+        good = H5DSattach_scale(dataset, target->scales[axes_place_of(&target->axes, coordinate->ids[i])], i) >= 0;
     return dataset >= 0 && H5Dclose(dataset) >= 0 && good ? name : NULL;
 }
 
-static bool add_other_coordinates(const Dressing *dressing)
+static bool add_other_coordinates(const Target *target)
 {
-    const Axes *axes = &dressing->axes;
+    const Axes *axes = &target->axes;
     const char *lists[] = {"", ""};
     for (const Coordinate *own = axes->coordinates; own < axes->coordinates + axes->coordinate_count; own++) {
         if (!axes_hold(axes, own) ||
             (own->count == 1 && own == axes_coordinate_of(axes, axes_place_of(axes, own->ids[0]))))
             continue;
-        const char *name = add_coordinate(dressing, own);
+        const char *name = add_coordinate(target, own);
         const char **list = &lists[attributes_find(own->attributes, "grid_mapping_name") != NULL];
         if (!name)
             return false;
-        *list = arena_format(dressing->arena, "%s%s%s", *list, **list ? " " : "", name);
+        *list = arena_format(target->arena, "%s%s%s", *list, **list ? " " : "", name);
     }
     for (int i = 0; i < COUNT_OF(lists); i++)
-        if (*lists[i] && !hdf5_write_attribute(dressing->variable, NAMING[i], numbers_of_text(lists[i])))
+        if (*lists[i] && !hdf5_write_attribute(target->variable, NAMING[i], numbers_of_text(lists[i])))
             return false;
     return true;
 }
@@ -279,17 +278,17 @@ static bool leave_classic_model(hid_t file)
 
 bool scales_attach(hid_t file, const StoredArray *array, Arena *arena)
 {
-    Dressing dressing = {.group = H5Gopen2(file, path_folder(array->name, arena), H5P_DEFAULT),
-                         .variable = H5Dopen2(file, array->name, H5P_DEFAULT),
-                         .axes = stored_axes(array),
-                         .arena = arena};
-    bool good = dressing.group >= 0 && dressing.variable >= 0 && leave_classic_model(file);
-    for (int axis = 0; axis < dressing.axes.count && good; axis++)
-        good = attach_dimension(&dressing, axis);
-    good = good && add_other_coordinates(&dressing);
-    for (int axis = 0; axis < dressing.axes.count; axis++)
-        good &= dressing.scales[axis] <= 0 || H5Dclose(dressing.scales[axis]) >= 0;
-    hdf5_drop(dressing.variable);
-    hdf5_drop(dressing.group);
+    Target target = {.group = H5Gopen2(file, path_folder(array->name, arena), H5P_DEFAULT),
+                     .variable = H5Dopen2(file, array->name, H5P_DEFAULT),
+                     .axes = stored_axes(array),
+                     .arena = arena};
+    bool good = target.group >= 0 && target.variable >= 0 && leave_classic_model(file);
+    for (int axis = 0; axis < target.axes.count && good; axis++)
+        good = attach_dimension(&target, axis);
+    good = good && add_other_coordinates(&target);
+    for (int axis = 0; axis < target.axes.count; axis++)
+        good &= target.scales[axis] <= 0 || H5Dclose(target.scales[axis]) >= 0;
+    hdf5_drop(target.variable);
+    hdf5_drop(target.group);
     return good;
 }
