@@ -59,20 +59,22 @@ static bool is_scratch(int fd)
     return fstat(fd, &file) == 0 && file.st_nlink == 0;
 }
 
+#define EXPORTED __attribute__((visibility("default")))
+
 /* These three replace the C library's, so that HDF5's own calls fail too. */
-ssize_t pwrite64(int fd, const void *data, size_t bytes, off64_t offset)
+EXPORTED ssize_t pwrite64(int fd, const void *data, size_t bytes, off64_t offset)
 {
     if (getenv("FAULT_CALL") && fault_strikes(is_scratch(fd) ? "write scratch" : "write"))
         return -1;
     return ((__typeof__(pwrite64) *)dlsym(RTLD_NEXT, "pwrite64"))(fd, data, bytes, offset);
 }
 
-ssize_t pwrite(int fd, const void *data, size_t bytes, off_t offset)
+EXPORTED ssize_t pwrite(int fd, const void *data, size_t bytes, off_t offset)
 {
     return pwrite64(fd, data, bytes, offset);
 }
 
-int flock(int fd, int operation)
+EXPORTED int flock(int fd, int operation)
 {
     errno = (int)number("FAULT_LOCKS", 0);
     if (errno || getenv("FAULT_ALONE"))
