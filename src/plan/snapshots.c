@@ -48,16 +48,13 @@ bool snapshots_add(Plan *plan, Band *band, Destination *destination)
     return plan_add_tile_task(plan, task, band, target) != NULL;
 }
 
-/* Gives the one output the shape of so many rounds. A format that cannot hold none fails the job. */
-static void shape_output(const Series *series, int64_t rounds, Arena *arena)
+/* Gives the one output the shape of so many rounds. Returns false if they made no snapshot, and it must have one. */
+static bool shape_output(const Series *series, int64_t rounds, Arena *arena)
 {
     Output *output = series->destination->list[0];
     const Writer *writer = output->file->format->writer;
     output->array.info = snapshots_info(&series->snapshots, rounds);
-    const char *objection = writer->fit ? writer->fit(&output->array, arena) : NULL;
-    if (objection)
-        error_set(arena->error, STATUS_FAILED, "%s cannot hold the snapshots of %lld rounds, %s", output->label,
-                  (long long)rounds, objection);
+    return !writer->fit || !writer->fit(&output->array, arena);
 }
 
 static void fit(Task *task, int64_t limit)
@@ -83,11 +80,17 @@ static void begin(Task *task)
     Destination *destination = series->destination;
     Context *context = task->context;
     series->spool = snapshots_band(&series->snapshots, task->outcome->iterations, context);
-    if (!destination->by_frames) {
-        shape_output(series, task->outcome->iterations, destination->outputs->arena);
-        outputs_lay_out_again(destination->outputs, destination->list[0], context->team, context->one_node);
-    }
     destination_begin(destination, &series->spool);
+    if (destination->by_frames)
+        return;
+    Output *output = destination->list[0];
+    if (shape_output(series, task->outcome->iterations, destination->outputs->arena)) {
+        outputs_lay_out_again(destination->outputs, output, context->team, context->one_node);
+        return;
+    }
+    log_warning(context->log, "%s is not written, since the loop ended before its first snapshot", output->label);
+    output->file->has_begun = false;
+    destination->end = 0;
 }
 
 static bool advance(Task *task)

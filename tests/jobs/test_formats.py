@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import tifffile
 from checks import assert_all_same, assert_same_bits, random_array
-from driver import BACKEND, fault
+from driver import BACKEND, fault, job_text
 from memory import PEAK, in_bytes, peak_host_bytes
 from PIL import Image
 
@@ -168,6 +168,18 @@ output = {everywhere("top", ["nc", "npy", "fits"])}, t_${{step.frame}}.npy
     want |= {f"f_{i:02}.png": frame for i, frame in enumerate(stack)} | {"t_01.npy": np.float32(4)}
     assert_all_same(gpubatch.read(want), want)
     assert len(list(gpubatch.folder.glob("*f_*"))) == len(rounds)
+
+
+def test_a_loop_that_ends_before_its_first_snapshot_keeps_its_other_results(gpubatch):
+    job = job_text(
+        {
+            "u": NOISE | {"rows": 2, "dtype": "float32"},
+            "repeat r": {"times": 9, "carry": "u <- v", "until": "max(v) > 0"},
+        }
+    )
+    job += job_text({"v": {"formula": "u + 1", "every": 5, "output": "s.tif, s.npy, f${step.frame}.tif"}, "end r": {}})
+    assert "s.tif is not written" in gpubatch.run(job, ranks=2).err
+    assert (sorted(gpubatch.files()), np.load(gpubatch.folder / "s.npy").shape) == (["job.ini", "s.npy"], (0, 2, 1003))
 
 
 @pytest.mark.skipif(BACKEND != "cpu", reason="the driver's own memory would hide it")
