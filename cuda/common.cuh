@@ -129,6 +129,14 @@ template <class Body> void with_type(Type type, Body body)
     }
 }
 
+template <class T>
+constexpr Type TYPE_OF = std::is_same_v<T, uint8_t>    ? TYPE_UINT8
+                         : std::is_same_v<T, uint16_t> ? TYPE_UINT16
+                         : std::is_same_v<T, int16_t>  ? TYPE_INT16
+                         : std::is_same_v<T, int32_t>  ? TYPE_INT32
+                         : std::is_same_v<T, float>    ? TYPE_FLOAT32
+                                                       : TYPE_FLOAT64;
+
 template <class Body> void with_float_type(Type type, Body body)
 {
     return type == TYPE_FLOAT32 ? body(float()) : body(double());

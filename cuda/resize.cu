@@ -31,18 +31,5 @@ template <Type TYPE> void run(Device *device, const Resizing &work)
 
 void cuda_resize(Device *device, const Resizing *work)
 {
-    switch (work->input.type) {
-    case TYPE_UINT8:
-        return run<TYPE_UINT8>(device, *work);
-    case TYPE_UINT16:
-        return run<TYPE_UINT16>(device, *work);
-    case TYPE_INT16:
-        return run<TYPE_INT16>(device, *work);
-    case TYPE_INT32:
-        return run<TYPE_INT32>(device, *work);
-    case TYPE_FLOAT32:
-        return run<TYPE_FLOAT32>(device, *work);
-    case TYPE_FLOAT64:
-        return run<TYPE_FLOAT64>(device, *work);
-    }
+    with_type(work->input.type, [&](auto element) { run<TYPE_OF<decltype(element)>>(device, *work); });
 }

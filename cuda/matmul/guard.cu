@@ -167,7 +167,7 @@ __global__ void __launch_bounds__(THREADS)
     check_sums(const __grid_constant__ SumCheck check, unsigned across, unsigned down)
 {
     constexpr int AT_ONCE = 8;
-    constexpr Type TYPE = sizeof(T) == sizeof(float) ? TYPE_FLOAT32 : TYPE_FLOAT64;
+    constexpr Type TYPE = TYPE_OF<T>;
     __shared__ LineProfile rows[CHECKED_EACH];
     const View &view = check.sum;
     int64_t frame = blockIdx.x / across / down, top = int64_t(blockIdx.x / across % down) * CHECKED_EACH;

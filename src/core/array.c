@@ -15,6 +15,19 @@ Type type_named(const char *name)
     return CHOICE(TYPE_NAMES, name);
 }
 
+static const char *const AXIS_WORDS[] = {
+    [AXIS_FRAMES] = "frames", [AXIS_ROWS] = "rows", [AXIS_COLUMNS] = "columns", [AXIS_CHANNELS] = "channels"};
+
+const char *axis_word(Axis axis)
+{
+    return AXIS_WORDS[axis];
+}
+
+Axis axis_named(const char *word)
+{
+    return CHOICE(AXIS_WORDS, word);
+}
+
 const char *layout_name(Layout layout)
 {
     static const char *const NAMES[] = {
@@ -74,6 +87,15 @@ bool array_is_single(const ArrayInfo *info)
 bool array_same_extent(const ArrayInfo *a, const ArrayInfo *b)
 {
     return rect_equal(array_rect(a), array_rect(b)) && a->channels == b->channels;
+}
+
+int64_t array_length(const ArrayInfo *info, Axis axis)
+{
+    const int64_t lengths[] = {[AXIS_FRAMES] = info->frames,
+                               [AXIS_ROWS] = info->rows,
+                               [AXIS_COLUMNS] = info->columns,
+                               [AXIS_CHANNELS] = info->channels};
+    return lengths[axis];
 }
 
 Rect array_rect(const ArrayInfo *info)

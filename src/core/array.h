@@ -47,6 +47,9 @@ typedef struct ArrayInfo {
 
 const char *type_name(Type type);
 Type type_named(const char *name);
+/* "frames", "rows", "columns" or "channels". */
+const char *axis_word(Axis axis);
+Axis axis_named(const char *word);
 const char *layout_name(Layout layout);
 /* Returns how many axes the layout stores, and lists them. */
 int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS]);
@@ -60,6 +63,7 @@ bool array_is_too_large(const ArrayInfo *info);
 /* Whether it has one element. */
 bool array_is_single(const ArrayInfo *info);
 bool array_same_extent(const ArrayInfo *a, const ArrayInfo *b);
+int64_t array_length(const ArrayInfo *info, Axis axis);
 Rect array_rect(const ArrayInfo *info);
 int64_t array_pixel_bytes(const ArrayInfo *info);
 int64_t array_bytes(const ArrayInfo *info);

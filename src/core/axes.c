@@ -14,6 +14,12 @@ int axes_frame_count(const Axes *axes)
     return (int)greatest(axes->count - axes->has_channels - 2, 0);
 }
 
+Dimensions dimensions_of(const Axes *axes, Axis axis)
+{
+    int frames = axes_frame_count(axes), place = frames + (int)axis - AXIS_ROWS;
+    return axis == AXIS_FRAMES ? (Dimensions){0, frames} : (Dimensions){place, place < axes->count};
+}
+
 static double count_frames(const Axes *axes)
 {
     double frames = 1;

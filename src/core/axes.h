@@ -47,6 +47,11 @@ typedef struct Axes {
     Attributes attributes;      /* of the values, such as their units */
 } Axes;
 
+/* Some that lie together. Only the frames can be more than one. */
+typedef struct Dimensions {
+    int first, count;
+} Dimensions;
+
 /* One that no array has yet. */
 Dimension dimension_new(const char *name, int64_t length);
 
@@ -63,6 +68,7 @@ void array_set_units(ArrayInfo *info, const char *units, Arena *arena);
 
 /* How many lie before the rows. The rows are the next, unless there are no axes at all. */
 int axes_frame_count(const Axes *axes);
+Dimensions dimensions_of(const Axes *axes, Axis axis);
 /* By its name in any letter case, by t or c for time or channel, or as dim_0 and so on if it has none. Or -1. */
 int axes_find(const Axes *axes, const char *name);
 /* Its name, or else "dim_2". */
@@ -73,6 +79,8 @@ Label axes_label(const Axes *axes);
 int axes_place_of(const Axes *axes, int64_t id);
 
 bool axes_hold(const Axes *axes, const Coordinate *coordinate);
+/* The one of that name that holds, or NULL. */
+const Coordinate *axes_coordinate_named(const Axes *axes, const char *name);
 /* The coordinate that has the dimension's name and lies along it alone, or NULL. */
 const Coordinate *axes_coordinate_of(const Axes *axes, int index);
 /* How many of the placement's dimensions are unchanged and where they were, counted from the columns. */

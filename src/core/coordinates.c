@@ -9,7 +9,7 @@ bool axes_hold(const Axes *axes, const Coordinate *coordinate)
     return true;
 }
 
-static const Coordinate *find_coordinate(const Axes *axes, const char *name)
+const Coordinate *axes_coordinate_named(const Axes *axes, const char *name)
 {
     for (int i = 0; i < axes->coordinate_count; i++)
         if (strcmp(axes->coordinates[i].name, name) == 0 && axes_hold(axes, &axes->coordinates[i]))
@@ -20,7 +20,7 @@ static const Coordinate *find_coordinate(const Axes *axes, const char *name)
 const Coordinate *axes_coordinate_of(const Axes *axes, int index)
 {
     const Dimension *dimension = &axes->list[index];
-    const Coordinate *found = dimension->name ? find_coordinate(axes, dimension->name) : NULL;
+    const Coordinate *found = dimension->name ? axes_coordinate_named(axes, dimension->name) : NULL;
     return found && found->count == 1 && found->ids[0] == dimension->id ? found : NULL;
 }
 
@@ -43,7 +43,7 @@ void axes_adopt(Axes *axes, const Axes *other, Arena *arena)
     for (int i = 0; i < other->coordinate_count; i++) {
         const Coordinate *coordinate = &other->coordinates[i];
         /* A single level of one operand says nothing of a result that has all levels, or another. */
-        if (coordinate->count > 0 && axes_hold(axes, coordinate) && !find_coordinate(axes, coordinate->name))
+        if (coordinate->count > 0 && axes_hold(axes, coordinate) && !axes_coordinate_named(axes, coordinate->name))
             axes_add_coordinate(axes, coordinate, arena);
     }
     if (axes_placed(axes) < 2 && other->placement)

@@ -1,14 +1,5 @@
 #include "core/joining.h"
 
-int64_t joining_length_of(Axis along, const ArrayInfo *part)
-{
-    const int64_t lengths[] = {[AXIS_FRAMES] = part->frames,
-                               [AXIS_ROWS] = part->rows,
-                               [AXIS_COLUMNS] = part->columns,
-                               [AXIS_CHANNELS] = part->channels};
-    return lengths[along];
-}
-
 Rect joining_rect(Axis along, Rect rect, int64_t first, int64_t end)
 {
     if (along == AXIS_FRAMES)
@@ -41,19 +32,8 @@ static Type common_type(Type a, Type b)
 /* The dimension that grows, or -1 if it is a new one. */
 static int joined_axis(Axis along, const Axes *axes)
 {
-    int frames = axes_frame_count(axes);
-    if (along == AXIS_FRAMES)
-        return frames > 0 ? 0 : -1;
-    int index = frames + (int)along - AXIS_ROWS;
-    return index < axes->count ? index : -1;
-}
-
-static const Coordinate *find_named(const Axes *axes, const char *name)
-{
-    for (int i = 0; i < axes->coordinate_count; i++)
-        if (strcmp(axes->coordinates[i].name, name) == 0 && axes_hold(axes, &axes->coordinates[i]))
-            return &axes->coordinates[i];
-    return NULL;
+    Dimensions own = dimensions_of(axes, along);
+    return own.count > 0 ? own.first : -1;
 }
 
 static bool same_attributes(Attributes a, Attributes b, const char *const *names)
@@ -111,7 +91,7 @@ static void extend_coordinates(Joining *joining, const Axes *axes)
 {
     for (int i = joining->joined_count - 1; i >= 0; i--) {
         Coordinate *all = &joining->joined[i];
-        const Coordinate *own = find_named(axes, all->name);
+        const Coordinate *own = axes_coordinate_named(axes, all->name);
         if (own && own->count == all->count && number_type_same(own->values.type, all->values.type) &&
             same_attributes(own->attributes, all->attributes, MEANING)) {
             append(&all->values, &own->values, joining->arena);
@@ -139,7 +119,7 @@ static void compare_others(Joining *joining, const Axes *first, const Axes *axes
 {
     int axis = joined_axis(joining->along, first);
     for (int i = 0; i < first->coordinate_count; i++) {
-        const Coordinate *known = &first->coordinates[i], *own = find_named(axes, known->name);
+        const Coordinate *known = &first->coordinates[i], *own = axes_coordinate_named(axes, known->name);
         bool is_value = axis >= 0 && !attributes_find(known->attributes, "grid_mapping_name");
         bool apart = (known->count > 0 || is_value) && axes_hold(first, known);
         for (int k = 0; k < known->count; k++)
@@ -169,7 +149,7 @@ bool joining_add(Joining *joining, const ArrayInfo *part)
         begin_coordinates(joining, &axes);
     }
     for (Axis axis = AXIS_FRAMES; axis <= AXIS_CHANNELS; axis++)
-        if (axis != joining->along && joining_length_of(axis, part) != joining_length_of(axis, &joining->first))
+        if (axis != joining->along && array_length(part, axis) != array_length(&joining->first, axis))
             return false;
     Axes first = array_axes(&joining->first);
     if (joining->count++ > 0)
@@ -178,7 +158,7 @@ bool joining_add(Joining *joining, const ArrayInfo *part)
     joining->first.type = common_type(joining->first.type, part->type);
     joining->first.alpha &= part->alpha;
     joining->last_alpha = part->alpha;
-    joining->length = least(joining->length + joining_length_of(joining->along, part), 2 * MAX_ELEMENTS);
+    joining->length = least(joining->length + array_length(part, joining->along), 2 * MAX_ELEMENTS);
     return true;
 }
 

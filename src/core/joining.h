@@ -26,7 +26,6 @@ typedef struct Joining {
 bool joining_add(Joining *joining, const ArrayInfo *part);
 /* Returns NULL, or why there can be no such array, as in "would have ...". */
 const char *joining_end(Joining *joining, ArrayInfo *result);
-int64_t joining_length_of(Axis along, const ArrayInfo *part);
 /* `rect` with this range along the axis, which is not that of the channels. */
 Rect joining_rect(Axis along, Rect rect, int64_t first, int64_t end);
 /* Moves it back along the axis. */

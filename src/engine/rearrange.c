@@ -87,14 +87,6 @@ static int count_moving(const Rearrangement *rearrangement, Axis axis)
     return count;
 }
 
-static int64_t length_along(const ArrayInfo *info, Axis axis)
-{
-    return (int64_t[]){[AXIS_FRAMES] = info->frames,
-                       [AXIS_ROWS] = info->rows,
-                       [AXIS_COLUMNS] = info->columns,
-                       [AXIS_CHANNELS] = info->channels}[axis];
-}
-
 static Reading find_reading(const Stage *stage, Rect tile)
 {
     const Rearrangement *rearrangement = stage->state;
@@ -106,7 +98,7 @@ static Reading find_reading(const Stage *stage, Rect tile)
         Turns turns = find_turns(&stage->result->info, tile, track->length, each);
         int64_t step = llabs(track->step), distance = step * (turns.count - 1);
         if (turns.first + turns.count > track->length) {
-            distance += length_along(&stage->inputs[0]->info, track->axis) - step * track->length;
+            distance += array_length(&stage->inputs[0]->info, track->axis) - step * track->length;
             if (track->axis != AXIS_CHANNELS && count_moving(rearrangement, track->axis) == 1 &&
                 distance < step * (track->length - 1)) {
                 reading.starts[i] = turns.first;
@@ -134,8 +126,8 @@ static Grid blocks(const Stage *stage)
     const Rearrangement *rearrangement = stage->state;
     const ArrayInfo *result = &stage->result->info;
     int64_t sides[] = {1, 1, 1}, weight = result->channels;
-    for (int axis = AXIS_COLUMNS; axis >= AXIS_FRAMES; weight *= length_along(result, axis--)) {
-        int64_t each = 1, length = length_along(result, axis);
+    for (int axis = AXIS_COLUMNS; axis >= AXIS_FRAMES; weight *= array_length(result, axis--)) {
+        int64_t each = 1, length = array_length(result, axis);
         for (int i = rearrangement->count - 1; i >= 0; each *= rearrangement->tracks[i--].length) {
             int64_t lap = rearrangement->tracks[i].length;
             if (each == weight && lap > 0 && lap < length && length % lap == 0)
@@ -192,7 +184,7 @@ static void compute(const Stage *stage, const TileWork *tile)
         work.origin += (rearrangement->origin[axis] - firsts[axis]) * strides[axis];
     for (int i = 0; i < rearrangement->count; i++) {
         const Track *track = &rearrangement->tracks[i];
-        int64_t lap = length_along(&stage->inputs[0]->info, track->axis) * strides[track->axis];
+        int64_t lap = array_length(&stage->inputs[0]->info, track->axis) * strides[track->axis];
         add_digit(&work, (Digit){track->length, track->step * strides[track->axis], reading.starts[i],
                                  track->step < 0 ? -lap : lap});
     }
@@ -229,10 +221,10 @@ static bool is_crop(const Rearrangement *simple, const ArrayInfo *from, const Ar
 {
     int count = 0;
     for (int axis = AXIS_FRAMES; axis <= AXIS_CHANNELS; axis++) {
-        if (length_along(to, axis) == 1)
+        if (array_length(to, axis) == 1)
             continue;
         const Track *track = count < simple->count ? &simple->tracks[count++] : NULL;
-        if (!track || track->axis != (Axis)axis || track->step != 1 || track->length != length_along(to, axis))
+        if (!track || track->axis != (Axis)axis || track->step != 1 || track->length != array_length(to, axis))
             return false;
     }
     return from->channels == to->channels;

@@ -68,8 +68,8 @@ static bool open_member(Worker *worker, const Source *source, const Member *memb
     /* Only a file that grows can be another than it was. */
     const Joined *joined = source->header;
     for (Axis axis = AXIS_FRAMES; axis <= AXIS_CHANNELS; axis++)
-        if (joining_length_of(axis, &own->info) <
-            (axis == joined->along ? member->end - member->first : joining_length_of(axis, &source->info)))
+        if (array_length(&own->info, axis) <
+            (axis == joined->along ? member->end - member->first : array_length(&source->info, axis)))
             return source_file_compare(member->file, NULL, error);
     give_cache(own);
     worker->member = member;

@@ -1,18 +1,5 @@
 #include "ops/dimensions.h"
 
-const char *axis_word(Axis axis)
-{
-    static const char *const WORDS[] = {
-        [AXIS_FRAMES] = "frames", [AXIS_ROWS] = "rows", [AXIS_COLUMNS] = "columns", [AXIS_CHANNELS] = "channels"};
-    return WORDS[axis];
-}
-
-Dimensions dimensions_of(const Axes *axes, Axis axis)
-{
-    int frames = axes_frame_count(axes), place = frames + (int)axis - AXIS_ROWS;
-    return axis == AXIS_FRAMES ? (Dimensions){0, frames} : (Dimensions){place, place < axes->count};
-}
-
 static void refuse_word(const Section *section, const char *key, const Axes *axes, const char *word)
 {
     Guess guess = {.word = word};

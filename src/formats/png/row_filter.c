@@ -1,5 +1,6 @@
 #include "formats/png/row_filter.h"
 
+#include "formats/coding.h"
 #include "formats/png/chunks.h"
 
 #if defined(__x86_64__) && defined(__GLIBC__) && __has_attribute(target_clones)
@@ -71,11 +72,5 @@ void png_filter_row(unsigned char *out, int filter, const View *rows, int64_t y,
     *out++ = (Byte)filter;
     subtract_any(out, filter, (const Byte *)view_row(rows, 0, y), above, bytes, rows->channels * type_size(rows->type));
     /* Filters treat each byte of a pixel alike, so their order can change afterwards. */
-    if (rows->type == TYPE_UINT16 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
-        for (int64_t i = 0; i < bytes; i += 2) {
-            uint16_t sample;
-            memcpy(&sample, out + i, sizeof sample);
-            sample = (uint16_t)(sample << 8 | sample >> 8);
-            memcpy(out + i, &sample, sizeof sample);
-        }
+    coding_apply(CODING_BIG_ENDIAN, out, out, bytes, type_size(rows->type));
 }

@@ -2,9 +2,6 @@
 #include "ops/op.h"
 #include "ops/shape/excerpt.h"
 
-#include <ctype.h>
-#include <stdlib.h>
-
 enum { THE_REST = -1 };
 
 /* Returns how many there are, or 0 after refusing them. */
@@ -13,17 +10,14 @@ static int read_lengths(const Section *section, int64_t lengths[MAX_AXES])
     const char *text = section_text(section, "shape"), *cursor = text;
     int count = 0, open = 0;
     for (bool more = true; more;) {
-        char *end = NULL;
-        int64_t length = strtoll(cursor, &end, 10);
         if (count == MAX_AXES)
             return section_refuse(section, "shape", "[%s] would have more than four axes before its rows",
                                   section->name);
+        int64_t length = 0;
+        bool good = excerpt_scan_index(&cursor, &length) && length >= THE_REST;
         open += length == THE_REST;
-        bool good = end != cursor && length >= THE_REST && open <= 1;
-        for (cursor = end; isspace((unsigned char)*cursor);)
-            cursor++;
         more = *cursor == ',' || *cursor == 'x';
-        if (!good || (!more && *cursor))
+        if (!good || open > 1 || (!more && *cursor))
             return section_refuse(section, "shape",
                                   "shape in [%s] must be lengths such as 36, -1, with one -1 at most, not '%.80s'",
                                   section->name, text);

@@ -15,7 +15,7 @@ typedef struct Choice {
     Span span;
 } Choice;
 
-static bool scan_index(const char **cursor, int64_t *index)
+bool excerpt_scan_index(const char **cursor, int64_t *index)
 {
     char *end = NULL;
     int64_t value = strtoll(*cursor, &end, 10);
@@ -35,7 +35,7 @@ static bool parse_span(const char *text, int64_t length, Span *span)
     int parts = 0;
     for (; parts == 0 || (parts < COUNT_OF(values) && *text == ':'); parts++) {
         text += parts > 0;
-        given[parts] = scan_index(&text, &values[parts]);
+        given[parts] = excerpt_scan_index(&text, &values[parts]);
     }
     int64_t first = values[0] + (values[0] < 0 ? length : 0), end = values[1] + (values[1] < 0 ? length : 0);
     int64_t step = values[2], low = step < 0 ? -1 : 0, high = length + low;

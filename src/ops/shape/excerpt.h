@@ -13,5 +13,7 @@ typedef struct Excerpt {
 } Excerpt;
 
 bool excerpt_read(Excerpt *excerpt, const Section *section, const ArrayInfo *input);
+/* Moves past a whole number and the space round it. One far beyond any array is cut down, so that sums fit. */
+bool excerpt_scan_index(const char **cursor, int64_t *index);
 
 #endif

@@ -93,9 +93,7 @@ static bool join_so_far(StepBuilder *builder, Axis along)
 
 static bool prepare(StepBuilder *builder)
 {
-    static const char *const AXES[] = {
-        [AXIS_FRAMES] = "frames", [AXIS_ROWS] = "rows", [AXIS_COLUMNS] = "columns", [AXIS_CHANNELS] = "channels"};
-    Axis along = CHOICE(AXES, section_word(builder->section, "along"));
+    Axis along = axis_named(section_word(builder->section, "along"));
     bool of_vectors = true;
     for (int item = 0; item < section_entry(builder->section, "inputs")->item_count;) {
         if (!error_ok(builder->arena->error) || (builder->operand_count == MAX_INPUTS && !join_so_far(builder, along)))
