@@ -3,13 +3,12 @@
 #include "config.h"
 
 #include <stdlib.h>
+#include <zlib.h>
 #ifdef HAVE_ISAL
 #include <isa-l/igzip_lib.h>
 #endif
 #ifdef HAVE_DEFLATE
 #include <libdeflate.h>
-#else
-#include <zlib.h>
 #endif
 
 static inline __attribute__((always_inline)) void move_bytes(char *restrict to, const char *restrict from,
@@ -103,6 +102,23 @@ uint32_t chunk_adler(const void *data, int64_t bytes)
 }
 
 #endif
+
+bool chunk_inflate_start(char *to, int64_t bytes, const char *from, int64_t stored_bytes)
+{
+    z_stream stream = {
+        .next_in = (Bytef *)from, .avail_in = (uInt)stored_bytes, .next_out = (Bytef *)to, .avail_out = (uInt)bytes};
+    if (greatest(bytes, stored_bytes) > UINT32_MAX || inflateInit(&stream) != Z_OK)
+        return false;
+    Bytef rest[4 * KIB];
+    int status = inflate(&stream, Z_NO_FLUSH);
+    while (status == Z_OK && stream.avail_out == 0) {
+        stream.next_out = rest;
+        stream.avail_out = sizeof rest;
+        status = inflate(&stream, Z_NO_FLUSH);
+    }
+    inflateEnd(&stream);
+    return status == Z_STREAM_END && (int64_t)stream.total_out >= bytes;
+}
 
 bool chunk_inflate_literals(char *to, int64_t bytes, const char *from, int64_t stored_bytes)
 {

@@ -1,4 +1,4 @@
-/* Shuffle and deflate for the chunks of HDF5 and PNG, outside their libraries. All of this is thread-safe. */
+/* Shuffle and deflate for the chunks of HDF5, PNG and TIFF, outside their libraries. All of this is thread-safe. */
 #ifndef FORMATS_CHUNK_CODEC_H
 #define FORMATS_CHUNK_CODEC_H
 
@@ -18,6 +18,8 @@ int64_t chunk_deflate(char *to, const char *from, int64_t bytes, int level);
 bool chunk_inflate(char *to, int64_t bytes, const char *from, int64_t stored_bytes);
 /* The same, but quicker if the stream is mostly literals, and slower if not. */
 bool chunk_inflate_literals(char *to, int64_t bytes, const char *from, int64_t stored_bytes);
+/* For a stream that may hold more. The rest is checked, and dropped. */
+bool chunk_inflate_start(char *to, int64_t bytes, const char *from, int64_t stored_bytes);
 /* CRC-32. */
 uint32_t chunk_checksum(const void *data, int64_t bytes);
 /* Adler-32. */

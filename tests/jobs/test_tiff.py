@@ -53,6 +53,26 @@ def test_every_way_of_storing_is_read(gpubatch, ranks, flags):
     assert_all_same(gpubatch.read(want, *flags, ranks=ranks), want)
 
 
+def test_a_predictor_is_undone_on_just_the_pages_that_have_it(gpubatch):
+    rng, want = np.random.default_rng(3), {}
+    pieces = [{"rowsperstrip": 7}, {"tile": (16, 32)}]
+    for dtype, order, piece, planes in itertools.product(["uint8", "int16", "uint16", "int32"], "<>", pieces, [1, 5]):
+        name, array = f"{len(want)}.tif", random_array(rng, (3, planes, 37, 50), dtype).squeeze()
+        options = {"photometric": "minisblack", "compression": "zlib", "metadata": None, **piece}
+        options |= {"planarconfig": "separate"} if planes > 1 else {}
+        with tifffile.TiffWriter(gpubatch.folder / name, byteorder=order) as file:
+            for i, page in enumerate(array):
+                file.write(page, predictor=i != 1, **options)
+        want[name] = array
+    for compression in ("tiff_lzw", "zstd", "lzma"):
+        want[f"{compression}.tif"] = array = random_array(rng, (30, 41), "uint16")
+        Image.fromarray(array).save(gpubatch.folder / f"{compression}.tif", compression=compression, tiffinfo={317: 2})
+    for name, tags in {"floats.tif": {317: 3}, "bits_reversed.tif": {266: 2}}.items():
+        want[name] = random_array(rng, (30, 41), "float32")
+        Image.fromarray(want[name]).save(gpubatch.folder / name, compression="tiff_adobe_deflate", tiffinfo=tags)
+    assert_all_same(gpubatch.read(want, ranks=2), want)
+
+
 def test_every_usual_compression_is_read(gpubatch):
     rng, want = np.random.default_rng(1), {}
     colour = Image.fromarray(random_array(rng, (5, 6, 3), "uint8")).resize((70, 90))
@@ -250,6 +270,19 @@ def test_what_would_change_the_values_draws_a_warning(gpubatch):
     assert "mask is not applied" in listed(gpubatch, "masked.tif")
 
 
+def test_a_stream_that_overflows_is_damage_unless_it_pads_the_last_strip(gpubatch):
+    path, grey = gpubatch.folder / "a.tif", random_array(np.random.default_rng(5), (40, 50), "uint16")
+    save(gpubatch, "a.tif", grey, compression="zlib", rowsperstrip=20, metadata=None)
+    patch(path, "ImageLength", 33)
+    assert_same_bits(gpubatch.read(["a.tif"])["a.tif"], grey[:33])
+    padded = path.read_bytes()
+    path.write_bytes(padded[:-900] + bytes([padded[-900] ^ 1]) + padded[-899:])
+    assert "fails its checksum" in gpubatch.object_to("a.tif")
+    path.write_bytes(padded)
+    patch(path, "ImageWidth", 49)
+    assert "does not inflate" in gpubatch.object_to("a.tif")
+
+
 def test_what_cannot_be_read_is_refused(gpubatch):
     path, grey = gpubatch.folder / "a.tif", random_array(np.random.default_rng(4), (3, 40, 50), "uint8")
     for array, options, change, words in [
@@ -260,6 +293,7 @@ def test_what_cannot_be_read_is_refused(gpubatch):
         (grey, {"compression": "zlib"}, ("ImageWidth", 2**31 - 1), "too short"),
         (grey[0], {"compression": "zlib"}, ("ImageWidth", 60), "damaged TIFF"),
         (grey, {"description": "ImageJ=1\nimages=9\nslices=9\n", "metadata": None}, None, "fewer pages"),
+        (grey[0], {"compression": "zlib", "predictor": True}, ("Predictor", 3), "predictor is unknown"),
         (grey[0], {"compression": "zlib"}, ("BitsPerSample", 40), "40 bits"),
     ]:
         save(gpubatch, "a.tif", array, **options)

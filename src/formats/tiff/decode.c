@@ -1,4 +1,4 @@
-/* The strips and tiles that libtiff has to decode. */
+/* The strips and tiles that have to be decoded. */
 #include "formats/box.h"
 #include "formats/coding.h"
 #include "formats/tiff/input.h"
@@ -7,22 +7,22 @@
 
 enum { LEAST_BLOCK_BYTES = 128 * KIB, CODEC_BYTES = 256 * KIB };
 
+typedef struct Room {
+    char *data;
+    int64_t bytes;
+} Room;
+
 typedef struct Worker {
     TiffHandle handle;
     int64_t directory; /* that the handle is at, or 0 */
-    char *piece, *stored;
-    int64_t piece_capacity;
+    char *stored;
+    Room piece, deflated;
 } Worker;
-
-static int64_t samples_in_piece(const Page *page)
-{
-    return page->planar ? 1 : page->kind.samples;
-}
 
 /* Once its values are unpacked. */
 static int64_t piece_bytes(const TiffHeader *header, const Page *page)
 {
-    return page->piece.rows * page->piece.columns * samples_in_piece(page) * header->decoder.stored.size;
+    return page->piece.rows * page->piece.columns * tiff_samples_in_piece(page) * header->decoder.stored.size;
 }
 
 void tiff_describe_blocks(const TiffHeader *header, int64_t page_count, Source *source)
@@ -33,10 +33,11 @@ void tiff_describe_blocks(const TiffHeader *header, int64_t page_count, Source *
         /* Strips that are like the first page's are decoded in their place in the block. */
         bool in_place =
             !page->tiled && !first->tiled && page->piece.rows == first->piece.rows && page->planar == header->has_bands;
-        worker_bytes = greatest(worker_bytes, (in_place ? 0 : piece_bytes(header, page)) + page->stored_bytes);
+        int64_t coded = page->deflated ? tiff_inflate_room(page) : page->stored_bytes;
+        worker_bytes = greatest(worker_bytes, (in_place ? 0 : piece_bytes(header, page)) + coded);
     }
     Grid block = first->piece;
-    block.frames = header->has_bands ? samples_in_piece(first) : 1;
+    block.frames = header->has_bands ? tiff_samples_in_piece(first) : 1;
     Rect frame = rect_with_frames(array_rect(&source->info), 0, block.frames);
     block = grid_grow(block, frame, divide_up(LEAST_BLOCK_BYTES, piece_bytes(header, first)));
     int64_t pixels = block.frames * least(block.rows, frame.rows) * least(block.columns, frame.columns);
@@ -62,14 +63,14 @@ static bool turn_to(Worker *worker, const Source *source, const Page *page, Erro
 }
 
 /* NULL on failure. */
-static char *room_for_piece(Worker *worker, int64_t bytes, Error *error)
+static char *room_for(Room *room, int64_t bytes, Error *error)
 {
-    if (bytes > worker->piece_capacity) {
-        free(worker->piece);
-        worker->piece = host_allocate(bytes, error);
-        worker->piece_capacity = worker->piece ? bytes : 0;
+    if (bytes > room->bytes) {
+        free(room->data);
+        room->data = host_allocate(bytes, error);
+        room->bytes = room->data ? bytes : 0;
     }
-    return worker->piece;
+    return room->data;
 }
 
 /* In place, and so from the end. Each row starts on a byte, and has its highest bits first. */
@@ -97,25 +98,36 @@ static void fill_gap(const TiffHeader *header, char *out, int64_t count)
             memcpy(out + i * type.size, (char *)&integer + (NATIVE_IS_BIG_ENDIAN ? 8 - type.size : 0), type.size);
 }
 
+static bool decode_piece(Worker *worker, const Page *page, uint32_t index, char *out, int64_t rows, Error *error)
+{
+    tiff_take_complaint();
+    if (page->deflated) {
+        char *room = room_for(&worker->deflated, tiff_inflate_room(page), error);
+        return room && tiff_inflate(&worker->handle, page, index, out, rows, room, error);
+    }
+    int64_t bytes = rows * tiff_row_bytes(page);
+    int64_t got = (page->tiled ? TIFFReadEncodedTile : TIFFReadEncodedStrip)(worker->handle.tiff, index, out, bytes);
+    Label complaint = tiff_take_complaint();
+    return (got == bytes && !*complaint.text) ||
+           tiff_fail(worker->handle.source, *complaint.text ? complaint.text : "a strip or tile does not decode",
+                     error);
+}
+
 /* `place` is the strip or tile, without what overhangs. Its rows are as long as the page's pieces. */
-static bool read_piece(const Worker *worker, const Source *source, const Page *page, Rect place, int sample, char *out,
+static bool read_piece(Worker *worker, const Source *source, const Page *page, Rect place, int sample, char *out,
                        Error *error)
 {
     TIFF *tiff = worker->handle.tiff;
     bool tiled = page->tiled;
     uint32_t index =
         tiled ? TIFFComputeTile(tiff, place.column, place.row, 0, sample) : TIFFComputeStrip(tiff, place.row, sample);
-    int64_t samples = page->piece.columns * samples_in_piece(page), rows = tiled ? page->piece.rows : place.rows;
-    int64_t bytes = rows * divide_up(samples * page->kind.bits, 8);
+    int64_t samples = page->piece.columns * tiff_samples_in_piece(page), rows = tiled ? page->piece.rows : place.rows;
     if (TIFFGetStrileByteCount(tiff, index) == 0) {
         fill_gap(source->header, out, rows * samples);
         return true;
     }
-    tiff_take_complaint();
-    int64_t got = tiled ? TIFFReadEncodedTile(tiff, index, out, bytes) : TIFFReadEncodedStrip(tiff, index, out, bytes);
-    Label complaint = tiff_take_complaint();
-    if (got != bytes || *complaint.text)
-        return tiff_fail(source, *complaint.text ? complaint.text : "a strip or tile does not decode", error);
+    if (!decode_piece(worker, page, index, out, rows, error))
+        return false;
     if (page->kind.bits % 8 != 0)
         unpack_bits(out, rows, samples, page->kind.bits);
     return true;
@@ -128,7 +140,7 @@ static bool read_samples(Worker *worker, const Source *source, const Page *page,
     const TiffHeader *header = source->header;
     Rect wanted = rect_with_frames(block->rect, 0, 1), whole = rect_with_frames(array_rect(&source->info), 0, 1);
     int64_t size = header->decoder.stored.size, count = block->rect.frames * block->channels,
-            inner = samples_in_piece(page);
+            inner = tiff_samples_in_piece(page);
     int64_t to_pixel = block->channels * size, to_sample = header->has_bands ? rect_pixels(wanted) * size : size;
     const int64_t to_strides[MAX_AXES] = {wanted.columns * to_pixel, to_pixel, to_sample};
     const int64_t from_strides[MAX_AXES] = {page->piece.columns * inner * size, inner * size, size};
@@ -143,7 +155,7 @@ static bool read_samples(Worker *worker, const Source *source, const Page *page,
                        sample * to_sample;
             bool direct =
                 !page->tiled && rect_equal(part, place) && part.columns == whole.columns && to_pixel == inner * size;
-            char *piece = direct ? to : room_for_piece(worker, piece_bytes(header, page), error);
+            char *piece = direct ? to : room_for(&worker->piece, piece_bytes(header, page), error);
             if (!piece || !read_piece(worker, source, page, place, page->planar ? first + sample : 0, piece, error))
                 return false;
             const char *from = piece + (part.row - place.row) * from_strides[0] +
@@ -177,7 +189,8 @@ static void release_worker(void *own)
 {
     Worker *worker = own;
     tiff_close(&worker->handle);
-    free(worker->piece);
+    free(worker->piece.data);
+    free(worker->deflated.data);
     free(worker->stored);
     free(worker);
 }

@@ -39,15 +39,20 @@ typedef struct Page {
     int64_t directory;
     int64_t values; /* where they lie, if they are plain and in one piece; otherwise 0 */
     bool tiled;
-    bool planar;          /* each sample has a plane of its own */
-    bool is_preview;      /* a smaller copy of another, or a mask */
-    bool has_gaps;        /* some strips or tiles were never written */
+    bool planar;     /* each sample has a plane of its own */
+    bool is_preview; /* a smaller copy of another, or a mask */
+    bool has_gaps;   /* some strips or tiles were never written */
+    bool deflated, reverses_bits;
+    uint16_t predictor;   /* if it is deflated */
     Grid piece;           /* a strip or a tile */
     int64_t stored_bytes; /* of the largest piece */
 } Page;
 
 /* All of them, in the arena. Returns how many, or 0 on failure. */
 int tiff_read_pages(TiffHandle *handle, Page **pages, Arena *arena);
+int64_t tiff_samples_in_piece(const Page *page);
+/* Of a strip or tile, with its values packed. */
+int64_t tiff_row_bytes(const Page *page);
 /* Refuses the current page if its values cannot be read, and otherwise gives their type once they are unpacked. */
 bool tiff_check_kind(TIFF *tiff, const PageKind *kind, NumberType *type, Source *source, Error *error);
 
@@ -66,7 +71,7 @@ int tiff_find_series(TIFF *tiff, const Page *pages, int page_count, Series **ser
 /* The same by OME's XML. 0 if that does not describe these pages. */
 int ome_find_series(const char *xml, int page_count, Series **series, Source *source, Arena *arena);
 
-/* Decoding (decode.c). */
+/* Decoding (decode.c, deflate.c). */
 
 typedef struct TiffHeader {
     const Page *pages; /* one a plane, unless they follow on */
@@ -79,5 +84,9 @@ typedef struct TiffHeader {
 /* Tells the source of its blocks. */
 void tiff_describe_blocks(const TiffHeader *header, int64_t page_count, Source *source);
 extern const BlockDecoder TIFF_DECODER;
+/* Gives the rows of a piece of the handle's page as libtiff would. `room` has tiff_inflate_room bytes. */
+bool tiff_inflate(const TiffHandle *handle, const Page *page, uint32_t index, char *out, int64_t rows, char *room,
+                  Error *error);
+int64_t tiff_inflate_room(const Page *page);
 
 #endif

@@ -36,14 +36,24 @@ static Grid read_piece(TIFF *tiff, const PageKind *kind)
     return (Grid){1, least(rows, kind->rows), columns};
 }
 
+int64_t tiff_samples_in_piece(const Page *page)
+{
+    return page->planar ? 1 : page->kind.samples;
+}
+
+int64_t tiff_row_bytes(const Page *page)
+{
+    return divide_up(page->piece.columns * tiff_samples_in_piece(page) * page->kind.bits, 8);
+}
+
 /* Returns what is wrong with where its strips or tiles lie, or NULL. */
 static const char *find_values(TIFF *tiff, Page *page, int64_t file_bytes)
 {
     const PageKind *kind = &page->kind;
     bool tiled = page->tiled, compressed = read_short(tiff, TIFFTAG_COMPRESSION) != COMPRESSION_NONE;
-    bool plain = !tiled && !compressed && kind->bits >= 8 && (kind->bits & (kind->bits - 1)) == 0 &&
-                 read_short(tiff, TIFFTAG_FILLORDER) == FILLORDER_MSB2LSB;
-    double row_bytes = ceil((double)page->piece.columns * (page->planar ? 1 : kind->samples) * kind->bits / 8);
+    bool plain =
+        !tiled && !compressed && kind->bits >= 8 && (kind->bits & (kind->bits - 1)) == 0 && !page->reverses_bits;
+    double row_bytes = ceil((double)page->piece.columns * (double)tiff_samples_in_piece(page) * kind->bits / 8);
     int64_t count = tiled ? TIFFNumberOfTiles(tiff) : TIFFNumberOfStrips(tiff), next = 0;
     if (count < 1 || count > file_bytes || row_bytes * (double)page->piece.rows > (double)MAX_ELEMENTS)
         return "it claims more strips or tiles, or larger ones, than it can hold";
@@ -53,7 +63,7 @@ static const char *find_values(TIFF *tiff, Page *page, int64_t file_bytes)
         int64_t first_row = i % divide_up(kind->rows, page->piece.rows) * page->piece.rows;
         double needed =
             row_bytes * (double)(tiled ? page->piece.rows : least(page->piece.rows, kind->rows - first_row));
-        bool absent = offset == 0 && bytes == 0;
+        bool absent = bytes == 0 && (offset == 0 || compressed);
         double stored = compressed || absent ? (double)bytes : needed;
         if (failed || (double)offset + stored > (double)file_bytes)
             return "the file is truncated";
@@ -79,6 +89,11 @@ static bool read_page(const TiffHandle *handle, Page *page, Error *error)
                    .tiled = TIFFIsTiled(tiff),
                    .is_preview = role & (FILETYPE_REDUCEDIMAGE | FILETYPE_MASK)};
     page->planar = page->kind.samples > 1 && read_short(tiff, TIFFTAG_PLANARCONFIG) == PLANARCONFIG_SEPARATE;
+    uint16_t compression = read_short(tiff, TIFFTAG_COMPRESSION);
+    page->deflated = (compression == COMPRESSION_ADOBE_DEFLATE || compression == COMPRESSION_DEFLATE) &&
+                     TIFFIsCODECConfigured(compression);
+    page->predictor = page->deflated ? read_short(tiff, TIFFTAG_PREDICTOR) : PREDICTOR_NONE;
+    page->reverses_bits = read_short(tiff, TIFFTAG_FILLORDER) != FILLORDER_MSB2LSB;
     page->piece = read_piece(tiff, &page->kind);
     const char *fault = page->kind.rows < 1 || page->piece.rows < 1 || page->piece.columns < 1 || page->kind.columns < 1
                             ? "a page has no pixels"
