@@ -1,6 +1,7 @@
 #include "engine/band.h"
 
 #include "core/checksum.h"
+#include "formats/blocks.h"
 
 #include <stdlib.h>
 #include <unistd.h>
@@ -151,6 +152,11 @@ void band_read(const Band *band, Context *context, const View *to)
     }
     if (band->store == STORE_INPUT)
         band->source->expected = to->rect;
+    bool on_host = !to->on_device || context->device->backend->immediate;
+    if (band->store == STORE_INPUT && on_host && blocks_fit_in_place(band->source, to)) {
+        band_fill(band, context, to);
+        return;
+    }
     Grid grid = ring_grid(&context->ring, to->rect, array_pixel_bytes(&band->info));
     for (int64_t i = 0; i < grid_count(grid, to->rect) && error_ok(context->error); i++) {
         View piece = view_part(to, grid_piece(grid, to->rect, i));

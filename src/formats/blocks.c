@@ -85,9 +85,20 @@ static int64_t number_of(const Source *source, Rect block)
     return index_in(blocks_under(source, array_rect(&source->info)), block);
 }
 
+static Rect rect_of(const Source *source, int64_t number)
+{
+    return grid_piece(source->chunk, array_rect(&source->info), number);
+}
+
+/* One of the blocks that `rect` touches, whole. */
+static Rect rect_under(const Source *source, Rect rect, int64_t index)
+{
+    return rect_of(source, number_of(source, block_at(blocks_under(source, rect), index)));
+}
+
 static View view_of_place(const Blocks *blocks, const Source *source, int place)
 {
-    Rect rect = grid_piece(source->chunk, array_rect(&source->info), blocks->held[place]);
+    Rect rect = rect_of(source, blocks->held[place]);
     return view_dense(blocks->memory + place * source->chunk_bytes, source->info.type, source->info.channels, rect);
 }
 
@@ -107,6 +118,34 @@ static int run_length(const Blocks *blocks, const Source *source, int count)
     return (int)clamp(count / blocks->worker_count, 1, source->block_run);
 }
 
+/* Where a batch of blocks goes: to their places in `to` if there is one, and otherwise into the cache. */
+typedef struct Batch {
+    int count;
+    const View *to;
+    int start; /* the first place in the cache */
+} Batch;
+
+/* Of several failures, that of the first block is told. */
+static bool decode_batch(Blocks *blocks, const Source *source, Batch batch, Error *error)
+{
+    int failed = batch.count;
+#pragma omp parallel for num_threads(blocks->worker_count) if (batch.count > 1)                                        \
+    schedule(dynamic, run_length(blocks, source, batch.count))
+    for (int i = 0; i < batch.count; i++) {
+        View block = batch.to ? view_part(batch.to, rect_under(source, batch.to->rect, i))
+                              : view_of_place(blocks, source, (batch.start + i) % blocks->capacity);
+        Error own = {0};
+        if (blocks->decoder->decode(source, &blocks->workers[omp_get_thread_num()], &block, &own))
+            continue;
+#pragma omp critical(failed_block)
+        if (i < failed) {
+            failed = i;
+            *error = own;
+        }
+    }
+    return failed == batch.count;
+}
+
 /* Then none serves as a halo, and memory that has been touched is quicker to use again than new. */
 static bool all_are_of_earlier_frames(const Blocks *blocks, const Source *source, Rect wanted)
 {
@@ -118,7 +157,7 @@ static bool all_are_of_earlier_frames(const Blocks *blocks, const Source *source
 }
 
 /* Decodes the next of the `wanted` blocks, from `first` on, in place of the oldest ones. */
-static bool decode_batch(Blocks *blocks, const Source *source, Rect wanted, Rect first, Error *error)
+static bool refill_cache(Blocks *blocks, const Source *source, Rect wanted, Rect first, Error *error)
 {
     int64_t index = index_in(wanted, first);
     int count = (int)least(rect_pixels(wanted) - index, (blocks->capacity + 1) / 2);
@@ -127,21 +166,7 @@ static bool decode_batch(Blocks *blocks, const Source *source, Rect wanted, Rect
         blocks->held[(start + i) % blocks->capacity] = number_of(source, block_at(wanted, index + i));
     blocks->found = start;
     blocks->oldest = (start + count) % blocks->capacity;
-    int failed = count;
-#pragma omp parallel for num_threads(blocks->worker_count) if (count > 1)                                              \
-    schedule(dynamic, run_length(blocks, source, count))
-    for (int i = 0; i < count; i++) {
-        View block = view_of_place(blocks, source, (start + i) % blocks->capacity);
-        Error own = {0};
-        if (blocks->decoder->decode(source, &blocks->workers[omp_get_thread_num()], &block, &own))
-            continue;
-#pragma omp critical(failed_block)
-        if (i < failed) {
-            failed = i;
-            *error = own;
-        }
-    }
-    return failed == count;
+    return decode_batch(blocks, source, (Batch){count, .start = start}, error);
 }
 
 static void copy_block(const Blocks *blocks, const Source *source, int place, const View *to, int threads)
@@ -177,7 +202,7 @@ static bool read_cached(Blocks *blocks, const Source *source, const View *to, in
         while (count < least(COPIED_AT_ONCE, rect_pixels(needed) - index) &&
                (places[count] = find(blocks, number_of(source, block_at(needed, index + count)))) >= 0)
             count++;
-        if (count == 0 && !decode_batch(blocks, source, wanted, block_at(needed, index), error))
+        if (count == 0 && !refill_cache(blocks, source, wanted, block_at(needed, index), error))
             return false;
         copy_out(blocks, source, places, count, to, threads);
         index += count;
@@ -185,16 +210,31 @@ static bool read_cached(Blocks *blocks, const Source *source, const View *to, in
     return true;
 }
 
+bool blocks_fit_in_place(const Source *source, const View *to)
+{
+    if (source->worker_bytes == 0 || array_bytes(&source->info) <= source->cache_bytes || rect_is_empty(to->rect) ||
+        !rect_equal(source->expected, to->rect) || !view_is_dense(to))
+        return false;
+    int64_t count = rect_pixels(blocks_under(source, to->rect));
+    Rect first = rect_under(source, to->rect, 0), last = rect_under(source, to->rect, count - 1);
+    if (count > INT32_MAX || !rect_contains(to->rect, first) || !rect_contains(to->rect, last))
+        return false;
+    View part = view_part(to, first);
+    return view_is_dense(&part);
+}
+
 bool blocks_read(Source *source, const View *to, int threads, Error *error)
 {
     Blocks *blocks = source->state;
     if (rect_is_empty(to->rect) || !make_workers(blocks, (int)clamp(source->workers, 1, threads), error))
         return error_ok(error);
+    Rect needed = blocks_under(source, to->rect);
+    if (blocks_fit_in_place(source, to))
+        return decode_batch(blocks, source, (Batch){(int)rect_pixels(needed), to}, error);
     if (!source->reads_once)
         return read_cached(blocks, source, to, threads, error);
-    Rect needed = blocks_under(source, to->rect);
     for (int64_t i = 0; i < rect_pixels(needed) && error_ok(error); i++) {
-        Rect block = grid_piece(source->chunk, array_rect(&source->info), number_of(source, block_at(needed, i)));
+        Rect block = rect_under(source, to->rect, i);
         View part = view_part(to, rect_intersect(block, to->rect));
         if (rect_equal(part.rect, block) && view_is_dense(&part))
             blocks->decoder->decode(source, blocks->workers, &part, error);

@@ -29,6 +29,8 @@ void blocks_describe(Source *source, Grid block, int64_t worker_bytes);
 /* For a reader whose state is a Blocks. */
 bool blocks_open(Source *source, const BlockDecoder *decoder, Error *error);
 bool blocks_read(Source *source, const View *to, int threads, Error *error);
+/* Whether `to` is all that is expected and is made of whole blocks. Reading it then takes no cache, and no copy. */
+bool blocks_fit_in_place(const Source *source, const View *to);
 /* For a reader that uses no blocks, the place for the worker of the calling thread. NULL on failure. */
 void **blocks_lone_worker(Source *source, Error *error);
 void blocks_close(Source *source);

@@ -140,6 +140,25 @@ def test_a_budget_of_memory_is_not_needed_for_a_mean_of_many_files(gpubatch):
     assert_same_bits(np.load(gpubatch.folder / "mean.npy"), frame.astype("float32"))
 
 
+@pytest.mark.parametrize(("ranks", "columns"), [(1, 512), (3, 509)])
+def test_frames_that_outgrow_the_cache_are_read_and_their_damage_is_found(gpubatch, ranks, columns):
+    frames = np.random.default_rng(4).integers(0, 9999, (45, 600, columns), "uint16")
+    names = [save(gpubatch, f"f{i}.tif", frame) for i, frame in enumerate(frames)]
+    job = {"files": {"op": "join", "inputs": "f*.tif"}}
+    for name, given in {"joined": "files", "paged": save(gpubatch, "pages.tif", frames)}.items():
+        job[name] = {"op": "reduce", "input": given, "statistic": "sum", "over": "frames", "output": "out.h5"}
+        job[f"{name}_all"] = {"op": "copy", "input": given, "output": "out.h5"}
+    gpubatch.run(job, "--host-memory=64M", ranks=ranks)
+    got = gpubatch.load()
+    for name in ("joined", "paged"):
+        assert_within(got[name], frames.sum(0), 0)
+        assert_same_bits(got[f"{name}_all"], frames)
+    with (gpubatch.folder / names[20]).open("r+b") as file:
+        file.seek(-500, 2)
+        file.write(b"\xff" * 200)
+    assert "f20.tif is a damaged TIFF" in gpubatch.run(job, "--host-memory=64M", ranks=ranks, status=1).err
+
+
 def test_refusals_name_the_file(gpubatch):
     for name, shape in {"f1.tif": (4, 5), "f2.tif": (4, 5), "f3.tif": (4, 6)}.items():
         save(gpubatch, name, np.ones(shape, "uint8"))
