@@ -9,6 +9,7 @@
 #define MOST_SCRATCH_BYTES (256 * MIB)
 /* With so many frames in a piece, its tallies take little time beside its values. */
 enum { FRAMES_IN_PIECE = 16 };
+#define MOST_PIECE_BYTES (128 * MIB) /* that whole frames may take for that */
 
 Rect level_domain(const Level *level, Rect output)
 {
@@ -197,8 +198,9 @@ int64_t level_fit(Level *level, int64_t limit)
         int64_t strip = least(source->chunk.rows, domain.rows) * domain.columns;
         pixels = greatest(least(pixels, limit / 8 / pixel_bytes), least(strip, limit / pixel_bytes));
         /* The blocks of one tile are decoded side by side, up to half a cache of them. */
-        if (source->worker_bytes > 0)
-            pixels = greatest(pixels, least(source->cache_bytes / 2, limit / 8) / pixel_bytes);
+        int64_t side_by_side = source->worker_bytes > 0 ? source->cache_bytes / 2 : 0;
+        int64_t piece = least(FRAMES_IN_PIECE * domain.rows * domain.columns * pixel_bytes, MOST_PIECE_BYTES);
+        pixels = greatest(pixels, least(greatest(side_by_side, piece), limit / 8) / pixel_bytes);
         allowed = greatest(limit, LEAST_SCRATCH_BYTES);
     }
     for (pixels = clamp(pixels, 1, rect_pixels(domain));; pixels /= 2) {
