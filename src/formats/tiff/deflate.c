@@ -8,7 +8,7 @@
 
 #define ADD_UP(Sample)                                                                                                 \
     for (int64_t first = 0; first < apart; first++) {                                                                  \
-        Sample *samples = row, sum = 0;                                                                                \
+        __typeof__(Sample) *samples = row, sum = 0;                                                                    \
         for (int64_t i = first; i < count; i += apart)                                                                 \
             samples[i] = sum += samples[i];                                                                            \
     }
