@@ -9,8 +9,8 @@ import numpy as np
 import reference
 import tifffile
 from checks import assert_within
-from harness import Case, Result
-from job_speed import SIDE, checked_seconds, command_seconds, save_inputs, script_result
+from harness import REPEATS, Case, Result
+from job_speed import SIDE, command_seconds, run_command, script_result
 from memory import peak_host_bytes
 
 FILES, DIFFERENT_FILES = 500, 10
@@ -18,16 +18,20 @@ PLAIN = {"npy": (np.save, lambda path: np.load(path, "r")), "tif": (tifffile.imw
 
 
 def beside_hdf5(ending):
+    """The two jobs take turns, since the time to get new memory drifts by more than they differ."""
+
     def measure(bench):
         save, load = PLAIN[ending]
-        save_inputs(bench)
         array, given = bench.random((SIDE, SIDE), "float32"), bench.folder / f"in.{ending}"
         save(given, array)
-        seconds = command_seconds(bench, {"s": {"op": "mean", "input": given.name, "output": f"out.{ending}"}})
+        bench.driver.save(a=array)
+        jobs = [{"s": {"op": "mean", "input": f"in.{own}", "output": f"out.{own}"}} for own in ("h5", ending)]
+        turns = [[run_command(bench, job) for job in jobs] for _ in range(1 + REPEATS)]
         assert_within(load(bench.folder / f"out.{ending}")[-8:], reference.mean(array[-9:], (3, 3))[1:], 1e-6)
-        given.unlink()
-        bench.times.pop(("mean",), None)  # it may be the other back end's
-        return Result(seconds, "HDF5", checked_seconds(bench, "mean"))
+        for path in (given, given.with_suffix(".h5")):
+            path.unlink()
+        hdf5, seconds = np.median(turns[1:], axis=0)
+        return Result(seconds, "HDF5", hdf5)
 
     return measure
 

@@ -23,7 +23,8 @@ JOBS = {
 }
 
 
-def command_seconds(bench, job, *flags, ranks=1):
+def run_command(bench, job, *flags, ranks=1):
+    """Returns the seconds that it took."""
     bench.driver.write_job(job)
     command = [
         "mpirun",
@@ -35,15 +36,15 @@ def command_seconds(bench, job, *flags, ranks=1):
         *flags,
         "job.ini",
     ]
+    for path in bench.folder.glob("out.*"):
+        path.unlink()
+    start = time.perf_counter()
+    subprocess.run(command, cwd=bench.folder, env=bench.driver.environment(), check=True)
+    return time.perf_counter() - start
 
-    def timed():
-        for path in bench.folder.glob("out.*"):
-            path.unlink()
-        start = time.perf_counter()
-        subprocess.run(command, cwd=bench.folder, env=bench.driver.environment(), check=True)
-        return time.perf_counter() - start
 
-    return median_seconds(timed, enough=2)
+def command_seconds(bench, job, *flags, ranks=1):
+    return median_seconds(lambda: run_command(bench, job, *flags, ranks=ranks), enough=2)
 
 
 def script_result(bench, seconds, peer, name, no_larger=False):
