@@ -6,13 +6,13 @@ import warnings
 from pathlib import Path
 
 import h5py
+import netcdfs
 import numpy as np
 import pngs
 import pytest
 import reference
 import tifffile
 from checks import assert_all_same, assert_same_bits, assert_within
-from netcdfs import import_netcdf4
 from PIL import Image
 
 CORPUS = Path(os.environ.get("GPUBATCH_CORPUS", "")).resolve()
@@ -128,12 +128,10 @@ def read_tiff(path):
 
 
 def read_netcdf(path):
-    with import_netcdf4().Dataset(path) as file, warnings.catch_warnings():
+    with netcdfs.import_netcdf4().Dataset(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore")  # of ranges that do not suit their variables
         return {
-            f"{path}:/{name}": "holds text"
-            if stored.dtype.kind == "S"
-            else np.ma.filled(stored[...].astype("float64"), np.nan)
+            f"{path}:/{name}": "holds text" if stored.dtype.kind == "S" else netcdfs.expected(stored)
             for name, stored in file.variables.items()
         }
 
