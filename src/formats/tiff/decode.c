@@ -14,7 +14,6 @@ typedef struct Room {
 
 typedef struct Worker {
     TiffHandle handle;
-    int64_t directory; /* that the handle is at, or 0 */
     char *stored;
     Room piece, deflated;
 } Worker;
@@ -47,18 +46,16 @@ void tiff_describe_blocks(const TiffHeader *header, int64_t page_count, Source *
 
 static bool turn_to(Worker *worker, const Source *source, const Page *page, Error *error)
 {
-    if (!worker->handle.tiff && !tiff_open(&worker->handle, source, error))
+    if (worker->handle.tiff && (int64_t)TIFFCurrentDirOffset(worker->handle.tiff) == page->directory)
+        return true;
+    tiff_close(&worker->handle);
+    if (!tiff_open(&worker->handle, source, page->directory, error))
         return false;
     TIFF *tiff = worker->handle.tiff;
-    if (worker->directory == page->directory)
-        return true;
-    if ((int64_t)TIFFCurrentDirOffset(tiff) != page->directory && !TIFFSetSubDirectory(tiff, page->directory))
-        return tiff_fail(source, NULL, error);
     uint16_t compression = 0;
     if (TIFFGetField(tiff, TIFFTAG_COMPRESSION, &compression) && compression == COMPRESSION_JPEG &&
         page->kind.photometric == PHOTOMETRIC_YCBCR)
         TIFFSetField(tiff, TIFFTAG_JPEGCOLORMODE, JPEGCOLORMODE_RGB);
-    worker->directory = page->directory;
     return true;
 }
 

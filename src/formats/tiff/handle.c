@@ -57,6 +57,8 @@ static tmsize_t read_bytes(thandle_t data, void *out, tmsize_t bytes)
     bytes = handle->at < 0 ? 0 : clamp((int64_t)size_of(data) - handle->at, 0, bytes);
     if (file_read_at(handle->source->fd, out, bytes, handle->at) != 0)
         return -1;
+    if (bytes > 0 && handle->at < handle->start_bytes)
+        memcpy(out, handle->start + handle->at, least(bytes, handle->start_bytes - handle->at));
     handle->at += bytes;
     return bytes;
 }
@@ -80,15 +82,32 @@ static int close_nothing(thandle_t data)
     return 0;
 }
 
-bool tiff_open(TiffHandle *handle, const Source *source, Error *error)
+/* Asked to turn to a page, libtiff first walks all the others. So it is shown a header that names this one first. */
+static bool put_first(TiffHandle *handle, int64_t directory)
+{
+    unsigned char *start = handle->start;
+    if (file_read_at(handle->source->fd, start, sizeof handle->start, 0) != 0)
+        return false;
+    bool big_endian = start[0] == 'M';
+    int size = start[2 + big_endian] == TIFF_VERSION_BIG ? 8 : 4; /* of the offset, and of what comes before it */
+    for (int i = 0; i < size; i++)
+        start[big_endian ? 2 * size - 1 - i : size + i] = (unsigned char)(directory >> 8 * i);
+    handle->start_bytes = 2 * size;
+    return true;
+}
+
+bool tiff_open(TiffHandle *handle, const Source *source, int64_t directory, Error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, catch_complaints);
     tiff_take_complaint();
     *handle = (TiffHandle){source};
+    if (directory && !put_first(handle, directory))
+        return tiff_fail(source, "its header cannot be read", error);
     /* Not mapped, and with strips as the file has them. */
     handle->tiff =
         TIFFClientOpen("file", "rmc", handle, read_bytes, write_nothing, seek, close_nothing, size_of, NULL, NULL);
+    handle->start_bytes = 0;
     return handle->tiff || tiff_fail(source, NULL, error);
 }
 

@@ -13,10 +13,12 @@ typedef struct TiffHandle {
     const Source *source;
     TIFF *tiff;
     int64_t at;
+    unsigned char start[16]; /* the file's header as libtiff is shown it, while it opens a later page */
+    int start_bytes;
 } TiffHandle;
 
-/* At the first page. Closing is safe in any state. */
-bool tiff_open(TiffHandle *handle, const Source *source, Error *error);
+/* At the page with this directory, or with 0 at the first. Closing is safe in any state. */
+bool tiff_open(TiffHandle *handle, const Source *source, int64_t directory, Error *error);
 void tiff_close(TiffHandle *handle);
 /* Forgets what the library has complained of in this thread, and returns that. */
 Label tiff_take_complaint(void);

@@ -18,7 +18,7 @@ typedef struct Contents {
 static bool read_contents(Contents *contents, Source *source, Arena *arena)
 {
     TiffHandle *handle = &contents->handle;
-    int pages = tiff_open(handle, source, arena->error) ? tiff_read_pages(handle, &contents->pages, arena) : 0;
+    int pages = tiff_open(handle, source, 0, arena->error) ? tiff_read_pages(handle, &contents->pages, arena) : 0;
     if (pages > 1 && !TIFFSetSubDirectory(handle->tiff, contents->pages->directory))
         return tiff_fail(source, NULL, arena->error);
     if (pages > 0)
