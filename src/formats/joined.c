@@ -200,6 +200,9 @@ static void describe(Source *source, Needs needs, bool converts)
     Grid block = {needs.block.frames, needs.block.rows, info->columns};
     int64_t bytes = block.frames * block.rows * block.columns * array_pixel_bytes(info),
             count = divide_up(LEAST_BLOCK_BYTES, bytes);
+    /* Small frames that lie side by side share a block, since each block opens all their files. */
+    if (source->along != AXIS_FRAMES)
+        block.frames *= greatest(count / divide_up(info->rows, block.rows), 1);
     block.rows *= count;
     blocks_describe(source, block, needs.bytes + source->copies * bytes * count);
     /* Opening a file takes as long as decoding a block, so a thread keeps to one. */

@@ -107,7 +107,7 @@ output = out.h5
 
 
 def test_long_stacks_become_channels_in_time_that_grows_with_them(gpubatch):
-    stacks = random_array(np.random.default_rng(3), (2, 1500, 5, 6), "uint8")
+    stacks = random_array(np.random.default_rng(3), (2, 6000, 5, 6), "uint8")
     inputs = ", ".join(save(gpubatch, name, stack) for name, stack in zip(("a.tif", "b.h5"), stacks, strict=True))
     got = gpubatch.compute({"j": {"op": "join", "inputs": inputs, "along": "channels"}}, timeout=SECONDS)
     assert_same_bits(got["j"], np.moveaxis(stacks, 0, -1))
