@@ -9,7 +9,8 @@ import pytest
 from driver import PROGRAM, ROOT, Driver
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "doc").glob("*.md"))]
-REFERENCE = (ROOT / "doc/jobs.md").read_text()
+# The pages with tables of keys. "Every step" comes first, since it holds for the filters too.
+REFERENCE = [ROOT / f"doc/{name}.md" for name in ("ops", "filters", "formulas", "running")]
 MAN_PAGE = (ROOT / "doc/gpubatch.1").read_text()
 CODE_BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
 
@@ -96,7 +97,9 @@ def keys_in_man_page(text):
 
 
 def test_the_reference_has_the_programs_keys(tables):
-    sections = {heading.strip("`"): keys_in_reference(text) for heading, text in markdown_parts(REFERENCE).items()}
+    assert {page for page in PAGES if keys_in_reference(page.read_text())} == set(REFERENCE)
+    whole = "".join(page.read_text() for page in REFERENCE)
+    sections = {heading.strip("`"): keys_in_reference(text) for heading, text in markdown_parts(whole).items()}
     assert_same_keys(with_shared_keys(sections), tables)
 
 
@@ -131,13 +134,14 @@ def test_the_reference_has_the_reports_fields(gpubatch):
     }
     gpubatch.run(job, "--verify", "--report=report.json", status=4)
     report = gpubatch.report()
+    page = (ROOT / "doc/report.md").read_text()
     of_steps = {"kernel"}.union(*report["steps"])  # only a GPU has one
     for header, fields in [
         ("Field", set(report)),
         ("Field of a step", of_steps),
         ("Field of a loop", set(report["loops"][0])),
     ]:
-        assert {name for row in table_rows(REFERENCE, header) for name in re.findall(r"\w+", row[0])} == fields
+        assert {name for row in table_rows(page, header) for name in re.findall(r"\w+", row[0])} == fields
 
 
 def printed_jobs():
@@ -175,6 +179,11 @@ def test_links_and_source_paths_resolve(page):
 
 def test_the_readme_lists_every_page():
     assert set(re.findall(r"^\| \[.*?\]\(doc/(.*?)\)", PAGES[0].read_text(), re.M)) == {p.name for p in PAGES[1:]}
+
+
+def test_every_page_is_installed():
+    listed = re.search(r"^dist_manual_DATA =((?:.*\\\n)*.*)", (ROOT / "Makefile.am").read_text(), re.M)[1]
+    assert set(re.findall(r"doc/(\S+\.md)", listed)) == {page.name for page in PAGES[1:]}
 
 
 @pytest.mark.skipif(not shutil.which("groff"), reason="groff is not installed")
