@@ -53,7 +53,7 @@ dist_doc_DATA = README.md
 manualdir = $(docdir)/doc
 dist_manual_DATA = doc/accuracy.md doc/arrays.md doc/clusters.md doc/contributing.md doc/design.md doc/files.md \
     doc/filters.md doc/formats.md doc/formulas.md doc/gray_scott.png doc/install.md doc/jobs.md doc/limits.md \
-    doc/ops.md doc/performance.md doc/report.md doc/running.md
+    doc/numpy.md doc/ops.md doc/performance.md doc/report.md doc/running.md
 slurm_scripts = jobs/array.sbatch jobs/cpu.sbatch jobs/gpus_mpirun.sbatch jobs/gpus_srun.sbatch jobs/long.sbatch \
     jobs/scaling.sbatch
 sample_slices = data/cells/slice_1.tif data/cells/slice_2.tif data/cells/slice_3.tif data/cells/slice_4.tif \
