@@ -59,20 +59,6 @@ Layout layout_with(bool frames, bool channels)
     return channels ? LAYOUT_IMAGE : LAYOUT_MATRIX;
 }
 
-int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS])
-{
-    int count = 0;
-    if (layout_has_frames(layout))
-        axes[count++] = AXIS_FRAMES;
-    if (layout != LAYOUT_SCALAR)
-        axes[count++] = AXIS_ROWS;
-    if (layout_has_columns(layout))
-        axes[count++] = AXIS_COLUMNS;
-    if (layout_has_channels(layout))
-        axes[count++] = AXIS_CHANNELS;
-    return count;
-}
-
 bool array_is_too_large(const ArrayInfo *info)
 {
     double elements = fmax((double)info->frames, 1) * fmax((double)info->rows, 1) * fmax((double)info->columns, 1);

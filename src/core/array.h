@@ -21,7 +21,6 @@ typedef enum Layout {
     LAYOUT_IMAGE,       /* rows, columns, channels */
     LAYOUT_STACK,       /* frames, rows, columns */
     LAYOUT_IMAGE_STACK, /* all four */
-    LAYOUT_COUNT
 } Layout;
 
 /* The PNG or JPEG that an array descends from. */
@@ -51,8 +50,6 @@ Type type_named(const char *name);
 const char *axis_word(Axis axis);
 Axis axis_named(const char *word);
 const char *layout_name(Layout layout);
-/* Returns how many axes the layout stores, and lists them. */
-int layout_axes(Layout layout, Axis axes[MAX_DIMENSIONS]);
 bool layout_has_frames(Layout layout);
 bool layout_has_columns(Layout layout);
 bool layout_has_channels(Layout layout);
