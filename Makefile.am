@@ -109,7 +109,7 @@ check-large: $(bin_PROGRAMS)
 
 # The tests of results and of the engine, for running again on another back end or transport.
 RESULT_TESTS = alpha arrays axes chains checkpoints compiled compression eval every_kernel filters formats frames fusion \
-    guard iterations join loops matmul memory png reduce render resize tensor traffic verify
+    guard iterations join loops matmul memory png reduce render resize tensor traffic verify windows
 
 check-results: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
 	$(python) -m pytest $(RESULT_TESTS:%=$(srcdir)/tests/jobs/test_%.py) \
@@ -139,7 +139,7 @@ bench: $(bin_PROGRAMS) $(EXTRA_PROGRAMS)
 
 # A second build, under ASan and UBSan, runs the tests that feed it bad input and faults.
 SANITIZED_TESTS = absent_data axes batches checkpoints compiled compression conventions coordinates faults filter_plugins \
-    fits formats fusion hdf5_input job_file join jpeg limits list loops netcdf npy png resize stored tiff transports virtual
+    fits formats fusion hdf5_input job_file join jpeg limits list loops netcdf npy png resize stored tiff transports virtual windows
 sanitizer_flags = -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
 
 check-sanitized:

@@ -102,6 +102,7 @@ void close(Device *device)
         return;
     Cuda &cuda = cuda_of(device);
     cuda_close_blas(device);
+    cuda_close_fft(device);
     destroy_events(cuda.stops);
     destroy_events(cuda.starts);
     destroy_events(cuda.marks);
@@ -301,6 +302,7 @@ extern "C" const Backend CUDA_BACKEND = {
     .open = open,
     .close = close,
     .load_blas = cuda_load_blas,
+    .load_fft = cuda_load_fft,
     .allocate = allocate,
     .release = release,
     .pin = cuda_pin,
@@ -331,7 +333,8 @@ extern "C" const Backend CUDA_BACKEND = {
     .fold = cuda_fold,
     .scale = cuda_scale,
     .filter = cuda_filter,
-    .alpha = cuda_alpha,
+    .fourier = cuda_fourier,
+    .weigh = cuda_weigh,
     .evaluate = cuda_evaluate,
     .histogram = cuda_histogram,
     .paint = cuda_paint,
@@ -347,4 +350,5 @@ extern "C" const Backend CUDA_BACKEND = {
     .mend = cuda_mend,
     .product_scratch = cuda_product_scratch,
     .filter_scratch = cuda_filter_scratch,
+    .filter_omits = cuda_filter_omits,
 };

@@ -34,6 +34,7 @@ struct Cuda {
     bool only_timed;         // the compute queue has had no work and no wait since the last stop
     double seconds;
     struct Cublas *cublas;             // once it is loaded
+    struct Cufft *cufft;               // likewise
     int capability;                    // 90 for 9.0
     int multiprocessors, shared_bytes; // the most that one block can have
     void *communicator;                // NCCL's, while it is open
@@ -174,6 +175,8 @@ char *cuda_import_memory(Device *device, const Allocation *allocation);
 void cuda_close_import(Device *device, char *memory);
 void cuda_load_blas(Device *device);
 void cuda_close_blas(Device *device);
+void cuda_load_fft(Device *device);
+void cuda_close_fft(Device *device);
 void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped);
 void cuda_convert(Device *device, const View *to, const View *from, uint64_t *clipped);
 void cuda_transpose(Device *device, const View *to, const View *from);
@@ -190,7 +193,8 @@ void cuda_product(Device *device, const Product *product);
 void cuda_fold(Device *device, const Fold *fold);
 void cuda_scale(Device *device, const Scaling *scaling);
 void cuda_filter(Device *device, const Filter *filter);
-void cuda_alpha(Device *device, const AlphaWork *work);
+void cuda_fourier(Device *device, const FourierWork *work);
+void cuda_weigh(Device *device, const Weighing *work);
 void cuda_evaluate(Device *device, const Evaluation *evaluation);
 void cuda_run_strips(Device *device, const StripLaunch *launch);
 void cuda_histogram(Device *device, const Histogram *histogram);
@@ -199,3 +203,4 @@ void cuda_reduce(Device *device, const Reducing *work);
 void cuda_quantile(Device *device, const Quantiling *work);
 int64_t cuda_product_scratch(const Product *product);
 int64_t cuda_filter_scratch(const Filter *filter);
+bool cuda_filter_omits(const Filter *filter);

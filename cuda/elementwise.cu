@@ -9,7 +9,7 @@ __device__ void count_clipped(uint64_t *clipped, unsigned count)
 {
     for (int distance = 16; distance > 0; distance /= 2)
         count += __shfl_xor_sync(~0u, count, distance);
-    if (count > 0 && (threadIdx.y * blockDim.x + threadIdx.x) % 32 == 0)
+    if (clipped && count > 0 && (threadIdx.y * blockDim.x + threadIdx.x) % 32 == 0)
         atomicAdd(reinterpret_cast<unsigned long long *>(clipped), count);
 }
 
@@ -50,9 +50,9 @@ __global__ void __launch_bounds__(256) compare(Walk walk, const __grid_constant_
         difference_merge(&comparison.slots[blockIdx.x], &found[0]);
 }
 
-__global__ void treat_alpha(Walk walk, const __grid_constant__ AlphaWork work)
+__global__ void weigh(Walk walk, const __grid_constant__ Weighing work)
 {
-    walk.each([&](int64_t frame, int64_t row, int64_t column) { alpha_point(&work, frame, row, column); });
+    walk.each([&](int64_t frame, int64_t row, int64_t column) { weighing_point(&work, frame, row, column); });
 }
 
 } // namespace
@@ -73,7 +73,7 @@ void cuda_compare(Device *device, const Comparison *comparison)
     launch(device, compare, least(walk.blocks(), DIFFERENCE_SLOTS), walk.threads, 0, walk, *comparison);
 }
 
-void cuda_alpha(Device *device, const AlphaWork *work)
+void cuda_weigh(Device *device, const Weighing *work)
 {
-    launch_walk(device, treat_alpha, Walk(alpha_target(work)->rect), *work);
+    launch_walk(device, weigh, Walk(weighing_target(work)->rect), *work);
 }

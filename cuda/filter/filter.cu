@@ -2,6 +2,8 @@
 #include "each.cuh"
 #include "filter/filter.cuh"
 
+#include <initializer_list>
+
 extern "C" {
 #include "kernels/filter_point.h"
 }
@@ -23,20 +25,20 @@ void run_naive(Device *device, const Filter &filter, dim3 block)
 
 // The output's kept cells: whole rows at the top and bottom, and both ends of every row.
 struct Rim {
-    int64_t above, below, side;
+    int64_t above, below, left, ends; // the last two in elements of a row
     int64_t in_rows, in_frame;
 
     explicit Rim(const Filter &filter)
     {
         const Rect &rect = filter.output.rect;
-        int64_t radius = filter.boundary_y == BOUNDARY_KEEP ? filter.radius_y : 0,
-                samples = view_samples(&filter.output);
-        above = clamp(radius - rect.row, 0, rect.rows);
-        below = clamp(rect.row + rect.rows - (filter.height - radius), 0, rect.rows - above);
-        side =
-            filter.boundary_x == BOUNDARY_KEEP ? least(int64_t(filter.radius_x) * filter.output.channels, samples) : 0;
+        bool keeps_rows = filter.y.boundary == BOUNDARY_KEEP, keeps_columns = filter.x.boundary == BOUNDARY_KEEP;
+        int64_t samples = view_samples(&filter.output);
+        above = keeps_rows ? clamp(filter.y.before - rect.row, 0, rect.rows) : 0;
+        below = keeps_rows ? clamp(rect.row + rect.rows - (filter.height - window_after(filter.y)), 0, rect.rows - above) : 0;
+        left = keeps_columns ? least(filter.x.before, rect.columns) * filter.output.channels : 0;
+        ends = keeps_columns ? least(filter.x.side - 1, rect.columns) * filter.output.channels : 0;
         in_rows = (above + below) * samples;
-        in_frame = in_rows + rect.rows * 2 * side;
+        in_frame = in_rows + rect.rows * ends;
     }
 };
 
@@ -53,30 +55,82 @@ __global__ void restore_rim(const __grid_constant__ Filter filter, Rim rim)
         i = at % samples;
         row += row < rim.above ? 0 : output.rect.rows - rim.above - rim.below;
     } else {
-        row = (at - rim.in_rows) / (2 * rim.side);
-        i = (at - rim.in_rows) % (2 * rim.side);
-        i += i < rim.side ? 0 : samples - 2 * rim.side;
+        row = (at - rim.in_rows) / rim.ends;
+        i = (at - rim.in_rows) % rim.ends;
+        i += i < rim.left ? 0 : samples - rim.ends;
     }
-    const char *in = view_row(&filter.input, frame, filter_input_row(&filter, output.rect.row + row));
+    const char *in = filter_input_line(&filter, output.rect.frame + frame, output.rect.row + row);
     element_store(view_row(&output, frame, row), output.type, i, element_load(in, output.type, i));
 }
 
-bool is_separable(const Filter &filter)
+void restore_kept(Device *device, const Filter &filter)
 {
-    return !filter.naive && (filter.kind == FILTER_GAUSSIAN || (filter_is_box(&filter) && !filter_is_3x3(&filter)));
+    const Rect &all = filter.output.rect;
+    Rim rim(filter);
+    launch(device, restore_rim, divide_up(rim.in_frame * all.frames, 128), 128, 0, filter, rim);
+    for (Rect kept : {rect_with_frames(all, 0, filter.z.before), rect_with_frames(all, filter.depth - window_after(filter.z), filter.depth)}) {
+        kept = rect_intersect(kept, all);
+        if (filter.z.boundary == BOUNDARY_KEEP && !rect_is_empty(kept)) {
+            View to = view_part(&filter.output, kept), from = view_part(&filter.input, kept);
+            device->backend->move(device, &to, &from);
+        }
+    }
+}
+
+// Tiles would be nearly empty.
+bool is_too_narrow(const Filter &filter)
+{
+    constexpr int FEWEST_SAMPLES = 4, MOST_BOX_CELLS = 64;
+    if (view_samples(&filter.input) >= FEWEST_SAMPLES || filter.kind == FILTER_PERCENTILE)
+        return false;
+    return !filter_is_separable(&filter) || filter_cells(&filter) <= MOST_BOX_CELLS;
+}
+
+bool goes_by_lines(const Filter &filter)
+{
+    if (filter.naive || !filter_is_separable(&filter) || (filter_is_extreme(&filter) && filter.omits_nan))
+        return false;
+    return filter.kind == FILTER_GAUSSIAN || !filter_is_3x3(&filter);
+}
+
+bool only_goes_down(const Filter &filter)
+{
+    return filter.kind == FILTER_GAUSSIAN && filter.x.side == 1 && !filter.omits_nan;
+}
+
+bool run_percentile(Device *device, const Filter &filter)
+{
+    bool is_wide = view_samples(&filter.input) >= 32;
+    if (filter_is_median(&filter) && (filter_is_3x3x3(&filter) ? filter_3x3x3(device, filter) : is_wide && filter_median(device, filter)))
+        return true;
+    return filter_few(device, filter) || filter_sliding(device, filter);
+}
+
+// A list of taps costs about as much for each as a dense window does for six cells.
+bool run_stencil(Device *device, const Filter &filter)
+{
+    constexpr int FEW_TAPS = 25;
+    bool is_sparse = filter.z.side == 1 && (filter.tap_count <= FEW_TAPS || filter.x.side < 3 || 6 * filter.tap_count < filter_cells(&filter));
+    return (is_sparse && filter_stencil(device, filter)) || filter_dense(device, filter);
 }
 
 // Returns false if no tuned kernel takes the window.
 bool run_tuned(Device *device, const Filter &filter)
 {
-    if (is_separable(filter))
+    if (only_goes_down(filter))
+        filter_down(device, filter);
+    else if (is_too_narrow(filter))
+        return false;
+    else if (goes_by_lines(filter))
         filter_separable(device, filter);
-    else if (filter.kind == FILTER_MEDIAN)
-        return filter_median(device, filter);
+    else if (filter.kind == FILTER_PERCENTILE)
+        return run_percentile(device, filter);
     else if (filter_is_3x3(&filter))
         filter_3x3(device, filter);
+    else if (filter_is_extreme(&filter))
+        filter_extreme(device, filter);
     else
-        return filter_stencil(device, filter);
+        return filter_is_3x3x3(&filter) ? filter_3x3x3(device, filter) : run_stencil(device, filter);
     return true;
 }
 
@@ -84,7 +138,18 @@ bool run_tuned(Device *device, const Filter &filter)
 
 int64_t cuda_filter_scratch(const Filter *filter)
 {
-    return is_separable(*filter) && !rect_is_empty(filter->output.rect) ? filter_separable_scratch(*filter) : 0;
+    if (filter->naive || rect_is_empty(filter->output.rect) || only_goes_down(*filter) || is_too_narrow(*filter))
+        return 0;
+    if (filter->kind == FILTER_PERCENTILE)
+        return filter_sliding_scratch(*filter);
+    return goes_by_lines(*filter) ? filter_separable_scratch(*filter) : 0;
+}
+
+// The sums of a 3 x 3 mean go in another order than those of lines.
+bool cuda_filter_omits(const Filter *filter)
+{
+    bool is_3x3 = filter->kind == FILTER_MEAN && window_is_centred(filter->y, 3) && window_is_centred(filter->x, 3);
+    return goes_by_lines(*filter) && !is_3x3 && !is_too_narrow(*filter) && filter_separable_omits(*filter);
 }
 
 void cuda_filter(Device *device, const Filter *filter)
@@ -93,8 +158,8 @@ void cuda_filter(Device *device, const Filter *filter)
         return run_naive(device, *filter, dim3(filter->block.columns, filter->block.rows));
     if (filter->steps > 1 || (filter->source.data && filter_is_3x3(filter)))
         return (filter->kind == FILTER_STENCIL ? filter_fused_stencil : filter_fused_mean)(device, *filter);
-    if (!run_tuned(device, *filter))
-        return run_naive(device, *filter, Walk::shape_for(view_samples(&filter->output)));
-    Rim rim(*filter);
-    launch(device, restore_rim, divide_up(rim.in_frame * filter->output.rect.frames, 128), 128, 0, *filter, rim);
+    if (run_tuned(device, *filter))
+        restore_kept(device, *filter);
+    else
+        run_naive(device, *filter, Walk::shape_for(view_samples(&filter->output)));
 }

@@ -7,11 +7,19 @@ void filter_3x3(Device *device, const Filter &filter);
 // These two see to `keep` and the source themselves.
 void filter_fused_stencil(Device *device, const Filter &filter);
 void filter_fused_mean(Device *device, const Filter &filter);
-// These two return false, and do nothing, if the window is too large for shared memory.
-bool filter_stencil(Device *device, const Filter &filter);
-bool filter_median(Device *device, const Filter &filter);
+void filter_down(Device *device, const Filter &filter);
+void filter_extreme(Device *device, const Filter &filter);
 void filter_separable(Device *device, const Filter &filter);
 int64_t filter_separable_scratch(const Filter &filter);
+bool filter_separable_omits(const Filter &filter);
+// These return false, and do nothing, if the window does not suit them or is too large for shared memory.
+bool filter_3x3x3(Device *device, const Filter &filter);
+bool filter_stencil(Device *device, const Filter &filter);
+bool filter_dense(Device *device, const Filter &filter);
+bool filter_median(Device *device, const Filter &filter);
+bool filter_few(Device *device, const Filter &filter);
+bool filter_sliding(Device *device, const Filter &filter);
+int64_t filter_sliding_scratch(const Filter &filter);
 
 // Element `i` of a row of the input, which may lie beyond its ends.
 template <class T> __device__ inline T sample_at(const Filter &filter, const T *row, int64_t i)
@@ -22,7 +30,7 @@ template <class T> __device__ inline T sample_at(const Filter &filter, const T *
     // Counted from the nearer end, the distance fits 32 bits, which divide much faster.
     int64_t end = i < 0 ? 0 : filter.input.rect.columns;
     int beyond = int(i - end * channels), pixels = (beyond - (beyond < 0 ? channels - 1 : 0)) / channels;
-    int64_t column = boundary_index(filter.boundary_x, end + pixels, filter.input.rect.columns);
+    int64_t column = boundary_index(filter.x.boundary, end + pixels, filter.input.rect.columns);
     return column < 0 ? T(filter.fill) : row[column * channels + beyond - pixels * channels];
 }
 
@@ -70,7 +78,7 @@ __device__ inline void load_tile(T *tile, const Filter &filter, int64_t frame, i
             async_copy<16>(tile + i * V, corner + i / across * input.pitch + i % across * 16);
     } else {
         // Whole vectors go as they are. The few elements to their left and right are then shared out one by one.
-        int needed = least(pitch, samples + filter.radius_x * input.channels - first);
+        int needed = least(pitch, samples + window_after(filter.x) * input.channels - first);
         int begin = aligned ? clamp(-first, 0, needed) : 0,
             end = aligned ? greatest(least(samples - first, pitch) / V * V, begin) : 0;
         int vectors = (end - begin) / V, loose = needed - (end - begin);
@@ -88,7 +96,7 @@ __device__ inline void load_tile(T *tile, const Filter &filter, int64_t frame, i
             int64_t row = filter_input_row(&filter, top + i / loose);
             int x = i % loose;
             x += x < begin ? 0 : end - begin;
-            if (first + x >= -filter.radius_x * input.channels)
+            if (first + x >= -filter.x.before * input.channels)
                 tile[i / loose * pitch + x] =
                     row < 0 ? T(filter.fill)
                             : sample_at(filter, reinterpret_cast<const T *>(view_row(&input, frame, row)), first + x);
@@ -104,9 +112,9 @@ struct TileMargins {
     int64_t bytes;
 
     TileMargins(const Filter &filter, int rows, int samples)
-        : margin(round_up(filter.radius_x * filter.input.channels, 16 / type_size(filter.input.type))),
+        : margin(round_up(window_radius(filter.x) * filter.input.channels, 16 / type_size(filter.input.type))),
           pitch(samples + 2 * margin),
-          bytes((rows + 2 * filter.radius_y) * int64_t(pitch) * type_size(filter.input.type))
+          bytes((rows + filter.y.side - 1) * int64_t(pitch) * type_size(filter.input.type))
     {
     }
 
@@ -114,9 +122,9 @@ struct TileMargins {
     template <class T> __device__ const T *load(const Filter &filter, const FilterTiles &tiles) const
     {
         FilterTile tile = tiles.tile();
-        load_tile(shared_memory<T>(), filter, tile.frame, tile.top - filter.radius_y, tiles.rows + 2 * filter.radius_y,
+        load_tile(shared_memory<T>(), filter, tile.frame, tile.top - filter.y.before, tiles.rows + filter.y.side - 1,
                   tile.first - margin, pitch);
-        return shared_memory<T>() + margin - filter.radius_x * filter.input.channels;
+        return shared_memory<T>() + margin - filter.x.before * filter.input.channels;
     }
 };
 
@@ -142,7 +150,7 @@ template <class T> struct Averager {
     FloatOf<T> cells, share;
 
     explicit Averager(const Filter &filter)
-        : divider(mean_divider(&filter)), reciprocal(UINT32_MAX / divider.cells), cells(filter_divisor(&filter)),
+        : divider(mean_divider(&filter)), reciprocal(UINT32_MAX / divider.cells), cells(filter.divisor),
           share(1 / cells)
     {
     }
@@ -152,8 +160,8 @@ template <class T> struct Averager {
         if constexpr (IS_FLOAT<T>) {
             return mean_of(sum, cells, share);
         } else if constexpr (sizeof(T) == 1) {
-            uint32_t biased = sum + (uint32_t(divider.bias) & INT32_MAX), quotient = __umulhi(biased, reciprocal);
-            return quotient + (biased - quotient * divider.cells >= divider.cells);
+            uint32_t biased = sum + (uint32_t(divider.bias) & INT32_MAX);
+            return mean_correct(&divider, biased, __umulhi(biased, reciprocal));
         } else {
             return mean_divide(&divider, sum);
         }

@@ -66,17 +66,17 @@ __global__ void __launch_bounds__(FUSED_TILE_THREADS)
     CellRole *roles = reinterpret_cast<CellRole *>(source + tiles.capacity);
     for (unsigned i = threadIdx.x; i < rows * pitch; i += FUSED_TILE_THREADS) {
         int y = i / pitch, x = i % pitch / channels, channel = i % channels;
-        int64_t width = filter.input.rect.columns, column = boundary_index(filter.boundary_x, left + x, width);
+        int64_t width = filter.input.rect.columns, column = boundary_index(filter.x.boundary, left + x, width);
         int64_t row = filter_input_row(&filter, top + y), sample = column * channels + channel;
-        bool is_fill = row < 0 || column < 0, wraps_y = filter.boundary_y == BOUNDARY_WRAP,
-             wraps_x = filter.boundary_x == BOUNDARY_WRAP;
+        bool is_fill = row < 0 || column < 0, wraps_y = filter.y.boundary == BOUNDARY_WRAP,
+             wraps_x = filter.x.boundary == BOUNDARY_WRAP;
         old[i] = made[i] =
             is_fill ? T(filter.fill) : reinterpret_cast<const T *>(view_row(&filter.input, frame, row))[sample];
         if (Rule::ADDS_SOURCE && !is_fill)
             source[i] = static_cast<const T *>(filter_source_row(&filter, frame, top + y))[sample];
         bool matters = !is_fill && (wraps_y || (top + y >= -1 && top + y <= filter.height)) &&
                        (wraps_x || (left + x >= -1 && left + x <= width));
-        y = wraps_y ? y : boundary_index(filter.boundary_y, top + y, filter.height) - top;
+        y = wraps_y ? y : boundary_index(filter.y.boundary, top + y, filter.height) - top;
         x = wraps_x ? x : column - left;
         roles[i] = {uint16_t(y * pitch + x * channels + channel),
                     uint8_t(matters ? min(min(min(y, rows - 1 - y), min(x, columns - 1 - x)), steps) : 0),

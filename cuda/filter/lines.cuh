@@ -115,9 +115,8 @@ template <class T_> struct WeightedLine {
     const Sum *weights[2];
 
     explicit WeightedLine(const Filter &filter)
+        : weights{static_cast<const Sum *>(filter.bells[0]), static_cast<const Sum *>(filter.bells[1])}
     {
-        weights[0] = static_cast<const Sum *>(filter.line_weights);
-        weights[1] = weights[0] + 2 * filter.radius_y + 1;
     }
 
     static __host__ __device__ int unit(int, bool tiled)

@@ -3,7 +3,7 @@
 #include "common.cuh"
 
 // What values of T are compared as.
-template <class T> using Ordered = std::conditional_t<IS_FLOAT<T>, T, int32_t>;
+template <class T> using Ordered = std::conditional_t<(sizeof(T) < 4), int32_t, T>;
 
 template <bool GREATER, class V> __device__ inline V extreme_of(V a, V b)
 {

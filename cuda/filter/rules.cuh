@@ -15,7 +15,7 @@ inline int stencil_mask(const Filter &filter)
 {
     int mask = 0;
     for (int i = 0; i < 9; i++)
-        mask |= (filter.weights[i / 3][i % 3] != 0) << i;
+        mask |= (filter.weights[i] != 0) << i;
     return mask;
 }
 
@@ -30,7 +30,7 @@ template <class T_, int USED, int TESTED> struct StencilRule {
     explicit StencilRule(const Filter &filter)
     {
         for (int i = 0; i < 9; i++)
-            weights[i / 3][i % 3] = T(filter.weights[i / 3][i % 3]);
+            weights[i / 3][i % 3] = T(filter.weights[i]);
     }
 
     __device__ Triple<T> digest(const T *element, int step) const

@@ -30,3 +30,10 @@ int64_t filter_separable_scratch(const Filter &filter)
     with_separable(filter, [&](auto separable) { bytes = separable.scratch(filter); });
     return bytes;
 }
+
+bool filter_separable_omits(const Filter &filter)
+{
+    bool fits = false;
+    with_separable(filter, [&](auto separable) { fits = separable.fits_tile(filter); });
+    return fits;
+}

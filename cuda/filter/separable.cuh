@@ -7,70 +7,91 @@
 constexpr int TILE_THREADS = 256, LONGEST_TILED_SIDE = 41;
 
 // The shared memory of a tile: the input, whose room the output takes over, and the sums between the two halves.
+// Where NaN is omitted, the sums of the numbers wait after those for the sums of their weights.
 template <class Line> struct TileShape {
     using T = typename Line::T;
     using Sum = typename Line::Sum;
     int rows, columns;               // of the output, in pixels: whole units
     int pitch, mid_pitch, out_pitch; // the last two are odd, so that threads on different rows use different banks
-    int mid_at, bytes;
+    int mid_at, numbers_at, bytes;
 
     TileShape(const Filter &filter, int most_rows, int most_samples)
     {
-        int channels = filter.input.channels, unit_y = Line::unit(2 * filter.radius_y + 1, true),
-            unit_x = Line::unit(2 * filter.radius_x + 1, true);
+        int channels = filter.input.channels, unit_y = Line::unit(filter.y.side, true),
+            unit_x = Line::unit(filter.x.side, true);
         rows = unit_y * greatest(1, most_rows / unit_y);
-        columns = unit_x * greatest(1, least(most_samples / channels - 2 * filter.radius_x,
+        columns = unit_x * greatest(1, least(most_samples / channels - (filter.x.side - 1),
                                              round_up(filter.input.rect.columns, unit_x)) /
                                            unit_x);
-        int samples = (columns + 2 * filter.radius_x) * channels;
+        int samples = (columns + filter.x.side - 1) * channels;
         pitch = round_up(samples + VECTOR<T> - 1, VECTOR<T>);
         mid_pitch = samples | 1;
         out_pitch = columns * channels | 1;
-        mid_at =
-            round_up(greatest((rows + 2 * filter.radius_y) * pitch * sizeof(T), rows * out_pitch * sizeof(Sum)), 16);
-        bytes = mid_at + rows * mid_pitch * sizeof(Sum);
+        mid_at = round_up(greatest((rows + filter.y.side - 1) * pitch * sizeof(T), rows * out_pitch * sizeof(Sum)), 16);
+        numbers_at = mid_at + rows * mid_pitch * sizeof(Sum);
+        bytes = numbers_at + (filter.omits_nan ? rows * out_pitch * sizeof(Sum) : 0);
     }
 };
 
-template <class Line>
+// An element as it counts towards the sum of a window's numbers, or towards that of their weights.
+template <class T, bool AS_WEIGHT> struct WithoutNan {
+    T value;
+
+    __device__ operator T() const
+    {
+        return value != value ? 0 : AS_WEIGHT ? 1 : value;
+    }
+};
+
+template <class Line, bool OMITS = false>
 __global__ void __launch_bounds__(TILE_THREADS) separable_tile(const __grid_constant__ Filter filter, FilterTiles tiles,
                                                                TileShape<Line> shape, const __grid_constant__ Line line)
 {
     using T = typename Line::T;
     using Sum = typename Line::Sum;
     const View &output = filter.output;
-    int channels = output.channels, side_y = 2 * filter.radius_y + 1, side_x = 2 * filter.radius_x + 1;
+    int channels = output.channels, side_y = filter.y.side, side_x = filter.x.side;
     int unit_y = Line::unit(side_y, true), unit_x = Line::unit(side_x, true);
     FilterTile tile = tiles.tile();
-    int64_t first = tile.first - filter.radius_x * channels, samples = view_samples(&output);
+    int64_t first = tile.first - filter.x.before * channels, samples = view_samples(&output);
     int skew = first & (VECTOR<T> - 1), width = (shape.columns + side_x - 1) * channels;
     T *loaded = shared_memory<T>();
     Sum *mid = reinterpret_cast<Sum *>(shared_memory<char>() + shape.mid_at), *done = shared_memory<Sum>();
-    load_tile(loaded, filter, tile.frame, tile.top - filter.radius_y, shape.rows + side_y - 1, first - skew,
+    load_tile(loaded, filter, tile.frame, tile.top - filter.y.before, shape.rows + side_y - 1, first - skew,
               shape.pitch);
 
-    for (unsigned i = threadIdx.x; i < width * (shape.rows / unit_y); i += TILE_THREADS) {
-        int x = i % width, y = i / width * unit_y;
-        Sum *out = mid + y * shape.mid_pitch + x;
-        if (filter.boundary_x == BOUNDARY_CONSTANT && uint64_t(first + x) >= uint64_t(samples))
-            for (int j = 0; j < unit_y; j++)
-                out[j * shape.mid_pitch] = Sum(filter_column_fill(&filter));
-        else
-            line.in_tile(0, side_y, loaded + y * shape.pitch + skew + x, shape.pitch, out, shape.mid_pitch);
+    auto both_halves = [&](const auto *input, Sum column_fill, Sum *result) {
+        for (unsigned i = threadIdx.x; i < width * (shape.rows / unit_y); i += TILE_THREADS) {
+            int x = i % width, y = i / width * unit_y;
+            Sum *out = mid + y * shape.mid_pitch + x;
+            if (filter.x.boundary == BOUNDARY_CONSTANT && uint64_t(first + x) >= uint64_t(samples))
+                for (int j = 0; j < unit_y; j++)
+                    out[j * shape.mid_pitch] = column_fill;
+            else
+                line.in_tile(0, side_y, input + y * shape.pitch + skew + x, shape.pitch, out, shape.mid_pitch);
+        }
+        __syncthreads();
+        for (unsigned i = threadIdx.x; i < shape.rows * (shape.columns / unit_x) * channels; i += TILE_THREADS) {
+            unsigned y = i % shape.rows, rest = i / shape.rows, x = rest / channels * unit_x * channels + rest % channels;
+            line.in_tile(1, side_x, mid + y * shape.mid_pitch + x, channels, result + y * shape.out_pitch + x, channels);
+        }
+        __syncthreads();
+    };
+    Sum *numbers = reinterpret_cast<Sum *>(shared_memory<char>() + shape.numbers_at), fill = Sum(filter_column_fill(&filter));
+    if constexpr (OMITS) {
+        bool omits_fill = isnan(filter.fill);
+        both_halves(reinterpret_cast<const WithoutNan<T, false> *>(loaded), omits_fill ? 0 : fill, numbers);
+        both_halves(reinterpret_cast<const WithoutNan<T, true> *>(loaded), omits_fill ? 0 : filter.kind == FILTER_MEAN ? side_y : 1, done);
+    } else {
+        both_halves(loaded, fill, done);
     }
-    __syncthreads();
-    for (unsigned i = threadIdx.x; i < shape.rows * (shape.columns / unit_x) * channels; i += TILE_THREADS) {
-        unsigned y = i % shape.rows, rest = i / shape.rows, x = rest / channels * unit_x * channels + rest % channels;
-        line.in_tile(1, side_x, mid + y * shape.mid_pitch + x, channels, done + y * shape.out_pitch + x, channels);
-    }
-    __syncthreads();
     int count = least(shape.columns * channels, samples - tile.first),
         end = least(shape.rows, output.rect.row + output.rect.rows - tile.top);
     for (int y = greatest(output.rect.row - tile.top, 0) + threadIdx.x / 32; y < end; y += TILE_THREADS / 32) {
         T *out = reinterpret_cast<T *>(view_row(&output, tile.frame, tile.top + y - output.rect.row)) + tile.first;
 #pragma unroll 4
         for (int x = threadIdx.x % 32; x < count; x += 32)
-            out[x] = line.finish(done[y * shape.out_pitch + x]);
+            out[x] = OMITS ? T(numbers[y * shape.out_pitch + x] / done[y * shape.out_pitch + x]) : line.finish(done[y * shape.out_pitch + x]);
     }
 }
 
@@ -97,7 +118,7 @@ __global__ void __launch_bounds__(32 * PASS_WARPS)
     const Rect &wanted = filter.output.rect;
     int channels = input.channels, lanes = pass.tiles.samples / PASS_WARPS, warp = threadIdx.x / 32,
         lane = threadIdx.x % 32;
-    int side = 2 * filter.radius_y + 1, run = CHUNK * channels;
+    int side = filter.y.side, run = CHUNK * channels;
     FilterTile tile = pass.tiles.tile();
     int64_t first_sample = tile.first + warp * lanes, first_pixel = first_sample / channels;
     lanes = least(lanes, view_samples(&input) - first_sample);
@@ -108,7 +129,7 @@ __global__ void __launch_bounds__(32 * PASS_WARPS)
     unsigned inverse = 65536 / run + 1;
 
     auto load = [&](Sum(&values)[CHUNK], int first, int from, int to, Sum pad) {
-        int64_t y = tile.top - filter.radius_y + first;
+        int64_t y = tile.top - filter.y.before + first;
         if (y >= input.rect.row && y + CHUNK <= input.rect.row + input.rect.rows) {
             const char *at = column + (y - input.rect.row) * input.pitch;
 #pragma unroll
@@ -169,6 +190,7 @@ template <class Line> struct Separable {
 
     // Every GPU allows this much shared memory, so the device memory needed does not depend on the GPU.
     static constexpr int MOST_BYTES = 64 * 1024;
+    static constexpr bool CAN_OMIT = IS_FLOAT<typename Line::T> && !std::is_base_of_v<Choosing<typename Line::T>, Line>;
 
     // The first of these that fits. A row of a tile is as many elements as the block has threads, or half that.
     static TileShape<Line> tile_shape(const Filter &filter)
@@ -181,13 +203,13 @@ template <class Line> struct Separable {
 
     static bool fits_tile(const Filter &filter)
     {
-        return 2 * greatest(filter.radius_y, filter.radius_x) < LONGEST_TILED_SIDE &&
+        return greatest(filter.y.side, filter.x.side) <= LONGEST_TILED_SIDE &&
                tile_shape(filter).bytes <= MOST_BYTES;
     }
 
     static FilterTiles pass_tiles(const Filter &filter)
     {
-        int side = 2 * filter.radius_y + 1;
+        int side = filter.y.side;
         return FilterTiles(filter, Line::unit(side, false), PASS_WARPS * (32 - 32 % filter.input.channels),
                            Line::alignment(side));
     }
@@ -209,8 +231,7 @@ template <class Line> struct Separable {
         Filter second = filter;
         second.input = second.output = between(filter);
         second.height = filter.input.rect.columns;
-        second.radius_y = filter.radius_x;
-        second.boundary_y = filter.boundary_x;
+        second.y = filter.x;
         second.fill = filter_column_fill(&filter);
         return second;
     }
@@ -230,7 +251,7 @@ template <class Line> struct Separable {
             FilterTiles tiles = pass_tiles(half);
             int64_t count =
                 tiles.count / tiles.down * (tiles.down + 1); // rows that start within a unit may span one more
-            notes = greatest(notes, count * Line::notes(2 * half.radius_y + 1));
+            notes = greatest(notes, count * Line::notes(half.y.side));
         }
         return between_bytes(filter) + notes * PASS_WARPS * 32 * sizeof(Sum);
     }
@@ -241,8 +262,9 @@ template <class Line> struct Separable {
         if (fits_tile(filter)) {
             TileShape<Line> shape = tile_shape(filter);
             FilterTiles tiles(filter, shape.rows, shape.columns * filter.input.channels,
-                              Line::alignment(2 * filter.radius_y + 1));
-            return launch(device, separable_tile<Line>, tiles.count, TILE_THREADS, shape.bytes, filter, tiles, shape,
+                              Line::alignment(filter.y.side));
+            auto kernel = filter.omits_nan ? separable_tile<Line, CAN_OMIT> : separable_tile<Line>;
+            return launch(device, kernel, tiles.count, TILE_THREADS, shape.bytes, filter, tiles, shape,
                           line);
         }
         void *notes = static_cast<char *>(filter.scratch) + between_bytes(filter);

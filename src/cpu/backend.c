@@ -3,6 +3,7 @@
 #include "core/arena.h"
 #include "core/log.h"
 #include "core/text.h"
+#include "cpu/fftw.h"
 #include "cpu/state.h"
 
 #include <stdlib.h>
@@ -124,7 +125,7 @@ FORWARD(compare, Comparison)
 FORWARD(fold, Fold)
 FORWARD(scale, Scaling)
 FORWARD(filter, Filter)
-FORWARD(alpha, AlphaWork)
+FORWARD(weigh, Weighing)
 FORWARD(evaluate, Evaluation)
 FORWARD(histogram, Histogram)
 FORWARD(paint, Painting)
@@ -164,6 +165,7 @@ const Backend CPU_BACKEND = {
     .open = cpu_open,
     .close = cpu_close,
     .load_blas = cpu_load_blas,
+    .load_fft = cpu_load_fft,
     .allocate = cpu_allocate,
     .release = cpu_release,
     .copy = cpu_copy,
@@ -188,7 +190,8 @@ const Backend CPU_BACKEND = {
     .fold = cpu_fold,
     .scale = cpu_scale,
     .filter = cpu_filter,
-    .alpha = cpu_alpha,
+    .fourier = cpu_fourier,
+    .weigh = cpu_weigh,
     .evaluate = cpu_evaluate,
     .histogram = cpu_histogram,
     .paint = cpu_paint,

@@ -19,7 +19,7 @@ typedef struct CpuKernels {
     void (*fold)(Device *device, const Fold *fold);
     void (*scale)(Device *device, const Scaling *scaling);
     void (*filter)(Device *device, const Filter *filter);
-    void (*alpha)(Device *device, const AlphaWork *work);
+    void (*weigh)(Device *device, const Weighing *work);
     void (*evaluate)(Device *device, const Evaluation *evaluation);
     void (*histogram)(Device *device, const Histogram *histogram);
     void (*paint)(Device *device, const Painting *painting);

@@ -60,6 +60,7 @@ static int64_t measure_margins(Chain *chain, Rect part)
     int64_t on_device = 0;
     chain_reach(chain, grid_middle((Grid){1, 1, 1}, part), held);
     for (int i = 0; i < chain->input_count + chain->link_count; i++) {
+        chain->margin.frames = greatest(chain->margin.frames, held[i].frames - 1);
         chain->margin.rows = greatest(chain->margin.rows, held[i].rows - 1);
         chain->margin.columns = greatest(chain->margin.columns, held[i].columns - 1);
         if (i < chain->input_count && chain->values[i].band->store == STORE_DEVICE &&
@@ -88,6 +89,7 @@ static int64_t tile_pixels(const Chain *chain, Rect part, int64_t limit)
         usual = least(usual, bytes / pixel_bytes);
     }
     int64_t wanted = MARGINS_IN_GROWN_TILE * chain->margin.rows * part.columns;
+    wanted = (int64_t)fmin((double)greatest(wanted, part.columns * (chain->margin.frames > 0)) * (double)greatest(MARGINS_IN_GROWN_TILE * chain->margin.frames, 1), GROWN_TILE_BYTES);
     /* The chunks of one tile are inflated side by side, up to half a cache of them. */
     for (int i = 0; i < chain->input_count; i++) {
         const Source *source = band_compressed_source(chain->values[i].band);

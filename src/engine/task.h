@@ -86,7 +86,7 @@ struct Task {
 
     const char *doing; /* for progress, if it is not computing */
     Work work;         /* if it is not the bytes of its result */
-    bool uses_blas;
+    bool uses_blas, uses_fft;
     bool loads_or_saves; /* it copies an array from its file or to it, for another task */
 
     /* Of a task in the body of a loop. */

@@ -1,7 +1,7 @@
 #include "engine/tiling.h"
 
-/* A tile and its margin are this many margins tall if they can be, and at least this many wide. */
-enum { MARGINS_IN_HEIGHT = 4, MARGINS_IN_WIDTH = 4 };
+/* A tile and its margin are this many margins deep and tall if they can be, and at least this many wide. */
+enum { MARGINS_IN_DEPTH = 4, MARGINS_IN_HEIGHT = 4, MARGINS_IN_WIDTH = 4 };
 
 /* With less room than two margins, the margin would be fetched again and again for little else. */
 static int64_t inside_margin(int64_t room, int64_t margin)
@@ -9,15 +9,10 @@ static int64_t inside_margin(int64_t room, int64_t margin)
     return greatest(greatest(room - margin, room / 2), 1);
 }
 
-Grid tiling_choose_grid(Rect whole, Split split, int64_t pixels, Margin margin)
+/* For `pixels` that are less than a frame of the band with its margin, which is `band_height` tall. */
+static Grid choose_in_frame(Rect band, int64_t band_height, int64_t pixels, Margin margin)
 {
-    Rect band = split_band(split, whole, 0);
-    if (rect_is_empty(band))
-        return (Grid){1, 1, 1};
-    int64_t room = pixels / band.columns, band_height = least(band.rows + margin.rows, whole.rows);
-    if (room >= band_height)
-        return (Grid){least(room / band_height, band.frames), band.rows, band.columns};
-
+    int64_t room = pixels / band.columns;
     int64_t wanted_height = clamp(MARGINS_IN_HEIGHT * margin.rows, 1, band_height);
     int64_t width = greatest(pixels / wanted_height, greatest(MARGINS_IN_WIDTH * margin.columns, 1));
     if (room >= wanted_height || width >= band.columns)
@@ -25,6 +20,21 @@ Grid tiling_choose_grid(Rect whole, Split split, int64_t pixels, Margin margin)
     int64_t height = pixels / width, across = divide_up(band.columns, width - margin.columns);
     int64_t rows = height >= band_height ? band.rows : least(inside_margin(height, margin.rows), band.rows);
     return (Grid){1, rows, divide_up(band.columns, across)};
+}
+
+Grid tiling_choose_grid(Rect whole, Split split, int64_t pixels, Margin margin)
+{
+    Rect band = split_band(split, whole, 0);
+    if (rect_is_empty(band))
+        return (Grid){1, 1, 1};
+    int64_t band_height = least(band.rows + margin.rows, whole.rows);
+    int64_t band_depth = least(band.frames + margin.frames, whole.frames), room = pixels / band.columns / band_height;
+    int64_t least_frame = (2 * margin.rows + 1) * (2 * margin.columns + 1);
+    int64_t depth = least(clamp(pixels / least_frame, margin.frames + 1, greatest(MARGINS_IN_DEPTH * margin.frames, 1)), band_depth);
+    Grid grid = room >= depth ? (Grid){1, band.rows, band.columns} : choose_in_frame(band, band_height, pixels / depth, margin);
+    depth = greatest(depth, room);
+    grid.frames = depth >= band_depth ? band.frames : least(inside_margin(depth, margin.frames), band.frames);
+    return grid;
 }
 
 Tiling tiling_of_strips(Strips strips)

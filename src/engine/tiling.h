@@ -24,12 +24,12 @@ typedef struct Tiling {
     bool wraps;
 } Tiling;
 
-/* How many more rows and columns than a tile its inputs have. */
+/* How many more frames, rows and columns than a tile its inputs have. */
 typedef struct Margin {
-    int64_t rows, columns;
+    int64_t frames, rows, columns;
 } Margin;
 
-/* The tile that has about `pixels` with its margin. It is as wide as the array, unless it would be mostly margin. */
+/* The tile that has about `pixels` with its margin. It takes whole frames, or rows, unless it would be mostly margin. */
 Grid tiling_choose_grid(Rect whole, Split split, int64_t pixels, Margin margin);
 
 Tiling tiling_of_strips(Strips strips);

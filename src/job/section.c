@@ -277,34 +277,61 @@ int section_words(const Section *section, const char *key, const char **words, i
     }
 }
 
+/* Up to `most` numbers. Returns how many were given. */
+static int read_integers(const Section *section, const char *key, int64_t low, int64_t high, int *values, int most)
+{
+    const char *halves[2] = {NULL, section_text(section, key)};
+    for (int count = 1;; count++) {
+        const char *text = halves[1];
+        int64_t value = 0;
+        pair_split(section, text, count < most ? "xX, \t" : "", halves);
+        if (!integer_parse(halves[0], &value) || value < low || value > high) {
+            const char *wanted = arena_format(section->arena, "a whole number from %" PRId64 " to %" PRId64 ", or two%s such as 3x5",
+                                              low, high, most > 2 ? " or three" : "");
+            refuse_value(section, key, wanted, "");
+            value = clamp(0, low, high);
+        }
+        values[count - 1] = (int)value;
+        if (halves[1] == text)
+            return count;
+    }
+}
+
 void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2])
 {
-    const char *halves[2];
-    pair_split(section, section_text(section, key), "xX, \t", halves);
-    for (int i = 0; i < 2; i++) {
-        int64_t value = 0;
-        if (!integer_parse(halves[i], &value) || value < low || value > high) {
-            const char *wanted = arena_format(
-                section->arena, "a whole number from %" PRId64 " to %" PRId64 ", or two such as 3x5", low, high);
-            refuse_value(section, key, wanted, "");
-            value = low;
-        }
-        pair[i] = (int)value;
+    if (read_integers(section, key, low, high, pair, 2) == 1)
+        pair[1] = pair[0];
+}
+
+int section_integer_triple(const Section *section, const char *key, int64_t low, int64_t high, int triple[3])
+{
+    int values[3], count = read_integers(section, key, low, high, values, 3);
+    for (int i = count < 3; i < 3; i++)
+        triple[i] = values[greatest(i - (3 - count), 0)];
+    return count;
+}
+
+/* Returns how many there are, or 0 if the text is not such a list. */
+static int parse_numbers(const char *text, double *values, int most)
+{
+    for (int count = 1; count <= most && number_scan(&text, &values[count - 1]); count++) {
+        const char *rest = skip_space(text);
+        if (!*rest)
+            return count;
+        /* "1,5" may be meant as one and a half. */
+        if (!(*rest == ',' ? !isdigit((unsigned char)text[1]) || rest > text : *rest == 'x' || rest > text))
+            break;
+        text = rest + (*rest == ',' || *rest == 'x');
     }
+    return 0;
 }
 
 bool number_pair_parse(const char *text, double pair[2])
 {
-    if (!number_scan(&text, &pair[0]))
-        return false;
-    pair[1] = pair[0];
-    const char *rest = skip_space(text);
-    if (!*rest)
-        return true;
-    /* "1,5" may be meant as one and a half. */
-    bool parted = *rest == ',' ? !isdigit((unsigned char)text[1]) || rest > text : *rest == 'x' || rest > text;
-    rest += *rest == ',' || *rest == 'x';
-    return parted && number_scan(&rest, &pair[1]) && !*skip_space(rest);
+    int count = parse_numbers(text, pair, 2);
+    if (count == 1)
+        pair[1] = pair[0];
+    return count > 0;
 }
 
 void section_number_pair(const Section *section, const char *key, double pair[2])
@@ -314,4 +341,16 @@ void section_number_pair(const Section *section, const char *key, double pair[2]
         refuse_value(section, key, "a number, or two with a space between", comma_hint(text));
         pair[0] = pair[1] = 0;
     }
+}
+
+int section_number_triple(const Section *section, const char *key, double triple[3])
+{
+    const char *text = section_text(section, key);
+    double values[3];
+    int count = parse_numbers(text, values, 3);
+    if (count == 0)
+        refuse_value(section, key, "a number, or two or three with spaces between", comma_hint(text));
+    for (int i = count < 3; i < 3; i++)
+        triple[i] = count > 0 ? values[greatest(i - (3 - count), 0)] : 0;
+    return count;
 }

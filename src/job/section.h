@@ -72,10 +72,12 @@ bool section_is_single(const Section *section, const char *key);
 int section_words(const Section *section, const char *key, const char **words, int most);
 /* "3", "3x5" or "3, 5": rows first. */
 void section_integer_pair(const Section *section, const char *key, int64_t low, int64_t high, int pair[2]);
-
 /* "1.5", or "1.5, 2": rows first. */
 void section_number_pair(const Section *section, const char *key, double pair[2]);
 bool number_pair_parse(const char *text, double pair[2]);
+/* These also take three, frames first, and return how many were given. With fewer, the first is left as it is. */
+int section_integer_triple(const Section *section, const char *key, int64_t low, int64_t high, int triple[3]);
+int section_number_triple(const Section *section, const char *key, double triple[3]);
 
 /* These read a number at *cursor and move past it. The second also takes a fraction. */
 bool decimal_scan(const char **cursor, double *value);

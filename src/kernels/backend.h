@@ -7,11 +7,11 @@
 
 #include "core/error.h"
 #include "core/text.h"
-#include "kernels/alpha.h"
 #include "kernels/compiler.h"
 #include "kernels/difference.h"
 #include "kernels/filter.h"
 #include "kernels/formula.h"
+#include "kernels/fourier.h"
 #include "kernels/modular.h"
 #include "kernels/network.h"
 #include "kernels/pattern.h"
@@ -22,6 +22,7 @@
 #include "kernels/repair.h"
 #include "kernels/resize.h"
 #include "kernels/risk.h"
+#include "kernels/weighing.h"
 
 /* The first marks are the ring's, and the others the transports'. */
 enum { DEVICE_MARKS = 16, RING_MARKS = 4 };
@@ -58,8 +59,9 @@ typedef struct Backend {
     void (*open)(Device *device, int ordinal);
     /* Also undoes a failed open. */
     void (*close)(Device *device);
-    /* Finds the vendor's library, before the first product that uses it. */
+    /* These find a library, before the first kernel that uses it. */
     void (*load_blas)(Device *device);
+    void (*load_fft)(Device *device);
 
     /* `staging` asks for host memory that the device can copy to and from quickly. */
     void *(*allocate)(Device *device, int64_t bytes, bool staging);
@@ -110,7 +112,8 @@ typedef struct Backend {
     void (*fold)(Device *device, const Fold *fold);
     void (*scale)(Device *device, const Scaling *scaling);
     void (*filter)(Device *device, const Filter *filter);
-    void (*alpha)(Device *device, const AlphaWork *work);
+    void (*fourier)(Device *device, const FourierWork *work);
+    void (*weigh)(Device *device, const Weighing *work);
     void (*evaluate)(Device *device, const Evaluation *evaluation);
     void (*histogram)(Device *device, const Histogram *histogram);
     void (*paint)(Device *device, const Painting *painting);
@@ -132,6 +135,8 @@ typedef struct Backend {
     /* Device memory that a kernel needs for work of this size or less. Pure functions that read no data. */
     int64_t (*product_scratch)(const Product *product);
     int64_t (*filter_scratch)(const Filter *filter);
+    /* Whether `filter` can itself omit NaN from this gaussian or mean of one frame. NULL if it never can. */
+    bool (*filter_omits)(const Filter *filter);
 } Backend;
 
 struct Device {

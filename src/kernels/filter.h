@@ -6,10 +6,7 @@
 #define KERNELS_FILTER_H
 
 #include "core/view.h"
-#include "kernels/boundary.h"
-
-/* With these, a window's cell count is exact in float32 and a uint8 window's sum fits 32 bits. */
-enum { MAX_WINDOW_SIDE = 65535, MAX_WINDOW_CELLS = 4095 * 4095 };
+#include "kernels/window.h"
 
 /* The most iterations in one pass. */
 enum { MAX_FUSED = 8 };
@@ -19,56 +16,90 @@ typedef enum FilterKind {
     FILTER_MEAN,
     FILTER_GAUSSIAN,
     FILTER_SOBEL, /* the magnitude; each axis alone is a stencil */
-    FILTER_MEDIAN,
+    FILTER_PERCENTILE, /* also the median */
     FILTER_ERODE,
     FILTER_DILATE,
 } FilterKind;
-
-/* A weight of a stencil that is not zero, at its place in the window. */
-typedef struct Tap {
-    int32_t row, column;
-    double weight; /* already rounded to the element type */
-} Tap;
 
 typedef struct ThreadBlock {
     int rows, columns;
 } ThreadBlock;
 
+/*
+ * The back ends take a gaussian or a box only with a window of one frame, and omit NaN from a gaussian or a mean only
+ * where they say so. src/ops/filter/compose.c makes the rest of such passes.
+ */
 typedef struct Filter {
     FilterKind kind;
-    int radius_y, radius_x;
-    Boundary boundary_y, boundary_x;
-    double fill;     /* a value of the element type */
-    bool round_down; /* integer means */
-    bool undivided;  /* a mean of floats gives its sums */
-    int steps;       /* iterations in this pass: the back ends take several only for 3 x 3 */
+    union {
+        struct {
+            WindowAxis z, y, x;
+        };
+        WindowAxis along[DIRECTIONS];
+    };
+    double fill; /* a value of the element type */
+    bool omits_nan;
+    int divisor;       /* of a mean */
+    bool round_down;   /* integer means */
+    double percentile; /* from 0 to 100 */
+    int steps;         /* iterations in this pass: the back ends take several only for 3 x 3 */
     bool naive;
     ThreadBlock block; /* of the naive kernel */
 
-    const Tap *taps; /* on the device, in row-major order */
+    /* What these point to is on the device. Weights are in the float type of the elements. */
+    const Tap *taps; /* in row-major order */
     int tap_count;
-    double weights[3][3]; /* the same, zeros included, when the window is 3 x 3 */
-    void *line_weights;   /* of a gaussian, on the device, in the float type of its elements: down, then across */
+    const void *all_weights; /* the same, zeros included */
+    double weights[27];      /* and again, if there are no more */
+    const void *bells[2];    /* of a gaussian: down, then across */
+    bool has_footprint;      /* only the cells of the runs count */
+    const CellRun *runs;
+    int run_count, footprint_cells;
 
     /*
-     * Whole rows of one type. `input` holds every row that the output needs. With `wrap` those may be numbered
-     * below 0 or past the end, unless it holds the whole array.
+     * Whole rows of one type, except that a gaussian one column wide may give its sums unrounded. `input` holds every
+     * frame and row that the output needs. With `wrap` those may be numbered below 0 or past the end, unless it holds
+     * them all.
      */
     View input, output;
-    View source; /* added after each iteration of a stencil, where it has data; it holds the rows of the first input */
-    int64_t height; /* of the whole array */
-    void *scratch;  /* as much as the back end's filter_scratch asks for */
+    View source; /* added after each iteration of a stencil, where it has data: the input's rows in the output's frames */
+    int64_t depth, height; /* of the whole volume */
+    void *scratch;         /* as much as the back end's filter_scratch asks for */
 } Filter;
+
+/* Whether the window is a whole square around its cell, and spreads NaN. */
+SHARED bool filter_is_square(const Filter *filter, int side)
+{
+    return filter->z.side == 1 && window_is_centred(filter->y, side) && window_is_centred(filter->x, side) &&
+           !filter->has_footprint && !filter->omits_nan;
+}
 
 SHARED bool filter_is_3x3(const Filter *filter)
 {
-    return filter->radius_y == 1 && filter->radius_x == 1;
+    return filter_is_square(filter, 3);
 }
 
-/* Whether it takes a sum, or the least or the greatest, of all the cells in its window. */
+SHARED bool filter_is_3x3x3(const Filter *filter)
+{
+    return window_is_centred(filter->z, 3) && window_is_centred(filter->y, 3) && window_is_centred(filter->x, 3) &&
+           !filter->has_footprint && !filter->omits_nan;
+}
+
+SHARED bool filter_is_extreme(const Filter *filter)
+{
+    return filter->kind == FILTER_ERODE || filter->kind == FILTER_DILATE;
+}
+
+/* Whether it takes a sum, or the least or the greatest, of a whole box. */
 SHARED bool filter_is_box(const Filter *filter)
 {
-    return filter->kind == FILTER_MEAN || filter->kind == FILTER_ERODE || filter->kind == FILTER_DILATE;
+    return filter->kind == FILTER_MEAN || (filter_is_extreme(filter) && !filter->has_footprint);
+}
+
+/* Whether it can go one axis at a time. */
+SHARED bool filter_is_separable(const Filter *filter)
+{
+    return filter->kind == FILTER_GAUSSIAN || filter_is_box(filter);
 }
 
 /* Whether several iterations can share a pass. */
@@ -77,24 +108,65 @@ SHARED bool filter_can_iterate(const Filter *filter)
     return !filter->naive && filter_is_3x3(filter) && (filter->kind == FILTER_STENCIL || filter->kind == FILTER_MEAN);
 }
 
+/* Of the box around the window. */
 SHARED int filter_cells(const Filter *filter)
 {
-    return (2 * filter->radius_y + 1) * (2 * filter->radius_x + 1);
+    return filter->z.side * filter->y.side * filter->x.side;
+}
+
+/* The cells that count, and those as runs. */
+SHARED int filter_members(const Filter *filter)
+{
+    return filter->has_footprint ? filter->footprint_cells : filter_cells(filter);
+}
+
+SHARED int filter_run_count(const Filter *filter)
+{
+    return filter->has_footprint ? filter->run_count : filter->z.side * filter->x.side;
+}
+
+SHARED CellRun filter_run(const Filter *filter, int index)
+{
+    if (filter->has_footprint)
+        return filter->runs[index];
+    int frame = filter->z.side > 1 ? index / filter->x.side : 0;
+    CellRun run = {(uint16_t)frame, 0, (uint16_t)(index - frame * filter->x.side), (uint16_t)filter->y.side};
+    return run;
+}
+
+/* The place of a percentile among so many sorted values, as SciPy has it. */
+SHARED int filter_rank(const Filter *filter, int count)
+{
+    return (int)least((int64_t)(count * filter->percentile / 100), count - 1);
+}
+
+SHARED bool filter_is_median(const Filter *filter)
+{
+    int count = filter_members(filter);
+    return filter->kind == FILTER_PERCENTILE && filter_rank(filter, count) == count / 2;
 }
 
 /* Which of the rows that are held stands for global row `y`; -1 for a row of fill values. */
 SHARED int64_t filter_held_row(const Filter *filter, const Rect *held, int64_t y)
 {
-    if (y >= held->row && y < held->row + held->rows)
-        return y - held->row;
-    int64_t real = boundary_index(filter->boundary_y, y, filter->height);
-    /* Tiles overhang the output. What they read there is never used, but must be ours. */
-    return real < 0 ? -1 : clamp(real - held->row, 0, held->rows - 1);
+    return window_held(filter->y, y, filter->height, held->row, held->rows);
 }
 
 SHARED int64_t filter_input_row(const Filter *filter, int64_t y)
 {
     return filter_held_row(filter, &filter->input.rect, y);
+}
+
+SHARED int64_t filter_input_frame(const Filter *filter, int64_t z)
+{
+    return window_held(filter->z, z, filter->depth, filter->input.rect.frame, filter->input.rect.frames);
+}
+
+/* The input's row at a global frame and row, or NULL for one of fill values. */
+SHARED const char *filter_input_line(const Filter *filter, int64_t z, int64_t y)
+{
+    int64_t frame = filter_input_frame(filter, z), row = filter_input_row(filter, y);
+    return frame < 0 || row < 0 ? NULL : view_row(&filter->input, frame, row);
 }
 
 /* The source's row for a global row that is not fill. */
@@ -108,13 +180,8 @@ SHARED double filter_column_fill(const Filter *filter)
 {
     if (filter->kind != FILTER_MEAN)
         return filter->fill;
-    double sum = filter->fill * (2 * filter->radius_y + 1);
+    double sum = filter->fill * filter->y.side;
     return real_round(filter->input.type, sum);
-}
-
-SHARED int filter_divisor(const Filter *filter)
-{
-    return filter->undivided ? 1 : filter_cells(filter);
 }
 
 /*
@@ -144,14 +211,23 @@ SHARED double gradient_length(double across, double down)
 typedef struct MeanDivider {
     uint64_t reciprocal, bias;
     uint32_t cells;
+    bool has_ties; /* a mean may lie halfway, and then goes to the even side */
 } MeanDivider;
 
 SHARED MeanDivider mean_divider(const Filter *filter)
 {
-    uint64_t cells = (uint64_t)filter_cells(filter);
-    /* The bias makes every sum positive. The count is odd, so a mean never lies halfway. */
-    MeanDivider divider = {UINT64_MAX / cells, (cells << 31) + (filter->round_down ? 0 : cells / 2), (uint32_t)cells};
+    uint64_t cells = (uint64_t)filter->divisor;
+    /* The bias makes every sum positive. */
+    MeanDivider divider = {UINT64_MAX / cells, (cells << 31) + (filter->round_down ? 0 : cells / 2), (uint32_t)cells,
+                           !filter->round_down && cells % 2 == 0};
     return divider;
+}
+
+/* From a quotient that may be one too low. */
+SHARED uint32_t mean_correct(const MeanDivider *divider, uint32_t biased, uint32_t quotient)
+{
+    quotient += biased - quotient * divider->cells >= divider->cells;
+    return divider->has_ties && biased == quotient * divider->cells ? quotient & ~1U : quotient;
 }
 
 SHARED int32_t mean_divide(const MeanDivider *divider, int64_t sum)
@@ -162,16 +238,24 @@ SHARED int32_t mean_divide(const MeanDivider *divider, int64_t sum)
 #else
     uint32_t quotient = (uint32_t)(__extension__((unsigned __int128)biased * divider->reciprocal) >> 64);
 #endif
-    quotient += (uint32_t)biased - quotient * divider->cells >= divider->cells;
-    return (int32_t)(quotient - 0x80000000U);
+    return (int32_t)(mean_correct(divider, (uint32_t)biased, quotient) - 0x80000000U);
 }
 
 /* Cells that get their input value back after a pass: the edges under `keep`. */
 SHARED bool filter_keeps(const Filter *filter, int64_t y, int64_t x)
 {
-    return (filter->boundary_y == BOUNDARY_KEEP && (y < filter->radius_y || y >= filter->height - filter->radius_y)) ||
-           (filter->boundary_x == BOUNDARY_KEEP &&
-            (x < filter->radius_x || x >= filter->input.rect.columns - filter->radius_x));
+    return window_keeps(filter->y, y, filter->height) || window_keeps(filter->x, x, filter->input.rect.columns);
+}
+
+SHARED bool filter_keeps_frame(const Filter *filter, int64_t z)
+{
+    return window_keeps(filter->z, z, filter->depth);
+}
+
+SHARED bool filter_keeps_any(const Filter *filter)
+{
+    return filter->z.boundary == BOUNDARY_KEEP || filter->y.boundary == BOUNDARY_KEEP ||
+           filter->x.boundary == BOUNDARY_KEEP;
 }
 
 #endif

@@ -9,6 +9,7 @@ StepBuilder builder_inner(const StepBuilder *builder)
                          .log = builder->log,
                          .find = builder->find,
                          .find_joined = builder->find_joined,
+                         .has_step = builder->has_step,
                          .add_inner = builder->add_inner,
                          .planner = builder->planner,
                          .statistics = builder->statistics,

@@ -25,6 +25,7 @@ typedef struct StepBuilder {
     Band *(*find)(struct StepBuilder *builder, const char *key, const char *name, ReadOptions options);
     /* The same for a list: the step at *item, or the files from there up to the next step, joined. Moves *item on. */
     Band *(*find_joined)(struct StepBuilder *builder, const char *key, int *item, Axis along);
+    bool (*has_step)(const struct StepBuilder *builder, const char *name);
     /* Adds the task of an inner builder, which runs before the step's own, and returns its result. */
     Band *(*add_inner)(struct StepBuilder *inner);
     void *planner;
@@ -90,7 +91,7 @@ void builder_warn_unused(const StepBuilder *builder, const char *key, const char
 #define KEY_BOUNDARY                                                                                                   \
     {                                                                                                                  \
         "boundary", "reflect mirror nearest wrap constant keep", "reflect",                                            \
-            "what lies beyond the edge; a pair sets rows, then columns", false                                         \
+            "what lies beyond the edge; a pair sets rows and columns, and three set frames first", false                                         \
     }
 #define KEY_FILL                                                                                                       \
     {                                                                                                                  \

@@ -101,6 +101,11 @@ static Band *find_step(Plan *plan, const Section *section, const char *key, cons
     return step->result;
 }
 
+bool names_has_step(const StepBuilder *builder, const char *name)
+{
+    return step_named(builder->planner, name) != NULL;
+}
+
 Band *names_find_array(StepBuilder *builder, const char *key, const char *name, ReadOptions options)
 {
     Plan *plan = builder->planner;

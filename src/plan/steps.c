@@ -96,6 +96,7 @@ StepBuilder step_builder(Plan *plan)
                          .log = plan->log,
                          .find = names_find_array,
                          .find_joined = names_find_joined,
+                         .has_step = names_has_step,
                          .add_inner = add_inner,
                          .planner = plan,
                          .statistics = &plan->statistics,

@@ -43,11 +43,13 @@ bool run_equip(const Run *run, const Machine *machine, const Settings *settings)
     context->compiling = context->device->backend->compiler ? settings->compiling : COMPILE_NEVER;
     if (settings->compiling == COMPILE_ALL && context->compiling == COMPILE_NEVER)
         log_warning(run->plan.log, "compile = yes has no effect; it applies to a GPU");
-    for (int i = 0; i < run->plan.task_count && error_ok(context->error); i++)
-        if (run->plan.tasks[i]->uses_blas) {
-            context->device->backend->load_blas(context->device);
-            error_prefix(context->error, section_origin(run->plan.tasks[i]->section, "method"));
+    for (int i = 0; i < run->plan.task_count && error_ok(context->error); i++) {
+        const Task *task = run->plan.tasks[i];
+        if (task->uses_blas || task->uses_fft) {
+            (task->uses_blas ? context->device->backend->load_blas : context->device->backend->load_fft)(context->device);
+            error_prefix(context->error, section_origin(task->section, "method"));
         }
+    }
     return error_ok(context->error) && (!settings->scratch || check_scratch(context));
 }
 

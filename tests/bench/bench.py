@@ -17,6 +17,7 @@ import matmul_speed
 import rank_speed
 import reduce_speed
 import resize_speed
+import window_speed
 from harness import Bench
 
 
@@ -25,7 +26,7 @@ def main():
     parser.add_argument("patterns", nargs="*", help="run only the cases whose names match one of these")
     parser.add_argument("--folder", default="/dev/shm", help="for the input files (default: %(default)s)")
     arguments = parser.parse_args()
-    kinds = [matmul_speed, filter_speed, loop_speed, reduce_speed, resize_speed]
+    kinds = [matmul_speed, filter_speed, window_speed, loop_speed, reduce_speed, resize_speed]
     kinds += [job_speed, format_speed, chain_speed, rank_speed]
     cases = [case for kind in kinds for case in kind.cases()]
     cases = [case for case in cases if any(re.search(pattern, case.name) for pattern in arguments.patterns or [""])]

@@ -7,12 +7,14 @@ from pathlib import Path
 
 import cupy
 import cupyx.scipy.ndimage
+import cupyx.scipy.signal
 from harness import median_seconds
 
 
 class GpuPeers:
     cupy = cupy
     ndimage = cupyx.scipy.ndimage
+    signal = cupyx.scipy.signal
 
     def __init__(self, folder):
         nvcc = shutil.which("nvcc") or "/usr/local/cuda/bin/nvcc"
@@ -54,7 +56,6 @@ class GpuPeers:
         return self.native_seconds("time_cublas", c, *factors, *sizes, transpose_a, transpose_b), c
 
     def npp_seconds(self, op, side, there):
-
         weights = cupy.full(side, 1 / side, "float32")
         arguments = cupy.empty_like(there), there, *there.shape, there.itemsize, side
         return self.native_seconds(f"time_npp_{op}", *arguments, *([weights] if op == "gaussian" else []))

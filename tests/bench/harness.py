@@ -93,7 +93,8 @@ class Bench:
         job = {name: {"op": "copy", "input": f"in.h5:/{name}"} for name in arrays}
         job |= {f"run{i}": step for i in range(REPEATS + 1)}
         for i, part in enumerate(parts):
-            spans = {axis: f"{span.start}:{span.stop}" for axis, span in zip(("rows", "columns"), part, strict=True)}
+            axes = ("frames", "rows", "columns")[-len(part) :]
+            spans = {axis: f"{span.start}:{span.stop}" for axis, span in zip(axes, part, strict=True)}
             job[f"part{i}"] = {"op": "copy", "input": f"run{REPEATS}", **spans, "output": "out.h5"}
         (self.folder / "out.h5").unlink(missing_ok=True)
         flags = ["--fuse=no", "--report=report.json", f"--threads={threads or self.threads}"]

@@ -144,6 +144,8 @@ extern "C" double time_npp_gaussian(IMAGE_PARAMETERS, const float *weights)
 
 extern "C" double time_npp_median(IMAGE_PARAMETERS)
 {
+    if (size == 2)
+        return IMAGES(Npp16u).median(nppiFilterMedianGetBufferSize_16u_C1R_Ctx, nppiFilterMedian_16u_C1R_Ctx);
     return size == 1 ? IMAGES(Npp8u).median(nppiFilterMedianGetBufferSize_8u_C1R_Ctx, nppiFilterMedian_8u_C1R_Ctx)
                      : IMAGES(Npp32f).median(nppiFilterMedianGetBufferSize_32f_C1R_Ctx, nppiFilterMedian_32f_C1R_Ctx);
 }

@@ -13,9 +13,9 @@ enum { COMPUTE, TRANSFER, QUEUES };
 // clang-format off
 #define EACH_KERNEL(DO) \
     DO(compare, Comparison) DO(survey, Survey) DO(pack, Packing) DO(product, Product) DO(fold, Fold) \
-    DO(scale, Scaling) DO(filter, Filter) DO(alpha, AlphaWork) DO(evaluate, Evaluation) DO(histogram, Histogram) \
+    DO(scale, Scaling) DO(filter, Filter) DO(weigh, Weighing) DO(evaluate, Evaluation) DO(histogram, Histogram) \
     DO(paint, Painting) DO(profile, Profiling) DO(check, SumCheck) DO(pick, Picking) DO(mend, Mending) \
-    DO(run_strips, StripLaunch) \
+    DO(run_strips, StripLaunch) DO(fourier, FourierWork) \
     DO(reduce, Reducing) DO(quantile, Quantiling) DO(rearrange, Rearranging) DO(resize, Resizing)
 // clang-format on
 

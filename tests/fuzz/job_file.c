@@ -17,7 +17,7 @@ static const char *const VARIABLES[] = {"HOME=/home/me", "A=a, \"b\" ${A}", "EMP
 /* Reads the entry in every way that an op might, each with an error of its own. */
 static void read_value(const Section *section, const Entry *entry)
 {
-    for (int way = 0; way < 8; way++) {
+    for (int way = 0; way < 10; way++) {
         Error error = {0};
         Arena arena = {.error = &error};
         Section own = *section;
@@ -38,8 +38,12 @@ static void read_value(const Section *section, const Entry *entry)
             section_integer_pair(&own, entry->key, 0, 9, pair);
         else if (way == 6)
             REQUIRE((carry_parse((CarriedNames[MAX_CARRIES]){{0}}, &own, entry->key) > 0) == error_ok(&error));
-        else
+        else if (way == 7)
             section_number_pair(&own, entry->key, numbers);
+        else if (way == 8)
+            REQUIRE(section_integer_triple(&own, entry->key, -9, 9, (int[3]){0}) <= 3);
+        else
+            REQUIRE((section_number_triple(&own, entry->key, (double[3]){0}) > 0) == error_ok(&error));
         REQUIRE(pair[0] >= 0 && pair[0] <= 9 && pair[1] >= 0 && pair[1] <= 9);
         require_verdict(error_ok(&error), &error);
         arena_release(&arena);

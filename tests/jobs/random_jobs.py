@@ -57,30 +57,36 @@ class Pipeline:
         layout = {"layout": "stack" if stack else "image"} if len(stored) == 3 else {}
         return {"op": "copy", "input": f"in.h5:{path}", **layout}, shape
 
-    def window(self, name, op, **keys):
+    def window(self, name, op, deep=False, **keys):
         boundary = [self.rng.choice(BOUNDARIES), self.rng.choice(BOUNDARIES)]
         keys |= {"op": op, "input": self.use(name), "boundary": ", ".join(boundary[: self.rng.randint(1, 2)])}
+        if deep:
+            keys["boundary"] = ", ".join([self.rng.choice(BOUNDARIES), *boundary])
         keys |= {"fill": 7} if "constant" in keys["boundary"] else {}
         keys |= {"iterations": self.rng.choice([2, 5])} if self.rng.random() < 0.12 else {}
         return keys, self.shapes[name]
 
     def filter(self, name):
         rng = self.rng
-        size = rng.choice(["3", "5", "1x7", "9x3", "3x11"])
+        size, deep = rng.choice(["3", "5", "1x7", "9x3", "3x11", "4x2"]), self.stack and rng.random() < 0.3
         op = rng.choice(["mean", "mean", "median", "erode", "dilate", "gaussian", "gaussian", "sobel", "laplace"])
         if op == "gaussian":
-            return self.window(name, op, sigma=rng.choice(["0.6", "1.2", "0 2", "1.5 0.4"]))
-        return self.window(name, op, **({} if op in ("sobel", "laplace") else {"size": size}))
+            sigma = rng.choice(["0.5 0 0", "0.3 0.6 1"] if deep else ["0.6", "1.2", "0 2", "1.5 0.4"])
+            return self.window(name, op, deep, sigma=sigma)
+        if op in ("sobel", "laplace"):
+            return self.window(name, op, deep, dimensions=2 + deep)
+        keys = {"size": rng.choice(["3x3x3", "2x1x4"]) if deep else size, "origin": rng.choice([0, 0, -1])}
+        return self.window(name, op, deep, **keys, **({"footprint": "disk"} if op != "mean" and rng.random() < 0.2 else {}))
 
     def weighted(self, name):
         rng = self.rng
-        rows, columns = rng.choice([(3, 3), (3, 3), (1, 5), (5, 3)])
+        rows, columns = rng.choice([(3, 3), (3, 3), (1, 5), (5, 3), (2, 4)])
         weights = " | ".join(" ".join(str(rng.randint(-2, 3)) for _ in range(columns)) for _ in range(rows))
         if rng.random() < 0.3:
             weights = self.use(self.add(({"op": "generate", "rows": rows, "columns": columns}, None)))
-        return self.window(
-            name, "stencil", weights=weights, **({"source": self.like(name)} if rng.random() < 0.5 else {})
-        )
+        keys = rng.choice([{}, {}, {}, {"flip": "yes"}, {"origin": -1}, {"method": "fft"}])
+        keys |= {"source": self.like(name)} if rng.random() < 0.5 else {}
+        return self.window(name, "stencil", weights=weights, **keys)
 
     def formula(self, name):
         text, (_, rows, columns) = self.rng.choice(FORMULAS), self.shapes[name]

@@ -13,20 +13,22 @@ def as_stack(array):
     return array if array.ndim == 4 else array.reshape(1, len(array), -1, 1)
 
 
+def pad_axis(array, axis, radius, mode, fill):
+    if mode == "constant":
+        widths = [(radius, radius) if i == axis else (0, 0) for i in range(array.ndim)]
+        return np.pad(array, widths, constant_values=fill)
+    # Padding by whole periods first keeps older NumPy right when the pad is wider than the array.
+    length = array.shape[axis]
+    period = {"reflect": 2 * length, "mirror": max(2 * length - 2, 1), "wrap": length}.get(mode)
+    if not period:
+        return np.take(array, np.pad(np.arange(length), radius, PAD_MODES[mode]), axis)
+    cycle = np.pad(np.arange(length), (0, period - length), PAD_MODES[mode])
+    return np.take(array, cycle[np.arange(-radius, length + radius) % period], axis)
+
+
 def pad(stack, radii, boundary, fill):
     for axis, radius, mode in zip((1, 2), radii, boundary, strict=True):
-        if mode == "constant":
-            widths = [(radius, radius) if i == axis else (0, 0) for i in range(4)]
-            stack = np.pad(stack, widths, constant_values=fill)
-        else:
-            # Padding by whole periods first keeps older NumPy right when the pad is wider than the array.
-            length = stack.shape[axis]
-            period = {"reflect": 2 * length, "mirror": max(2 * length - 2, 1), "wrap": length}.get(mode)
-            indices = np.pad(np.arange(length), radius, PAD_MODES[mode]) if not period else None
-            if period:
-                cycle = np.pad(np.arange(length), (0, period - length), PAD_MODES[mode])
-                indices = cycle[np.arange(-radius, length + radius) % period]
-            stack = np.take(stack, indices, axis)
+        stack = pad_axis(stack, axis, radius, mode, fill)
     return stack
 
 

@@ -6,6 +6,7 @@ import itertools
 import numpy as np
 import pytest
 import reference
+import window_cases
 from checks import TYPES, assert_all_same, assert_same_bits, assert_within, random_array
 from driver import BACKEND
 from filter_cases import check_cases, random_case
@@ -30,6 +31,26 @@ def test_filters(gpubatch, ranks):
         )
     ]
     check_cases(gpubatch, cases, ranks=ranks)
+
+
+@pytest.mark.parametrize("ranks", [1, 3])
+def test_windows(gpubatch, ranks):
+    rng = np.random.default_rng(ranks)
+    plane, volume, large = (1, 1, 37, 70, 1), (1, 35, 9, 21, 1), (1, 1, 9, 13, 1)
+    kinds = [("median", plane, (1, side, side), {}) for side in (7, 9, 13)]
+    kinds += [("percentile", plane, sides, {}) for sides in [(1, 2, 4), (1, 4, 4), (1, 5, 6)]]
+    kinds += [(op, volume, (3, 3, 3), {}) for op in ("median", "laplace", "stencil", "sobel", "mean")]
+    kinds += [("gaussian", volume, (19, 3, 5), {}), ("median", volume, (4, 5, 3), {})]
+    kinds += [("dilate", large, (1, 70, 67), {"footprint": "disk"}), ("stencil", plane, (1, 9, 22), {})]
+    kinds += [("stencil", volume, (3, 2, 4), {"method": "fft"})]
+    kinds += [(op, plane, (1, 7, 9), {"nan": "omit"}) for op in ("gaussian", "mean", "erode")]
+    types = itertools.cycle(["uint8", "uint16", "int16", "int32"])
+    cases = [
+        window_cases.plain_case(rng, op, lengths, sides, dtype, **keys)
+        for op, lengths, sides, keys in kinds
+        for dtype in ("float32", "float64", next(types))
+    ]
+    window_cases.check_cases(gpubatch, cases, ranks=ranks)
 
 
 @pytest.mark.parametrize("ranks", RANKS)

@@ -229,7 +229,6 @@ def test_sobel_neither_overflows_nor_underflows_on_the_way(gpubatch):
         ({"op": "gaussian", "sigma": -1}, "not negative"),
         ({"op": "gaussian", "sigma": "1,5"}, "write decimals with a point"),
         ({"op": "gaussian", "sigma": 1e12}, "the limits are"),
-        ({"op": "median", "size": 4}, "must be odd"),
         ({"op": "laplace", "size": 3}, "'size'"),
     ],
 )

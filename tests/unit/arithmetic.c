@@ -22,17 +22,17 @@ static void boundaries_are_those_of_scipy(void **state)
 static void integer_means_are_exact(void **state)
 {
     (void)state;
-    const int radii[] = {0, 1, 5, 50, 2047};
+    const int sides[] = {1, 2, 3, 11, 100, 101, 4094, 4095};
     const int64_t means[] = {INT32_MIN, -1, 0, 255, INT32_MAX - 1};
-    for (int i = 0; i < COUNT_OF(radii) * COUNT_OF(means); i++) {
-        Filter filter = {.radius_y = radii[i / COUNT_OF(means)], .radius_x = radii[i / COUNT_OF(means)]};
-        int64_t cells = filter_cells(&filter), mean = means[i % COUNT_OF(means)];
+    for (int i = 0; i < COUNT_OF(sides) * COUNT_OF(means); i++) {
+        Filter filter = {.divisor = sides[i / COUNT_OF(means)] * sides[i / COUNT_OF(means)]};
+        int64_t cells = filter.divisor, mean = means[i % COUNT_OF(means)];
         MeanDivider nearest = mean_divider(&filter);
         filter.round_down = true;
         MeanDivider down = mean_divider(&filter);
         assert_int_equal(mean_divide(&down, mean * cells), mean);
         assert_int_equal(mean_divide(&down, mean * cells + cells - 1), mean);
-        assert_int_equal(mean_divide(&nearest, mean * cells + cells / 2), mean);
+        assert_int_equal(mean_divide(&nearest, mean * cells + cells / 2), mean + (cells % 2 == 0 && mean % 2));
         assert_int_equal(mean_divide(&nearest, mean * cells + cells / 2 + 1), mean + 1);
     }
 }

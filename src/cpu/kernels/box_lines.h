@@ -14,9 +14,9 @@ static void NAME(combine_rows)(LANE *out, const LANE *a, const LANE *b, int64_t 
 static void NAME(combine_across)(const Patch *patch, LANE *restrict out, LANE *restrict line)
 {
     const Filter *filter = patch->filter;
-    int64_t step = filter->input.channels, side = 2 * filter->radius_x + 1, width = patch->right - patch->left;
+    int64_t step = filter->input.channels, side = filter->x.side, width = patch->right - patch->left;
     KERNEL(patch_fill_columns)(patch, line);
-    for (int64_t first = 0, cut = box_cut(patch->left, (int)side); first < width; first = cut, cut += side) {
+    for (int64_t first = 0, cut = box_cut(patch->first_column + patch->left, (int)side); first < width; first = cut, cut += side) {
         int64_t end = least(cut, width);
         for (int64_t channel = 0; channel < step; channel++) {
             LANE sum = NEUTRAL;
@@ -37,9 +37,8 @@ static void NAME(combine_across)(const Patch *patch, LANE *restrict out, LANE *r
 static void NAME(run)(const Patch *patch)
 {
     const Filter *filter = patch->filter;
-    int64_t side = 2 * filter->radius_y + 1, margin = filter->radius_x,
-            pitch = patch_pitch(filter, patch->right - patch->left, margin);
-    int64_t count = (patch->right - patch->left + 2 * margin) * filter->input.channels;
+    int64_t side = filter->y.side, count = patch_window_lanes(patch);
+    int64_t pitch = patch_pitch(filter, patch->right - patch->left, window_radius(filter->x));
     LANE *loaded = (LANE *)patch->memory, *running = loaded + pitch, *out = running + pitch, *ends = out + pitch;
     for (int64_t first = patch->top, cut = first + box_cut(first, (int)side); first < patch->bottom;
          first = cut, cut += side) {
@@ -47,13 +46,13 @@ static void NAME(run)(const Patch *patch)
         /* Rows of the block that lie below the patch gather in its last row. */
         for (int64_t y = cut - 1; y >= first; y--) {
             LANE *own = ends + (least(y, end - 1) - first) * pitch;
-            KERNEL(patch_load)(patch, y == cut - 1 ? own : loaded, y - filter->radius_y, margin);
+            KERNEL(patch_load_window)(patch, y == cut - 1 ? own : loaded, 0, y - filter->y.before);
             if (y < cut - 1)
                 NAME(combine_rows)(own, y >= end - 1 ? own : own + pitch, loaded, count);
         }
         for (int64_t y = cut - side; y < end; y++) {
             if (y > cut - side)
-                KERNEL(patch_load)(patch, y == cut - side + 1 ? running : loaded, y + filter->radius_y, margin);
+                KERNEL(patch_load_window)(patch, y == cut - side + 1 ? running : loaded, 0, y + window_after(filter->y));
             if (y > cut - side + 1)
                 NAME(combine_rows)(running, running, loaded, count);
             if (y < first)
@@ -62,11 +61,9 @@ static void NAME(run)(const Patch *patch)
             if (y > cut - side)
                 NAME(combine_rows)(own, own, running, count);
             NAME(combine_across)(patch, out, own);
-
 #ifdef FINISH
             FINISH(filter, out, (patch->right - patch->left) * filter->input.channels);
 #endif
-
             KERNEL(patch_store)(patch, out, y);
         }
     }

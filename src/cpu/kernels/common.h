@@ -23,7 +23,7 @@ void KERNEL(product)(Device *device, const Product *product);
 void KERNEL(fold)(Device *device, const Fold *fold);
 void KERNEL(scale)(Device *device, const Scaling *scaling);
 void KERNEL(filter)(Device *device, const Filter *filter);
-void KERNEL(alpha)(Device *device, const AlphaWork *work);
+void KERNEL(weigh)(Device *device, const Weighing *work);
 void KERNEL(evaluate)(Device *device, const Evaluation *evaluation);
 void KERNEL(histogram)(Device *device, const Histogram *histogram);
 void KERNEL(paint)(Device *device, const Painting *painting);

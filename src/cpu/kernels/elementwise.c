@@ -86,9 +86,9 @@ void KERNEL(scale)(Device *device, const Scaling *scaling)
             point(work, at.frame, at.row, x);                                                                          \
     }
 
-void KERNEL(alpha)(Device *device, const AlphaWork *work)
+void KERNEL(weigh)(Device *device, const Weighing *work)
 {
-    EACH_PIXEL(device, alpha_target(work), alpha_point, work)
+    EACH_PIXEL(device, weighing_target(work), weighing_point, work)
 }
 
 void KERNEL(paint)(Device *device, const Painting *painting)

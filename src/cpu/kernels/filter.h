@@ -9,8 +9,10 @@
 
 typedef struct Patch {
     const Filter *filter;
+    const Filter *given;  /* the same, unless that has a single column, which `filter` has turned into a row */
+    int64_t first_column; /* then, the place of that row's start in the whole column */
     LaneType lane;
-    int64_t frame;                    /* from the views' start */
+    int64_t frame;                    /* from the output's start */
     int64_t top, bottom, left, right; /* global, in pixels */
     char *memory;                     /* the thread's own */
 } Patch;
@@ -33,11 +35,30 @@ static inline int64_t patch_pitch(const Filter *filter, int64_t columns, int64_t
     return round_up((columns + 2 * margin) * filter->input.channels, 16);
 }
 
+/* How many lanes patch_load_window fills. */
+static inline int64_t patch_window_lanes(const Patch *patch)
+{
+    return (patch->right - patch->left + patch->filter->x.side - 1) * patch->filter->input.channels;
+}
+
+static inline bool patch_is_turned(const Patch *patch)
+{
+    return patch->given != patch->filter;
+}
+
+/* Where a cell of the given window lies in the patch's. */
+static inline Tap patch_tap(const Patch *patch, Tap tap)
+{
+    return patch_is_turned(patch) ? (Tap){tap.frame, tap.column, tap.row, tap.weight} : tap;
+}
+
 /* Loads the patch's columns of global row `y`, and `margin` pixels more on both sides. */
 void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t margin);
 /* The same for the source, along a row that is not fill. */
 void KERNEL(patch_load_source)(const Patch *patch, void *lanes, int64_t y, int64_t margin);
-/* In a line that was combined downwards, with margins of the radius, sets the columns that are fill. */
+/* The same for all the columns that the patch's windows hold, in this frame of the window. */
+void KERNEL(patch_load_window)(const Patch *patch, void *lanes, int frame, int64_t y);
+/* In such a line that was combined downwards, sets the columns that are fill. */
 void KERNEL(patch_fill_columns)(const Patch *patch, void *line);
 void KERNEL(patch_store)(const Patch *patch, const void *lanes, int64_t y);
 
@@ -47,13 +68,15 @@ typedef struct PatchKernel {
     int64_t rows;  /* that a patch should have at least, and be aligned to */
     int64_t lines; /* of memory that it needs, each one patch_pitch long */
     int64_t margin;
+    int64_t columns, bytes; /* if it has no lines: the width of a patch, and its memory */
     void (*run)(const Patch *patch);
 } PatchKernel;
 
 PatchKernel KERNEL(choose_weighted)(const Filter *filter);
 PatchKernel KERNEL(choose_box)(const Filter *filter);
-/* It has no `run` unless the filter suits it. */
+PatchKernel KERNEL(choose_sliding)(const Filter *filter);
+/* These have no `run` unless the filter suits them. */
 PatchKernel KERNEL(choose_small_mean)(const Filter *filter);
-PatchKernel KERNEL(choose_median)(const Filter *filter);
+PatchKernel KERNEL(choose_ranked)(const Filter *filter);
 
 #endif

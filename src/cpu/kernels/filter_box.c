@@ -6,14 +6,14 @@
 
 static void finish_float(const Filter *filter, float *sums, int64_t count)
 {
-    float cells = (float)filter_divisor(filter);
+    float cells = (float)filter->divisor;
     for (int64_t i = 0; i < count; i++)
         sums[i] = mean_of_floats(sums[i], cells, 1 / cells);
 }
 
 static void finish_double(const Filter *filter, double *sums, int64_t count)
 {
-    double cells = filter_divisor(filter);
+    double cells = filter->divisor;
     for (int64_t i = 0; i < count; i++)
         sums[i] = mean_of_doubles(sums[i], cells, 1 / cells);
 }
@@ -72,11 +72,11 @@ static void finish_integer(const Filter *filter, int64_t *sums, int64_t count)
 
 PatchKernel KERNEL(choose_box)(const Filter *filter)
 {
-    int64_t side = 2 * filter->radius_y + 1;
+    int64_t side = filter->y.side;
     PatchKernel kernel = {.lane = float_lane(filter),
                           .rows = side,
                           .lines = 3 + least(side, filter->output.rect.rows),
-                          .margin = filter->radius_x};
+                          .margin = window_radius(filter->x)};
     bool narrow = kernel.lane == LANE_FLOAT;
     if (filter->kind == FILTER_ERODE) {
         kernel.run = narrow ? run_least_float : run_least_double;

@@ -2,14 +2,16 @@
 
 /* `rows` point at the lanes above, at and below out[0]; neighbours in a row are `step` apart. */
 static void NAME(stencil_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step,
-                              const Filter *filter)
+                              const Patch *patch)
 {
+    const Filter *filter = patch->filter;
     REAL weights[9];
     const REAL *from[9];
     int taps = filter->tap_count;
     for (int t = 0; t < taps; t++) {
-        weights[t] = (REAL)filter->taps[t].weight;
-        from[t] = rows[filter->taps[t].row] + (filter->taps[t].column - 1) * step;
+        Tap tap = patch_tap(patch, filter->taps[t]);
+        weights[t] = (REAL)tap.weight;
+        from[t] = rows[tap.row] + (tap.column - 1) * step;
     }
 #define CHAIN(length)                                                                                                  \
     for (int64_t i = 0; i < count; i++) {                                                                              \
@@ -34,30 +36,44 @@ static void NAME(stencil_3x3)(REAL *restrict out, const REAL *const rows[3], int
 #undef CHAIN
 }
 
-/* Sums of integers are exact in these lanes, and so is the floor of their ninth. */
-static void NAME(mean_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step,
-                           const Filter *filter)
+/* Points at the cells of out[0]'s window, in the row-major order of the filter as it was given. */
+INLINE void NAME(find_cells)(const REAL *cells[9], const REAL *const rows[3], int64_t step, const Patch *patch)
 {
-    const REAL *above = rows[0], *level = rows[1], *below = rows[2];
+    for (int i = 0; i < 9; i++) {
+        Tap cell = patch_tap(patch, (Tap){0, (uint16_t)(i / 3), (uint16_t)(i % 3)});
+        cells[i] = rows[cell.row] + (cell.column - 1) * step;
+    }
+}
+
+/* Sums of integers are exact in these lanes, and so is the floor of their ninth. */
+static void NAME(mean_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step, const Patch *patch)
+{
+    const Filter *filter = patch->filter;
+    const REAL *at[9];
+    NAME(find_cells)(at, rows, step, patch);
     bool whole = !type_is_float(filter->input.type);
-    REAL bias = filter->round_down ? 0 : 4, cells = (REAL)filter_divisor(filter);
+    REAL bias = filter->round_down ? 0 : 4, cells = (REAL)filter->divisor;
     for (int64_t i = 0; i < count; i++) {
-        REAL sum = (above[i - step] + above[i] + above[i + step]) + (level[i - step] + level[i] + level[i + step]) +
-                   (below[i - step] + below[i] + below[i + step]);
+        REAL sum = (at[0][i] + at[1][i] + at[2][i]) + (at[3][i] + at[4][i] + at[5][i]) + (at[6][i] + at[7][i] + at[8][i]);
         out[i] = whole ? REAL_FLOOR((sum + bias + (REAL)0.5) * (1 / (REAL)9)) : REAL_MEAN(sum, cells, 1 / cells);
     }
 }
 
-static void NAME(sobel_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step)
+/* As sobel_slopes. */
+INLINE Slopes NAME(slopes)(const REAL *const at[9], int64_t i)
 {
-    const REAL *above = rows[0], *level = rows[1], *below = rows[2];
+    REAL left = REAL_FMA(2, at[3][i], at[0][i] + at[6][i]), right = REAL_FMA(2, at[5][i], at[2][i] + at[8][i]);
+    REAL above = REAL_FMA(2, at[1][i], at[0][i] + at[2][i]), below = REAL_FMA(2, at[7][i], at[6][i] + at[8][i]);
+    return (Slopes){right - left, below - above, REAL_FMA(2, REAL_FMA(2, at[4][i], at[3][i] + at[5][i]), above + below)};
+}
+
+static void NAME(sobel_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step, const Patch *patch)
+{
+    const REAL *at[9];
+    NAME(find_cells)(at, rows, step, patch);
     for (int64_t i = 0; i < count; i++) {
-        int64_t left = i - step, right = i + step;
-        REAL across = REAL_FMA(2, level[right], above[right] + below[right]) -
-                      REAL_FMA(2, level[left], above[left] + below[left]);
-        REAL down =
-            REAL_FMA(2, below[i], below[left] + below[right]) - REAL_FMA(2, above[i], above[left] + above[right]);
-        out[i] = (REAL)gradient_length(across, down);
+        Slopes slopes = NAME(slopes)(at, i);
+        out[i] = (REAL)gradient_length(slopes.across, slopes.down);
     }
 }
 
@@ -79,11 +95,11 @@ static void NAME(row_3x3)(const Patch *patch, REAL *out, const REAL *const rows[
     const Filter *filter = patch->filter;
     int64_t step = filter->input.channels, count = (patch->right - patch->left + 2 * margin) * step;
     if (filter->kind == FILTER_STENCIL)
-        NAME(stencil_3x3)(out, rows, count, step, filter);
+        NAME(stencil_3x3)(out, rows, count, step, patch);
     else if (filter->kind == FILTER_MEAN)
-        NAME(mean_3x3)(out, rows, count, step, filter);
+        NAME(mean_3x3)(out, rows, count, step, patch);
     else
-        NAME(sobel_3x3)(out, rows, count, step);
+        NAME(sobel_3x3)(out, rows, count, step, patch);
     NAME(add_source)(patch, out, spare, y, margin);
 }
 
@@ -107,13 +123,13 @@ static void NAME(run_3x3)(const Patch *patch)
 static void NAME(mend_ends)(const Filter *filter, REAL *row, const REAL *old, int64_t origin, int64_t end)
 {
     int64_t step = filter->input.channels, width = filter->input.rect.columns;
-    for (int side = 0; side < 2 && filter->boundary_x == BOUNDARY_KEEP; side++) {
+    for (int side = 0; side < 2 && filter->x.boundary == BOUNDARY_KEEP; side++) {
         int64_t x = side ? width - 1 : 0;
         if (x >= origin && x < end)
             memcpy(row + (x - origin) * step, old + (x - origin) * step, step * sizeof *row);
     }
-    for (int side = 0; side < 2 && filter->boundary_x != BOUNDARY_WRAP; side++) {
-        int64_t x = side ? width : -1, real = boundary_index(filter->boundary_x, x, width);
+    for (int side = 0; side < 2 && filter->x.boundary != BOUNDARY_WRAP; side++) {
+        int64_t x = side ? width : -1, real = boundary_index(filter->x.boundary, x, width);
         for (int64_t c = 0; c < step && x >= origin && x < end; c++)
             row[(x - origin) * step + c] = real < 0 ? (REAL)filter->fill : row[(real - origin) * step + c];
     }
@@ -131,12 +147,12 @@ static void NAME(run_fused)(const Patch *patch)
     REAL *old = (REAL *)patch->memory, *new = old + rows *pitch, *spare = new + rows *pitch;
     for (int64_t n = 0; n < rows; n++)
         KERNEL(patch_load)(patch, old + n * pitch, top + n, steps);
-    bool wraps = filter->boundary_y == BOUNDARY_WRAP;
+    bool wraps = filter->y.boundary == BOUNDARY_WRAP;
     for (int64_t done = 1; done <= steps; done++) {
         int64_t first = top + done, end = top + rows - done, bytes = pitch * (int64_t)sizeof *new;
         for (int64_t y = wraps ? first : greatest(first, 0); y < (wraps ? end : least(end, height)); y++) {
             int64_t line = (y - top) * pitch, at = line + done * step;
-            if (filter->boundary_y == BOUNDARY_KEEP && (y == 0 || y == height - 1))
+            if (filter->y.boundary == BOUNDARY_KEEP && (y == 0 || y == height - 1))
                 memcpy(new + line, old + line, bytes);
             else
                 NAME(row_3x3)
@@ -144,7 +160,7 @@ static void NAME(run_fused)(const Patch *patch)
             NAME(mend_ends)(filter, new + line, old + line, patch->left - steps, patch->right + steps);
         }
         for (int side = 0; side < 2 && !wraps; side++) {
-            int64_t y = side ? height : -1, real = boundary_index(filter->boundary_y, y, height);
+            int64_t y = side ? height : -1, real = boundary_index(filter->y.boundary, y, height);
             if (y >= first && y < end)
                 memcpy(new + (y - top) * pitch, real < 0 ? old + (y - top) * pitch : new + (real - top) * pitch, bytes);
         }

@@ -1,7 +1,9 @@
 /* The filters that are weighted sums: stencils, gaussians, sobel and the 3 x 3 mean. */
 #include "cpu/kernels/filter.h"
+#include "kernels/filter_point.h"
 
-enum { OVERRUN = 32 }; /* more margin, since sums are made in whole groups */
+/* Sums are made in whole groups, which takes more margin. */
+enum { GROUP_BYTES = 256, OVERRUN = 32 };
 
 #define REAL float
 #define REAL_FMA fmaf
@@ -22,20 +24,20 @@ enum { OVERRUN = 32 }; /* more margin, since sums are made in whole groups */
 PatchKernel KERNEL(choose_weighted)(const Filter *filter)
 {
     LaneType lane = float_lane(filter);
-    int64_t side = 2 * filter->radius_y + 1, steps = filter->steps;
+    int64_t side = filter->y.side, steps = filter->steps;
 #define RUN(name) (lane == LANE_FLOAT ? name##_float : name##_double)
     if (filter->kind == FILTER_GAUSSIAN)
         return (PatchKernel){.lane = lane,
                              .rows = 4 * side,
                              .lines = side + 2,
-                             .margin = filter->radius_x + OVERRUN,
+                             .margin = window_radius(filter->x) + OVERRUN,
                              .run = RUN(run_gaussian)};
     if (!filter_is_3x3(filter))
-        return (PatchKernel){
-            .lane = lane, .rows = 1, .lines = side + 2, .margin = filter->radius_x + OVERRUN, .run = RUN(run_stencil)};
+        return (PatchKernel){.lane = lane, .rows = 1, .lines = filter->z.side * side + 2, .margin = window_radius(filter->x) + OVERRUN,
+                             .run = filter->kind == FILTER_SOBEL ? RUN(run_sobel_volume) : RUN(run_stencil)};
     if (steps > 1)
         return (PatchKernel){
-            .lane = lane, .rows = 1, .lines = 2 * (PATCH_ROWS + 2 * steps) + 1, .margin = steps, .run = RUN(run_fused)};
+            .lane = lane, .rows = 1, .lines = 2 * (least(PATCH_ROWS, filter->output.rect.rows) + 2 * steps) + 1, .margin = steps, .run = RUN(run_fused)};
     return (PatchKernel){.lane = lane, .rows = 1, .lines = 5, .margin = 1, .run = RUN(run_3x3)};
 #undef RUN
 }

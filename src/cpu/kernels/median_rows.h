@@ -1,4 +1,4 @@
-/* Medians in one float type. Included once for each, with REAL, KEY, LESSER, GREATER and NAME defined. */
+/* Medians of 3 x 3 and 5 x 5. Included once for each float type, with REAL, LESSER, GREATER and NAME defined. */
 
 /* A list holds one line for each rank, and so a sorted run of values for each position along the lines. */
 typedef REAL NAME(Line)[BLOCK + 4 * 4];
@@ -68,80 +68,19 @@ static void NAME(by_network)(REAL *out, const REAL *lines, int64_t pitch, int si
             out[i] = LESSER(out[i], GREATER(most[middle - taken][i], column[taken - 1][i + reach]));
 }
 
-static const KEY NAME(TOP_BIT) = ~(~(KEY)0 >> 1);
-
-/* Turns values into keys of the same order. Every NaN becomes 0. */
-static void NAME(make_keys)(void *line, int64_t count)
-{
-    for (int64_t i = 0; i < count; i++) {
-        REAL value;
-        KEY bits;
-        memcpy(&value, (REAL *)line + i, sizeof value);
-        memcpy(&bits, &value, sizeof bits);
-        bits = value != value ? 0 : bits & NAME(TOP_BIT) ? ~bits : bits | NAME(TOP_BIT);
-        memcpy((KEY *)line + i, &bits, sizeof bits);
-    }
-}
-
-static void NAME(count_below)(const Filter *filter, KEY *restrict below, const KEY *bounds, const KEY *lines,
-                              int64_t pitch, int64_t count)
-{
-    memset(below, 0, count * sizeof *below);
-    for (int64_t y = 0; y <= 2 * (int64_t)filter->radius_y; y++)
-        for (int64_t x = 0; x <= 2 * (int64_t)filter->radius_x; x++) {
-            const KEY *keys = lines + y * pitch + x * filter->input.channels;
-            for (int64_t i = 0; i < count; i++)
-                below[i] += keys[i] < bounds[i];
-        }
-}
-
-static void NAME(by_bits)(const Filter *filter, REAL *out, const KEY *lines, int64_t pitch, int64_t count)
-{
-    /* The low bits of whole numbers, as floats, are zero. */
-    KEY last = filter->input.type == TYPE_UINT8 ? 1 << 16 : filter->input.type == TYPE_UINT16 ? 1 << 8 : 1;
-    KEY found[BLOCK] = {0}, below[BLOCK], half = filter_cells(filter) / 2;
-    for (KEY bit = NAME(TOP_BIT); bit >= last; bit /= 2) {
-        for (int64_t i = 0; i < count; i++)
-            found[i] |= bit;
-        NAME(count_below)(filter, below, found, lines, pitch, count);
-        for (int64_t i = 0; i < count; i++)
-            found[i] ^= below[i] > half ? bit : 0;
-    }
-    KEY ones[BLOCK];
-    for (int64_t i = 0; i < BLOCK; i++)
-        ones[i] = 1;
-    NAME(count_below)(filter, below, ones, lines, pitch, count);
-    for (int64_t i = 0; i < count; i++)
-        found[i] = below[i] ? ~(KEY)0 : found[i] & NAME(TOP_BIT) ? found[i] ^ NAME(TOP_BIT) : ~found[i];
-    memcpy(out, found, count * sizeof *out);
-}
-
-static void NAME(run)(const Patch *patch)
+static void NAME(run_median)(const Patch *patch)
 {
     const Filter *filter = patch->filter;
-    int side = 2 * filter->radius_y + 1;
+    int side = filter->y.side;
     int64_t step = filter->input.channels, count = (patch->right - patch->left) * step;
-    int64_t pitch = patch_pitch(filter, patch->right - patch->left, filter->radius_x);
-    bool network = filter->radius_x == filter->radius_y && (side == 3 || side == 5);
+    int64_t pitch = patch_pitch(filter, patch->right - patch->left, side / 2);
     REAL *lines = (REAL *)patch->memory, *out = lines + side * pitch;
     for (int64_t n = 0; n < patch->bottom - patch->top + side - 1; n++) {
-        KERNEL(patch_load)(patch, lines + n % side * pitch, patch->top - filter->radius_y + n, filter->radius_x);
-        if (!network)
-            NAME(make_keys)(lines + n % side * pitch, count + 2 * step * filter->radius_x);
+        KERNEL(patch_load_window)(patch, lines + n % side * pitch, 0, patch->top - side / 2 + n);
         if (n + 1 < side)
             continue;
-        for (int64_t at = 0; at < count; at += BLOCK) {
-            if (network)
-                NAME(by_network)(out + at, lines + at, pitch, side, step, least(BLOCK, count - at));
-            else
-                NAME(by_bits)(filter, out + at, (const KEY *)lines + at, pitch, least(BLOCK, count - at));
-        }
+        for (int64_t at = 0; at < count; at += BLOCK)
+            NAME(by_network)(out + at, lines + at, pitch, side, step, least(BLOCK, count - at));
         KERNEL(patch_store)(patch, out, patch->top + n + 1 - side);
     }
 }
-
-#undef REAL
-#undef KEY
-#undef LESSER
-#undef GREATER
-#undef NAME

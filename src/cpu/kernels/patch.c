@@ -11,22 +11,23 @@ static void load_fill(const Patch *patch, double fill, char *lanes, int64_t coun
         memcpy(lanes + done * size, lanes, least(done, count - done) * size);
 }
 
-static void load_row(const Patch *patch, const View *input, void *lanes, int64_t y, int64_t margin)
+/* `from` is the row, or NULL for one of fill values. */
+static void load_row(const Patch *patch, const char *from, void *lanes, int64_t before, int64_t after)
 {
-    int64_t row = filter_held_row(patch->filter, &input->rect, y), width = input->rect.columns,
-            end = patch->right + margin;
+    const View *input = &patch->filter->input;
+    int64_t width = input->rect.columns, end = patch->right + after;
     char *out = lanes;
-    for (int64_t x = patch->left - margin; x < end;) {
-        int64_t column = row < 0 ? -1 : boundary_index(patch->filter->boundary_x, x, width);
+    for (int64_t x = patch->left - before; x < end;) {
+        int64_t column = !from ? -1 : boundary_index(patch->filter->x.boundary, x, width);
         int64_t pixels = x >= 0 && x < width ? least(end, width) - x : 1;
-        if (row < 0)
+        if (!from)
             pixels = end - x;
         int64_t count = pixels * input->channels;
         if (column < 0)
             load_fill(patch, patch->filter->fill, out, count);
         else
             KERNEL(load_lanes)
-        (out, patch->lane, view_row(input, patch->frame, row) + column * input->channels * type_size(input->type),
+        (out, patch->lane, from + column * input->channels * type_size(input->type),
          input->type, count);
         out += count * lane_size(patch->lane);
         x += pixels;
@@ -35,26 +36,32 @@ static void load_row(const Patch *patch, const View *input, void *lanes, int64_t
 
 void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t margin)
 {
-    load_row(patch, &patch->filter->input, lanes, y, margin);
+    const Filter *filter = patch->filter;
+    load_row(patch, filter_input_line(filter, filter->output.rect.frame + patch->frame, y), lanes, margin, margin);
 }
 
 void KERNEL(patch_load_source)(const Patch *patch, void *lanes, int64_t y, int64_t margin)
 {
-    load_row(patch, &patch->filter->source, lanes, y, margin);
+    load_row(patch, filter_source_row(patch->filter, patch->frame, y), lanes, margin, margin);
+}
+
+void KERNEL(patch_load_window)(const Patch *patch, void *lanes, int frame, int64_t y)
+{
+    const Filter *filter = patch->filter;
+    int64_t z = filter->output.rect.frame + patch->frame - filter->z.before + frame;
+    load_row(patch, filter_input_line(filter, z, y), lanes, filter->x.before, window_after(filter->x));
 }
 
 void KERNEL(patch_fill_columns)(const Patch *patch, void *line)
 {
     const Filter *filter = patch->filter;
-    int64_t step = filter->input.channels, beyond = patch->right + filter->radius_x - filter->input.rect.columns;
-    if (filter->boundary_x != BOUNDARY_CONSTANT)
+    int64_t step = filter->input.channels, width = filter->input.rect.columns, first = patch->left - filter->x.before;
+    int64_t beyond = patch->right + window_after(filter->x) - width;
+    if (filter->x.boundary != BOUNDARY_CONSTANT)
         return;
-    load_fill(patch, filter_column_fill(filter), line, (filter->radius_x - patch->left) * step);
+    load_fill(patch, filter_column_fill(filter), line, -first * step);
     if (beyond > 0)
-        load_fill(patch, filter_column_fill(filter),
-                  (char *)line +
-                      (filter->input.rect.columns - patch->left + filter->radius_x) * step * lane_size(patch->lane),
-                  beyond * step);
+        load_fill(patch, filter_column_fill(filter), (char *)line + (width - first) * step * lane_size(patch->lane), beyond * step);
 }
 
 void KERNEL(patch_store)(const Patch *patch, const void *lanes, int64_t y)

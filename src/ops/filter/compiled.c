@@ -14,18 +14,18 @@ static void write_formula(FilterStep *step, const Tap *taps, int tap_count)
     Instruction *next = step->instructions;
     Term sum = {TERM_NUMBER};
     for (const Tap *tap = taps; tap < taps + tap_count; tap++, sum.kind = TERM_SLOT) {
-        Term cell = {TERM_NEIGHBOUR, .offsets.along = {0, (int16_t)(tap->row - filter->radius_y),
-                                                       (int16_t)(tap->column - filter->radius_x)}};
+        Term cell = {TERM_NEIGHBOUR, .offsets.along = {0, (int16_t)(tap->row - filter->y.before),
+                                                       (int16_t)(tap->column - filter->x.before)}};
         *next++ = (Instruction){OPERATION_MULTIPLY_ADD, .terms = {{TERM_NUMBER, .number = tap->weight}, cell, sum}};
     }
     if (step->source_input || tap_count == 0)
         *next++ = (Instruction){step->source_input ? OPERATION_ADD : OPERATION_COPY,
                                 .terms = {sum, {TERM_ARRAY, step->source_input}}};
-    Edges edges = {{BOUNDARY_REFLECT, filter->boundary_y, filter->boundary_x}, filter->fill, .kept = -1};
-    const int radii[] = {0, filter->radius_y, filter->radius_x};
+    Edges edges = {{BOUNDARY_REFLECT, filter->y.boundary, filter->x.boundary}, filter->fill, .kept = -1};
     for (int d = 0; d < DIRECTIONS; d++)
         if (edges.boundaries[d] == BOUNDARY_KEEP) {
-            edges.kept_first[d] = edges.kept_last[d] = radii[d];
+            edges.kept_first[d] = filter->along[d].before;
+            edges.kept_last[d] = window_after(filter->along[d]);
             edges.kept = 0;
         }
     step->formula = (Formula){step->instructions, (int)(next - step->instructions), 1, edges};
@@ -34,7 +34,7 @@ static void write_formula(FilterStep *step, const Tap *taps, int tap_count)
 static bool is_small_stencil(const FilterStep *step)
 {
     return step->instructions && filter_cells(&step->filter) <= MOST_COMPILED_TAPS && !step->filter.naive &&
-           step->alpha == ALPHA_AS_CHANNEL;
+           step->alpha == ALPHA_AS_CHANNEL && step->filter.z.side == 1 && !step->by_fourier;
 }
 
 /* Weights from an array are all taken to be 1. Returns false if one is not finite. */
@@ -43,7 +43,7 @@ static bool write_planned_formula(FilterStep *step, Type type)
     Tap taps[MOST_COMPILED_TAPS];
     int count = 0;
     for (int i = 0; i < filter_cells(&step->filter); i++) {
-        taps[count] = filter_tap(step, type, i, step->weights ? step->weights[i] : step->divisor);
+        taps[count] = filter_tap(step, type, i, step->cells ? step->cells[filter_cell_of(step, i)] : step->divisor);
         if (!isfinite(taps[count].weight))
             return false;
         count += taps[count].weight != 0;
@@ -55,7 +55,7 @@ static bool write_planned_formula(FilterStep *step, Type type)
 const Formula *stencil_formula(const Stage *stage)
 {
     FilterStep *step = stage->state;
-    if (!step->formula.instructions && is_small_stencil(step) && step->weights)
+    if (!step->formula.instructions && is_small_stencil(step) && step->cells)
         write_planned_formula(step, stage->result->info.type);
     return step->formula.instructions ? &step->formula : NULL;
 }
@@ -78,7 +78,7 @@ int stencil_plan_passes(const Task *task, FilterStep *step)
     int steps = 0;
     /* A weight that varies in a loop would need a kernel a round. */
     if (!is_small_stencil(step) || (filter_is_3x3(filter) && !step->source_input) ||
-        (step->weights_input && task->inputs[step->weights_input]->varies_in) ||
+        (step->cells_input && task->inputs[step->cells_input]->varies_in) ||
         !write_planned_formula(step, task->result->info.type))
         return 0;
     for (Program program; steps < least(MAX_ROUNDS, step->iterations); steps++) {

@@ -4,21 +4,28 @@
 
 #include "ops/op.h"
 
-typedef enum AlphaRule { ALPHA_AS_CHANNEL, ALPHA_WEIGHS_COLOUR, ALPHA_PASSES_THROUGH } AlphaRule;
-
 typedef struct FilterStep {
     Filter filter; /* without views; its `steps` are those of the pass in progress */
     AlphaRule alpha;
     int64_t iterations;
     int64_t check_every; /* 0 without a tolerance */
     double tolerance;
+    int boundary_count; /* how many words `boundary` has */
 
-    /* The weights of a stencil, in row-major order: given in the job, or else in this input of the task. */
-    const double *weights;
-    int weights_input;
+    /* The weights or the footprint, in row-major order: given in the job, or in this input of the task, or a disk. */
+    const double *cells;
+    int cells_input;
+
+    /* Of a stencil. */
     double divisor;
+    bool flips;
     int source_input; /* or 0 */
-    double sigmas[2]; /* of a gaussian */
+    bool by_fourier;
+    FourierShape fourier;
+
+    /* Of a gaussian. */
+    double sigmas[DIRECTIONS];
+    int orders[DIRECTIONS];
 
     Difference *changes; /* on the device, if the pass in progress finds its largest change; otherwise NULL */
 
@@ -31,31 +38,29 @@ typedef struct FilterStep {
 
 enum { MOST_COMPILED_TAPS = 49 };
 
-/* For the weight at a place of the window, in row-major order. */
+/* Which of the cells as they were given lies at a place of the window, in row-major order. */
+static inline int filter_cell_of(const FilterStep *step, int place)
+{
+    return step->flips ? filter_cells(&step->filter) - 1 - place : place;
+}
+
 static inline Tap filter_tap(const FilterStep *step, Type type, int place, double weight)
 {
-    int width = 2 * step->filter.radius_x + 1;
-    return (Tap){place / width, place % width, real_round(type, weight / step->divisor)};
+    int width = step->filter.x.side, height = step->filter.y.side;
+    return (Tap){(uint16_t)(place / width / height), (uint16_t)(place / width % height), (uint16_t)(place % width),
+                 real_round(type, weight / step->divisor)};
 }
 
 extern const Key FILTER_KEYS[];
 
-#define KEY_SIZE                                                                                                       \
-    {                                                                                                                  \
-        "size", "N or RxC", "3", "the window's odd sides, rows first", false                                           \
-    }
+#define KEY_NAN {"nan", "propagate omit", "propagate", "whether a NaN gives NaN, or is left out", false}
 
 #define FILTER_EXAMPLE(op, keys)                                                                                       \
     "[noise]\nop = generate\nrows = 200\ncolumns = 300\n\n[filtered]\nop = " op "\ninput = noise\n" keys               \
     "output = filtered.h5\n"
 
-/* Reads `input` and the shared keys. Stencils and sobel work in a float type. NULL on failure. */
-FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind);
-/* Refuses sides that are even or too long. `key` gave them. */
-bool filter_set_window(const StepBuilder *builder, Filter *filter, const char *key, int64_t rows, int64_t columns);
-bool filter_read_size(StepBuilder *builder, Filter *filter);
-/* Whether the input is a vector and the window is `undirected`, so that it runs along the vector and is one cell wide.
- */
-bool filter_runs_along(StepBuilder *builder, bool undirected);
+/* Reads `input` and the shared keys. One that is `weighted` by other than shares of 1 works in a float type. NULL on failure. */
+FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind, bool weighted);
+void filter_read_nan(const StepBuilder *builder, Filter *filter);
 
 #endif

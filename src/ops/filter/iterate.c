@@ -30,7 +30,7 @@ static int choose_most_steps(const Task *task, const FilterStep *step, int64_t l
     int most = step->compiled_steps ? step->compiled_steps : built_in;
     /* In a strip of few rows, deep halos would be most of the work. */
     int64_t rows = limit / array_pixel_bytes(info) / greatest(info->columns, 1);
-    return (int)clamp(rows >= info->rows ? most : rows / 4 / greatest(step->filter.radius_y, 1), 1,
+    return (int)clamp(rows >= info->rows ? most : rows / 4 / greatest(window_radius(step->filter.y), 1), 1,
                       least(most, step->iterations));
 }
 
@@ -69,7 +69,7 @@ static void set_up(Task *task, const TileOp *op, Band *from, Band *to)
 
 static int64_t halo_of_pass(const FilterStep *step)
 {
-    return (int64_t)step->filter.radius_y * step->filter.steps;
+    return (int64_t)window_radius(step->filter.y) * step->filter.steps;
 }
 
 /* The pass finds `held` ghost rows in its input, and makes `made`. */
@@ -79,9 +79,9 @@ static void set_up_pass(Task *task, Band *from, Band *to, int64_t held, int64_t 
     from->filled_ghost_rows = held;
     if (run->step->source_input)
         task->inputs[run->step->source_input]->filled_ghost_rows = run->deepest_halo;
-    set_up(task, &FILTER_TILES, from, to);
+    set_up(task, filter_tiles(run->step), from, to);
     run->chain.tiling.ghost_rows = made;
-    run->chain.tiling.wraps = run->step->filter.boundary_y == BOUNDARY_WRAP;
+    run->chain.tiling.wraps = run->step->filter.y.boundary == BOUNDARY_WRAP;
 }
 
 /* Other sweeps know nothing of them. */
@@ -123,7 +123,7 @@ static void fit(Task *task, int64_t limit)
     run->limit = limit;
     run->most_steps = choose_most_steps(task, step, limit);
     run->deepest_halo = ghosts_depth(task, step, limit);
-    if (run->deepest_halo <= (int64_t)step->filter.radius_y * run->most_steps)
+    if (run->deepest_halo <= (int64_t)window_radius(step->filter.y) * run->most_steps)
         run->deepest_halo = 0;
     /* Shorter passes cut their tiles differently, so each length needs room. Only the longest counts as traffic. */
     for (step->filter.steps = 1; step->filter.steps <= run->most_steps; step->filter.steps++) {
@@ -143,12 +143,12 @@ static void fit(Task *task, int64_t limit)
     run->changes_at = task->scratch_bytes;
     task->scratch_bytes += step->check_every ? DIFFER_BYTES : 0;
     step->filter.steps = run->most_steps;
-    set_up(task, &FILTER_TILES, task->inputs[0], pass_target(task, 0));
+    set_up(task, filter_tiles(step), task->inputs[0], pass_target(task, 0));
 }
 
 static bool is_in_a_pass(const Passes *run)
 {
-    return run->stage.op == &FILTER_TILES;
+    return run->stage.op == filter_tiles(run->step);
 }
 
 static double share_done(const Task *task)
@@ -176,7 +176,7 @@ static void start_pass(Task *task, Band *from)
     int64_t halo = halo_of_pass(step), last_made = run->chain.tiling.ghost_rows;
     int64_t held = last_made >= halo ? last_made : 0;
     /* The ranks meet at a check anyway, so no ghost rows are computed for the passes after it. */
-    int64_t useful = least(until_check - step->filter.steps, run->deepest_halo) * step->filter.radius_y;
+    int64_t useful = least(until_check - step->filter.steps, run->deepest_halo) * window_radius(step->filter.y);
     int64_t made = clamp((held ? held : run->deepest_halo) - halo, 0, useful);
     set_up_pass(task, from, pass_target(task, run->passes), held, made);
     task_start_sweep(task);

@@ -1,41 +1,38 @@
-#include "job/weights.h"
 #include "ops/align.h"
-#include "ops/filter/filter.h"
+#include "ops/filter/blocks.h"
+#include "ops/filter/window.h"
 
-/* Returns the array's place among the operands, or 0. One that needs float64 makes the step work in it. */
-static int add_array(StepBuilder *builder, const char *key)
+/* From so many weights on, the transforms are several times faster. Below so many operations, that does not matter. */
+#define FOURIER_TAPS 2500
+#define FOURIER_OPERATIONS 1e9
+
+/* An array that needs float64 makes the step work in it. */
+static void widen_for(StepBuilder *builder, int operand)
 {
-    const Operand *operand = builder_operand(builder, key);
-    if (operand && type_as_float(operand->type) == TYPE_FLOAT64)
+    if (type_as_float(builder->operands[operand].type) == TYPE_FLOAT64)
         builder->result.type = builder->operands[0].type = TYPE_FLOAT64;
-    return operand ? builder->operand_count - 1 : 0;
-}
-
-static bool set_window(StepBuilder *builder, FilterStep *step, int64_t rows, int64_t columns)
-{
-    bool turns = filter_runs_along(builder, rows == 1 && columns > 1);
-    return filter_set_window(builder, &step->filter, "weights", turns ? columns : rows, turns ? 1 : columns);
 }
 
 static bool read_weights(StepBuilder *builder, FilterStep *step)
 {
-    const Section *section = builder->section;
-    if (weights_are_written(section_text(section, "weights"))) {
-        Weights weights;
-        if (!weights_parse(&weights, section, "weights"))
-            return false;
-        step->weights = weights.values;
-        return set_window(builder, step, weights.rows, weights.columns);
-    }
-    step->weights_input = add_array(builder, "weights");
-    if (!step->weights_input)
+    Filter *filter = &step->filter;
+    if (!window_read_cells(builder, step, "weights") || !window_read_origin(builder, filter))
         return false;
-    builder->task.stage.whole_inputs = 1U << step->weights_input;
-    const ArrayInfo *info = builder->operands[step->weights_input].info;
-    if (info->frames != 1 || info->channels != 1)
-        return section_refuse(section, "weights", "weights in [%s] must be a matrix, not %s", section->name,
-                              array_shape_label(info).text);
-    return set_window(builder, step, info->rows, info->columns);
+    widen_for(builder, step->cells_input);
+    step->flips = section_flag(builder->section, "flip");
+    for (int d = 0; d < DIRECTIONS && step->flips; d++)
+        filter->along[d].before = window_after(filter->along[d]);
+    return error_ok(builder->arena->error);
+}
+
+static void suggest_fourier(const StepBuilder *builder, const FilterStep *step)
+{
+    int taps = 0;
+    for (int i = 0; i < filter_cells(&step->filter); i++)
+        taps += !step->cells || step->cells[i] != 0;
+    if (taps >= FOURIER_TAPS && taps * builder->task.work.amount >= FOURIER_OPERATIONS && !section_entry(builder->section, "method"))
+        log_note(builder->log, "[%s] has %d weights; unless most are 0, method = fft would be several times faster, with other rounding",
+                 builder->section->name, taps);
 }
 
 static bool read_source(StepBuilder *builder, FilterStep *step)
@@ -43,10 +40,11 @@ static bool read_source(StepBuilder *builder, FilterStep *step)
     const Section *section = builder->section;
     if (!section_entry(section, "source"))
         return true;
-    step->source_input = add_array(builder, "source");
-    if (!step->source_input)
+    Operand *source = builder_operand(builder, "source");
+    if (!source)
         return false;
-    Operand *source = &builder->operands[step->source_input];
+    step->source_input = builder->operand_count - 1;
+    widen_for(builder, step->source_input);
     if (!align_operand_to(builder, "source", source, &builder->result))
         return false;
     ArrayInfo each = *source->info;
@@ -63,19 +61,23 @@ static bool read_source(StepBuilder *builder, FilterStep *step)
 static bool prepare(StepBuilder *builder)
 {
     const Section *section = builder->section;
-    FilterStep *step = filter_prepare(builder, FILTER_STENCIL);
+    FilterStep *step = filter_prepare(builder, FILTER_STENCIL, true);
     if (!step)
         return false;
     step->divisor = section_number(section, "divisor");
     if (step->divisor == 0 || !isfinite(step->divisor))
         return section_refuse(section, "divisor", "divisor in [%s] must be finite and not 0", section->name);
-    return read_weights(builder, step) && read_source(builder, step);
+    if (!read_weights(builder, step) || !read_source(builder, step))
+        return false;
+    suggest_fourier(builder, step);
+    return !step->by_fourier || blocks_choose(builder, step);
 }
 
 static const Key KEYS[] = {
     KEY_INPUT,
-    {"weights", "ROW | ROW | ... or ARRAY", NULL, "numbers with | or a new line between rows, or an array; odd sides",
-     true},
+    {"weights", "ROW | ROW | ... or ARRAY", NULL, "numbers with | or a new line between rows, or a matrix or a stack", true},
+    KEY_ORIGIN,
+    {"flip", FORM_FLAG, "no", "reverse the weights, which makes it a convolution", false},
     {"divisor", "X", "1", "divides the weights", false},
     {"source", "ARRAY", NULL, "is added after each iteration", false},
     {0},

@@ -1,67 +1,93 @@
-/* verify for filters: a row of a pass, worked out one element and one iteration at a time. */
-#include "kernels/alpha.h"
-#include "kernels/filter_point.h"
-#include "ops/filter/pass.h"
+#include "ops/filter/verify.h"
 
-#define MOST_READS INT64_C(20000000) /* in one row; with a large window, only some of its pixels are checked */
+#include <float.h>
 
-static int64_t pixel_stride(const Filter *filter)
+#define MOST_READS INT64_C(20000000) /* in one row */
+
+int64_t reference_stride(const Filter *filter)
 {
-    return filter->steps > 1 ? 1 : 1 + filter_cells(filter) * view_samples(&filter->output) / MOST_READS;
+    return filter->steps > 1 ? 1 : 1 + filter_cells(filter) * view_samples(&filter->input) / MOST_READS;
 }
 
-static void compute_points(const Filter *filter, int threads)
+/* Iterations alternate between two copies of the input. */
+int64_t reference_scratch(const Filter *filter)
+{
+    return filter->steps > 1 ? 2 * filter->input.frame_stride : 0;
+}
+
+static void compute_points(const Filter *filter, int64_t stride, int threads)
 {
     const View *output = &filter->output;
-    int64_t stride = pixel_stride(filter);
-    for (int64_t row = 0; row < output->rect.rows; row++)
-#pragma omp parallel for num_threads(threads)
+#pragma omp parallel for collapse(2) num_threads(threads)
+    for (int64_t line = 0; line < output->rect.frames * output->rect.rows; line++)
         for (int64_t x = 0; x < output->rect.columns; x += stride)
             for (int c = 0; c < output->channels; c++)
-                filter_point(filter, 0, row, x * output->channels + c);
-}
-
-static void alpha_points(const AlphaWork *work, int64_t stride)
-{
-    for (int64_t row = 0; row < alpha_target(work)->rect.rows; row++)
-        for (int64_t x = 0; x < alpha_target(work)->rect.columns; x += stride)
-            alpha_point(work, 0, row, x);
+                filter_point(filter, line / output->rect.rows, line % output->rect.rows, x * output->channels + c);
 }
 
 /* Each iteration but the last fills the rows that the later ones still need. */
-static void compute_iterations(Filter filter, char *memory, int threads)
+void reference_filter(const Filter *filter, int64_t stride, int threads)
 {
-    const View input = filter.input, output = filter.output;
-    for (int left = filter.steps - 1; left > 0; left--) {
-        int64_t halo = (int64_t)left * filter.radius_y;
-        Rect needed = rect_with_rows(output.rect, output.rect.row - halo, output.rect.row + 1 + halo);
-        bool whole = input.rect.rows == filter.height;
-        filter.output = view_dense(memory + left % 2 * input.frame_stride, input.type, input.channels,
-                                   whole ? input.rect : rect_intersect(needed, input.rect));
-        compute_points(&filter, threads);
-        filter.input = filter.output;
+    const View *input = &filter->input, *output = &filter->output;
+    Filter pass = *filter;
+    for (int left = filter->steps - 1; left > 0; left--) {
+        int64_t halo = (int64_t)left * window_radius(filter->y);
+        Rect needed = rect_with_rows(output->rect, output->rect.row - halo, output->rect.row + 1 + halo);
+        bool whole = input->rect.rows == filter->height;
+        pass.output = view_dense((char *)filter->scratch + left % 2 * input->frame_stride, input->type, input->channels,
+                                 whole ? input->rect : rect_intersect(needed, input->rect));
+        compute_points(&pass, stride, threads);
+        pass.input = pass.output;
     }
-    filter.output = output;
-    compute_points(&filter, threads);
+    pass.output = *output;
+    compute_points(&pass, stride, threads);
 }
 
-void filter_reference(const Stage *stage, const TileWork *work)
+void reference_weighing(const Weighing *weighing, int64_t stride)
 {
-    const FilterStep *step = stage->state;
-    int threads = work->device->threads;
-    FilterViews views = filter_views(step, work);
-    const Filter *filter = &views.filter;
-    if (views.narrow)
-        view_copy(&views.kept, &work->output, 1);
-    if (step->alpha == ALPHA_WEIGHS_COLOUR) {
-        alpha_points(&(AlphaWork){ALPHA_WEIGH, *filter, views.weighed.input}, 1);
-        compute_points(&views.weighed, threads);
-        alpha_points(&(AlphaWork){ALPHA_UNWEIGH, *filter, views.weighed.output}, pixel_stride(filter));
-    } else {
-        compute_iterations(*filter, work->scratch + views.bytes, threads);
-    }
-    if (step->alpha == ALPHA_PASSES_THROUGH)
-        alpha_points(&(AlphaWork){ALPHA_RESTORE, *filter}, 1);
-    if (views.narrow)
-        view_copy(&work->output, &views.kept, 1);
+    Rect rect = weighing_target(weighing)->rect;
+    for (int64_t line = 0; line < rect.frames * rect.rows; line++)
+        for (int64_t x = 0; x < rect.columns; x += stride)
+            weighing_point(weighing, line / rect.rows, line % rect.rows, x);
+}
+
+void reference_rounding(const View *to, const View *from, int64_t stride)
+{
+    for (int64_t x = 0; x < to->rect.columns; x += stride)
+        for (int64_t i = x * to->channels; i < (x + 1) * to->channels; i++)
+            element_store(to->data, to->type, i, element_load(from->data, from->type, i));
+}
+
+/* Of what goes into the transforms. */
+static double largest_value(const Filter *filter)
+{
+    const View *input = &filter->input;
+    double largest = fourier_spoils(input->type, filter->fill) ? 0 : fabs(filter->fill);
+    for (int64_t line = 0; line < input->rect.frames * input->rect.rows; line++)
+        for (int64_t i = 0; i < view_samples(input); i++) {
+            double value = element_load(view_row(input, line / input->rect.rows, line % input->rect.rows), input->type, i);
+            largest = fourier_spoils(input->type, value) ? largest : fmax(largest, fabs(value));
+        }
+    return largest;
+}
+
+void reference_fourier(const FourierWork *work, int64_t stride, int threads)
+{
+    const Filter *filter = &work->filter;
+    const View *output = &filter->output;
+    bool narrow = output->type == TYPE_FLOAT32;
+    double size = 0, epsilon = narrow ? FLT_EPSILON : DBL_EPSILON;
+    for (int i = 0; i < filter->tap_count; i++)
+        size += fabs(filter->taps[i].weight);
+    /* The transforms' rounding, and that of the direct sum. */
+    double units = 4 * log2(fourier_cells(&work->shape)) + filter->tap_count;
+    double allowed = units * (epsilon * size * largest_value(filter) + fourier_cells(&work->shape) * (narrow ? FLT_TRUE_MIN : DBL_TRUE_MIN));
+#pragma omp parallel for num_threads(threads)
+    for (int64_t x = work->left; x < work->right; x += stride)
+        for (int c = 0; c < output->channels; c++) {
+            int64_t i = x * output->channels + c;
+            double want = point_stencil(plane_of(filter, output->rect.frame, c), output->rect.row, x);
+            if (!isfinite(want) || !(fabs(element_load(output->data, output->type, i) - want) <= allowed + 2 * epsilon * fabs(want)))
+                element_store(output->data, output->type, i, want);
+        }
 }
