@@ -4,6 +4,8 @@
 namespace
 {
 
+constexpr int AT_ONCE = 8;
+
 // Every thread of the block calls this.
 __device__ void count_clipped(uint64_t *clipped, unsigned count)
 {
@@ -55,6 +57,25 @@ __global__ void weigh(Walk walk, const __grid_constant__ Weighing work)
     walk.each([&](int64_t frame, int64_t row, int64_t column) { weighing_point(&work, frame, row, column); });
 }
 
+template <class T> __global__ void divide_by_shares(Walk walk, const __grid_constant__ Weighing work)
+{
+    walk.each_run(blockIdx.x, gridDim.x, [&](int64_t frame, int64_t row, int64_t first, int64_t end) {
+        const T *__restrict__ values = reinterpret_cast<const T *>(view_row(&work.values, frame, row));
+        const T *__restrict__ shares = reinterpret_cast<const T *>(view_row(&work.shares, frame, row));
+        T *__restrict__ out = reinterpret_cast<T *>(view_row(&work.filter.output, frame, row));
+        T numerators[AT_ONCE], denominators[AT_ONCE];
+#pragma unroll
+        for (int n = 0; n < AT_ONCE; n++) {
+            numerators[n] = values[least(first + n * blockDim.x, end - 1)];
+            denominators[n] = shares[least(first + n * blockDim.x, end - 1)];
+        }
+#pragma unroll
+        for (int n = 0; n < AT_ONCE; n++)
+            if (first + n * blockDim.x < end)
+                out[first + n * blockDim.x] = numerators[n] / denominators[n];
+    });
+}
+
 } // namespace
 
 void cuda_generate(Device *device, const Pattern *pattern, const View *to, uint64_t *clipped)
@@ -75,5 +96,17 @@ void cuda_compare(Device *device, const Comparison *comparison)
 
 void cuda_weigh(Device *device, const Weighing *work)
 {
-    launch_walk(device, weigh, Walk(weighing_target(work)->rect), *work);
+    const View &target = *weighing_target(work);
+    const Rect &all = target.rect;
+    // A thread takes several elements of a row, also of a short one.
+    auto walk = [&](int64_t across) {
+        return Walk(all.frames, all.rows, across, Walk::shape_for(greatest(across / AT_ONCE, least(across, 32))),
+                    AT_ONCE);
+    };
+    if (weighing_only_divides(work))
+        with_float_type(target.type, [&](auto element) {
+            launch_walk(device, divide_by_shares<decltype(element)>, walk(view_samples(&target)), *work);
+        });
+    else
+        launch_walk(device, weigh, walk(all.columns), *work);
 }

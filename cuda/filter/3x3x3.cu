@@ -1,4 +1,5 @@
-// Windows of 3 x 3 x 3. A thread walks through the frames, and keeps what it has worked out for those before in registers.
+// Windows of 3 x 3 x 3. A thread walks through the frames, and keeps what it has worked out for those before in
+// registers.
 #include "each.cuh"
 #include "filter/filter.cuh"
 #include "filter/order.cuh"
@@ -10,7 +11,7 @@ extern "C" {
 namespace
 {
 
-constexpr int THREADS = 256, FRAMES_EACH = 32;
+constexpr int THREADS = 256, FRAMES_EACH = 32, AHEAD = 2;
 
 // A Rule has T, a State, and next(state, cells, even), which takes a frame's nine cells and gives the result for the
 // frame before. `even` alternates, and is a constant once the loop is unrolled.
@@ -56,8 +57,11 @@ template <class T_> struct SobelRule {
 
     __device__ T next(State &state, const T (&cells)[9], bool) const
     {
-        auto smooth = [&](int first, int step) { return fma(T(2), cells[first + step], cells[first] + cells[first + 2 * step]); };
-        Slopes after = {smooth(2, 3) - smooth(0, 3), smooth(6, 1) - smooth(0, 1), fma(T(2), smooth(3, 1), smooth(0, 1) + smooth(6, 1))};
+        auto smooth = [&](int first, int step) {
+            return fma(T(2), cells[first + step], cells[first] + cells[first + 2 * step]);
+        };
+        Slopes after = {smooth(2, 3) - smooth(0, 3), smooth(6, 1) - smooth(0, 1),
+                        fma(T(2), smooth(3, 1), smooth(0, 1) + smooth(6, 1))};
         T length = T(sobel_of_volume(TYPE_OF<T>, state.before, state.own, after));
         state = {state.own, after};
         return length;
@@ -118,6 +122,13 @@ template <class T, int V> struct Column {
         }
     }
 
+    // Brings the thread's own elements of a later frame into the cache, which takes no registers.
+    __device__ void prefetch(const View &input, int64_t z) const
+    {
+        if (z < input.rect.frame + input.rect.frames)
+            asm volatile("prefetch.global.L2 [%0];" ::"l"(view_row(&input, z - input.rect.frame, 0) + rows[1]));
+    }
+
     __device__ Patch<T, V> load(const Filter &filter, int64_t z) const
     {
         int64_t frame = filter_input_frame(&filter, z);
@@ -145,55 +156,61 @@ template <class T, int V> struct Column {
 };
 
 template <class Rule, int V>
-__global__ void __launch_bounds__(THREADS) walk_frames(Walk walk, const __grid_constant__ Filter filter, const __grid_constant__ Rule rule)
+__global__ void __launch_bounds__(THREADS, sizeof(typename Rule::T) < 8 ? 4 : 2)
+    walk_frames(const __grid_constant__ Filter filter, FilterTiles tiles, const __grid_constant__ Rule rule)
 {
     using T = typename Rule::T;
     const View &output = filter.output;
-    walk.each([&](int64_t layer, int64_t row, int64_t vector) {
-        int64_t first = layer * FRAMES_EACH, z = output.rect.frame + first, y = output.rect.row + row;
-        int frames = least(FRAMES_EACH, output.rect.frames - first);
-        Column<T, V> column(filter, y, vector * V);
-        char *out = view_row(&output, first, row) + vector * V * sizeof(T);
-        const char *source = filter.source.data ? static_cast<const char *>(filter_source_row(&filter, first, y)) + vector * V * sizeof(T) : nullptr;
-        typename Rule::State states[V] = {};
-        Patch<T, V> coming = column.load(filter, z - 1);
-        auto take_frame = [&](int n, bool even) {
-            Patch<T, V> patch = coming;
-            if (n + 1 < frames)
-                coming = column.load(filter, z + n + 2);
-            Elements<T, V> made;
+    FilterTile tile = tiles.tile();
+    int64_t first = tile.frame * FRAMES_EACH, z = output.rect.frame + first, y = tile.top + threadIdx.y,
+            i = tile.first + threadIdx.x * V;
+    if (y >= output.rect.row + output.rect.rows || i >= view_samples(&output))
+        return;
+    int frames = least(FRAMES_EACH, output.rect.frames - first);
+    Column<T, V> column(filter, y, i);
+    char *out = view_row(&output, first, y - output.rect.row) + i * sizeof(T);
+    typename Rule::State states[V] = {};
+    column.prefetch(filter.input, z);
+    auto take_frame = [&](int n, bool even) {
+        if (n + AHEAD < frames)
+            column.prefetch(filter.input, z + n + 1 + AHEAD);
+        Patch<T, V> patch = column.load(filter, z + n + 1);
+        Elements<T, V> made;
 #pragma unroll
-            for (int i = 0; i < V; i++) {
-                T cells[9];
+        for (int x = 0; x < V; x++) {
+            T cells[9];
 #pragma unroll
-                for (int j = 0; j < 9; j++)
-                    cells[j] = j % 3 == 2 && i + 1 == column.valid ? patch.at[j / 3][V + 1] : patch.at[j / 3][i + j % 3];
-                made.at[i] = rule.next(states[i], cells, even);
-            }
-            if (n < 0)
-                return;
-            if (IS_FLOAT<T> && source) {
-                Elements<T, V> added = *reinterpret_cast<const Elements<T, V> *>(source + n * filter.source.frame_stride);
-#pragma unroll
-                for (int i = 0; i < V; i++)
-                    made.at[i] += added.at[i];
-            }
-            *reinterpret_cast<Elements<T, V> *>(out + n * output.frame_stride) = made;
-        };
-        for (int n = -2; n < frames; n += 2) {
-            take_frame(n, true);
-            if (n + 1 < frames)
-                take_frame(n + 1, false);
+            for (int j = 0; j < 9; j++)
+                cells[j] = j % 3 == 2 && x + 1 == column.valid ? patch.at[j / 3][V + 1] : patch.at[j / 3][x + j % 3];
+            made.at[x] = rule.next(states[x], cells, even);
         }
-    });
+        if (n < 0)
+            return;
+        if (IS_FLOAT<T> && filter.source.data) {
+            const T *source =
+                reinterpret_cast<const T *>(view_row(&filter.source, first + n, y - filter.source.rect.row));
+            Elements<T, V> added = *reinterpret_cast<const Elements<T, V> *>(source + i);
+#pragma unroll
+            for (int x = 0; x < V; x++)
+                made.at[x] += added.at[x];
+        }
+        *reinterpret_cast<Elements<T, V> *>(out) = made;
+        out += output.frame_stride;
+    };
+#pragma unroll 1
+    for (int n = -2; n < frames; n += 2) {
+        take_frame(n, true);
+        if (n + 1 < frames)
+            take_frame(n + 1, false);
+    }
 }
 
 template <int V = 1, class Rule> void run(Device *device, const Filter &filter, Rule rule)
 {
-    const Rect &all = filter.output.rect;
-    int64_t across = divide_up(view_samples(&filter.output), V);
-    dim3 threads = Walk::shape_for(least(across, 32), THREADS);
-    launch_walk(device, walk_frames<Rule, V>, Walk(divide_up(all.frames, FRAMES_EACH), all.rows, across, threads, 1), filter, rule);
+    dim3 threads = Walk::shape_for(least(divide_up(view_samples(&filter.output), V), 32), THREADS);
+    FilterTiles tiles(filter, threads.y, threads.x * V);
+    int64_t blocks = int64_t(tiles.across) * tiles.down * divide_up(filter.output.rect.frames, FRAMES_EACH);
+    launch(device, walk_frames<Rule, V>, blocks, threads, 0, filter, tiles, rule);
 }
 
 template <class Rule> void run_stencil(Device *device, const Filter &filter)

@@ -36,12 +36,14 @@ struct CellTiles {
     }
 };
 
-// The output's row at a place in a tile, or null if that lies beyond it.
-__device__ inline char *output_row(const View &output, Corner corner, int z, int y, int x)
+// The output's element at a place in a tile, or null if that lies beyond it.
+__device__ inline char *output_at(const View &output, Corner corner, int z, int y, int x)
 {
     int64_t frame = corner.z + z - output.rect.frame, row = corner.y + y - output.rect.row;
     bool is_wanted = frame < output.rect.frames && row < output.rect.rows && corner.x + x < output.rect.columns;
-    return is_wanted ? view_row(&output, frame, row) : nullptr;
+    return is_wanted ? view_row(&output, frame, row) +
+                           ((corner.x + x) * output.channels + corner.channel) * type_size(output.type)
+                     : nullptr;
 }
 
 // The block calls put(line, x, value) for each cell of a box of the input. The lines run on through its frames.
@@ -65,7 +67,8 @@ __device__ inline void visit_cells(const Filter &filter, Corner first, int frame
             for (int n = 0; n < AT_ONCE; n++) {
                 unsigned z = frames > 1 ? line / rows : 0;
                 if (i + n * blockDim.x < count)
-                    values[n] = reinterpret_cast<const T *>(start + z * input.frame_stride + (line - z * rows) * input.pitch)[x * input.channels];
+                    values[n] = reinterpret_cast<const T *>(start + z * input.frame_stride +
+                                                            (line - z * rows) * input.pitch)[x * input.channels];
                 lines[n] = line;
                 xs[n] = x;
                 x += more_columns;
@@ -83,7 +86,9 @@ __device__ inline void visit_cells(const Filter &filter, Corner first, int frame
         unsigned line = i / columns, x = i - line * columns, z = line / rows;
         const char *row = filter_input_line(&filter, first.z + z, first.y + (line - z * rows));
         int64_t column = boundary_index(filter.x.boundary, first.x + x, held.columns);
-        put(line, x, row && column >= 0 ? reinterpret_cast<const T *>(row)[column * input.channels + first.channel] : T(filter.fill));
+        put(line, x,
+            row && column >= 0 ? reinterpret_cast<const T *>(row)[column * input.channels + first.channel]
+                               : T(filter.fill));
     }
 }
 
@@ -122,20 +127,17 @@ template <class Key> struct Keys {
                     memcpy(&key, &value, sizeof key);
                     key = value != value ? of_nan : (key & TOP_BIT ? ~key : key | TOP_BIT) ^ reversal;
                 } else {
-                    key = (Key(value) + BIAS<T>) ^ reversal;
+                    key = (Key(value) + BIAS<T>)^reversal;
                 }
                 keys[line * columns + x] = key;
             });
         });
     }
 
-    __device__ void store(const View &output, Corner corner, int z, int y, int x, Key key) const
+    __device__ void store(char *to, Type type, Key key) const
     {
-        char *row = output_row(output, corner, z, y, x);
-        if (!row)
-            return;
         key ^= reversal;
-        with_element(output.type, [&](auto element) {
+        with_element(type, [&](auto element) {
             using T = decltype(element);
             if constexpr (IS_FLOAT<T>) {
                 key = key & TOP_BIT ? key ^ TOP_BIT : ~key;
@@ -143,7 +145,7 @@ template <class Key> struct Keys {
             } else {
                 element = T(key - BIAS<T>);
             }
-            reinterpret_cast<T *>(row)[(corner.x + x) * output.channels + corner.channel] = element;
+            *reinterpret_cast<T *>(to) = element;
         });
     }
 };

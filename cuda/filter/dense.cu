@@ -56,7 +56,8 @@ template <class T> __device__ void add_row(T (&sums)[EACH], const T *values, con
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS, 16 / sizeof(T)) correlate_rows(const __grid_constant__ Filter filter, CellTiles tiles, Slab slab)
+__global__ void __launch_bounds__(THREADS, 16 / sizeof(T))
+    correlate_rows(const __grid_constant__ Filter filter, CellTiles tiles, Slab slab)
 {
     T *weights = shared_memory<T>(), *cells = weights + slab.rows * slab.weight_pitch, sums[EACH] = {};
     const View &output = filter.output;
@@ -71,7 +72,8 @@ __global__ void __launch_bounds__(THREADS, 16 / sizeof(T)) correlate_rows(const 
                 unsigned y = i / slab.weight_pitch, x = i - y * slab.weight_pitch;
                 weights[i] = x < filter.x.side ? given[y * filter.x.side + x] : 0;
             }
-            visit_cells<T>(filter, {window.z + z, window.y + top, window.x, window.channel}, 1, ROWS + rows - 1, WIDTH + filter.x.side - 1,
+            visit_cells<T>(filter, {window.z + z, window.y + top, window.x, window.channel}, 1, ROWS + rows - 1,
+                           WIDTH + filter.x.side - 1,
                            [&](unsigned y, unsigned x, T value) { cells[y * slab.pitch + x] = value; });
             __syncthreads();
             for (int y = 0; y < rows && is_wanted; y++)
@@ -85,11 +87,12 @@ __global__ void __launch_bounds__(THREADS, 16 / sizeof(T)) correlate_rows(const 
     int x = threadIdx.x % WIDTH;
     int64_t i = (corner.x + x) * output.channels + corner.channel;
     for (int y = threadIdx.x / WIDTH; y < ROWS; y += THREADS / WIDTH)
-        if (char *row = output_row(output, corner, 0, y, x)) {
+        if (char *out = output_at(output, corner, 0, y, x)) {
             T sum = cells[y * slab.pitch + x];
             if (filter.source.data)
-                sum += static_cast<const T *>(filter_source_row(&filter, corner.z - output.rect.frame, corner.y + y))[i];
-            reinterpret_cast<T *>(row)[i] = sum;
+                sum +=
+                    static_cast<const T *>(filter_source_row(&filter, corner.z - output.rect.frame, corner.y + y))[i];
+            *reinterpret_cast<T *>(out) = sum;
         }
 }
 

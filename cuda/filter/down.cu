@@ -8,7 +8,8 @@ namespace
 constexpr int ROWS_EACH = 2 * CHUNK;
 
 template <class T>
-__global__ void __launch_bounds__(256) blur_down(Walk walk, const __grid_constant__ Filter filter, const __grid_constant__ WeightedLine<T> line)
+__global__ void __launch_bounds__(256)
+    blur_down(Walk walk, const __grid_constant__ Filter filter, const __grid_constant__ WeightedLine<T> line)
 {
     using Sum = FloatOf<T>;
     const View &input = filter.input, &output = filter.output;
@@ -22,7 +23,7 @@ __global__ void __launch_bounds__(256) blur_down(Walk walk, const __grid_constan
 #pragma unroll
                 for (int n = 0; n < CHUNK; n++, at += input.pitch)
                     values[n] = *reinterpret_cast<const T *>(at);
-                return;
+                return take_summands(filter, values);
             }
             Sum near_edge[CHUNK];
 #pragma unroll 1
@@ -33,6 +34,7 @@ __global__ void __launch_bounds__(256) blur_down(Walk walk, const __grid_constan
 #pragma unroll
             for (int n = 0; n < CHUNK; n++)
                 values[n] = near_edge[n];
+            take_summands(filter, values);
         };
         Sum across = *line.weights[1];
         auto emit = [&](const Sum(&sums)[CHUNK], int first, int count) {
@@ -43,7 +45,7 @@ __global__ void __launch_bounds__(256) blur_down(Walk walk, const __grid_constan
                 if (n < count && output.type == input.type)
                     reinterpret_cast<T *>(out)[i] = line.finish(sum);
                 else if (n < count)
-                    reinterpret_cast<Sum *>(out)[i] = sum;
+                    store_sum(out, output.type, i, sum);
             }
         };
         line.in_chunks(0, filter.y.side, 0, 0, least(ROWS_EACH, output.rect.rows - row), nullptr, load, emit);
@@ -58,7 +60,8 @@ void filter_down(Device *device, const Filter &filter)
     int64_t samples = view_samples(&filter.output);
     with_type(filter.input.type, [&](auto element) {
         using T = decltype(element);
-        launch_walk(device, blur_down<T>, Walk(all.frames, divide_up(all.rows, ROWS_EACH), samples, Walk::shape_for(samples), 1), filter,
+        launch_walk(device, blur_down<T>,
+                    Walk(all.frames, divide_up(all.rows, ROWS_EACH), samples, Walk::shape_for(samples), 1), filter,
                     WeightedLine<T>(filter));
     });
 }

@@ -29,7 +29,7 @@ template <class Key> __device__ void double_spans(Key *cells, int count, int dis
 
 // A large window is taken in pieces of at most `piece` cells a side, and a frame at a time.
 template <class Key>
-__global__ void __launch_bounds__(THREADS)
+__global__ void __launch_bounds__(THREADS, 16 / sizeof(Key))
     least_under_runs(const __grid_constant__ Filter filter, CellTiles tiles, Keys<Key> keys, int piece)
 {
     Key *cells = shared_memory<Key>(), found[EACH];
@@ -41,12 +41,14 @@ __global__ void __launch_bounds__(THREADS)
     for (int first = 0, end = 0; first < count; first = end) {
         CellRun start = filter_run(&filter, first);
         int columns = min(piece, filter.x.side - start.column), pitch = SIDE + columns - 1;
-        for (CellRun run; end < count && (run = filter_run(&filter, end)).frame == start.frame && run.column < start.column + columns;)
+        for (CellRun run; end < count && (run = filter_run(&filter, end)).frame == start.frame &&
+                          run.column < start.column + columns;)
             end++;
         for (int top = 0; top < filter.y.side; top += piece) {
             int rows = min(piece, filter.y.side - top), height = SIDE + rows - 1;
             __syncthreads();
-            keys.load(cells, filter, {window.z + start.frame, window.y + top, window.x + start.column, window.channel}, 1, height, pitch);
+            keys.load(cells, filter, {window.z + start.frame, window.y + top, window.x + start.column, window.channel},
+                      1, height, pitch);
             __syncthreads();
             for (int span = 1, longest = 1; span <= longest; span *= 2) {
                 if (span > 1)
@@ -68,7 +70,8 @@ __global__ void __launch_bounds__(THREADS)
     }
 #pragma unroll
     for (int i = 0; i < EACH; i++)
-        keys.store(filter.output, corner, 0, y + i, x, found[i]);
+        if (char *out = output_at(filter.output, corner, 0, y + i, x))
+            keys.store(out, filter.output.type, found[i]);
 }
 
 } // namespace
@@ -78,7 +81,8 @@ void filter_extreme(Device *device, const Filter &filter)
     with_key(filter.input.type, [&](auto key) {
         using Key = decltype(key);
         auto bytes = [&](int piece) {
-            return int((SIDE + least(piece, filter.y.side) - 1) * (SIDE + least(piece, filter.x.side) - 1) * sizeof key);
+            return int((SIDE + least(piece, filter.y.side) - 1) * (SIDE + least(piece, filter.x.side) - 1) *
+                       sizeof key);
         };
         int piece = SIDE;
         while (bytes(piece) > cuda_of(device).shared_bytes)

@@ -47,7 +47,8 @@ __global__ void __launch_bounds__(THREADS)
 #pragma unroll
         for (int n = 0; n < N; n++)
             found = n == rank ? sorted.at[n] : found;
-        keys.store(filter.output, corner, z, y, x, found);
+        if (char *out = output_at(filter.output, corner, z, y, x))
+            keys.store(out, filter.output.type, found);
     }
 }
 
@@ -65,7 +66,9 @@ bool filter_few(Device *device, const Filter &filter)
     CellTiles tiles(filter, tile.frames, tile.rows, tile.columns);
     with_key(filter.input.type, [&](auto key) {
         using Key = decltype(key);
-        auto kernel = members <= 9 ? sort_windows<Key, 9> : members <= 16 ? sort_windows<Key, 16> : sort_windows<Key, MOST_MEMBERS>;
+        auto kernel = members <= 9    ? sort_windows<Key, 9>
+                      : members <= 16 ? sort_windows<Key, 16>
+                                      : sort_windows<Key, MOST_MEMBERS>;
         launch(device, kernel, tiles.count, THREADS, int(bytes), filter, tiles, tile);
     });
     return true;

@@ -34,7 +34,9 @@ struct Rim {
         bool keeps_rows = filter.y.boundary == BOUNDARY_KEEP, keeps_columns = filter.x.boundary == BOUNDARY_KEEP;
         int64_t samples = view_samples(&filter.output);
         above = keeps_rows ? clamp(filter.y.before - rect.row, 0, rect.rows) : 0;
-        below = keeps_rows ? clamp(rect.row + rect.rows - (filter.height - window_after(filter.y)), 0, rect.rows - above) : 0;
+        below = keeps_rows
+                    ? clamp(rect.row + rect.rows - (filter.height - window_after(filter.y)), 0, rect.rows - above)
+                    : 0;
         left = keeps_columns ? least(filter.x.before, rect.columns) * filter.output.channels : 0;
         ends = keeps_columns ? least(filter.x.side - 1, rect.columns) * filter.output.channels : 0;
         in_rows = (above + below) * samples;
@@ -68,7 +70,8 @@ void restore_kept(Device *device, const Filter &filter)
     const Rect &all = filter.output.rect;
     Rim rim(filter);
     launch(device, restore_rim, divide_up(rim.in_frame * all.frames, 128), 128, 0, filter, rim);
-    for (Rect kept : {rect_with_frames(all, 0, filter.z.before), rect_with_frames(all, filter.depth - window_after(filter.z), filter.depth)}) {
+    for (Rect kept : {rect_with_frames(all, 0, filter.z.before),
+                      rect_with_frames(all, filter.depth - window_after(filter.z), filter.depth)}) {
         kept = rect_intersect(kept, all);
         if (filter.z.boundary == BOUNDARY_KEEP && !rect_is_empty(kept)) {
             View to = view_part(&filter.output, kept), from = view_part(&filter.input, kept);
@@ -101,7 +104,8 @@ bool only_goes_down(const Filter &filter)
 bool run_percentile(Device *device, const Filter &filter)
 {
     bool is_wide = view_samples(&filter.input) >= 32;
-    if (filter_is_median(&filter) && (filter_is_3x3x3(&filter) ? filter_3x3x3(device, filter) : is_wide && filter_median(device, filter)))
+    if (filter_is_median(&filter) &&
+        (filter_is_3x3x3(&filter) ? filter_3x3x3(device, filter) : is_wide && filter_median(device, filter)))
         return true;
     return filter_few(device, filter) || filter_sliding(device, filter);
 }
@@ -110,7 +114,8 @@ bool run_percentile(Device *device, const Filter &filter)
 bool run_stencil(Device *device, const Filter &filter)
 {
     constexpr int FEW_TAPS = 25;
-    bool is_sparse = filter.z.side == 1 && (filter.tap_count <= FEW_TAPS || filter.x.side < 3 || 6 * filter.tap_count < filter_cells(&filter));
+    bool is_sparse = filter.z.side == 1 && (filter.tap_count <= FEW_TAPS || filter.x.side < 3 ||
+                                            6 * filter.tap_count < filter_cells(&filter));
     return (is_sparse && filter_stencil(device, filter)) || filter_dense(device, filter);
 }
 

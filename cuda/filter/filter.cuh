@@ -21,6 +21,14 @@ bool filter_few(Device *device, const Filter &filter);
 bool filter_sliding(Device *device, const Filter &filter);
 int64_t filter_sliding_scratch(const Filter &filter);
 
+template <class T, int N> __device__ inline void take_summands(const Filter &filter, T (&values)[N])
+{
+    if (IS_FLOAT<T> && filter.summand != SUM_VALUES)
+#pragma unroll
+        for (T &value : values)
+            value = SUMMAND_OF(filter.summand, value);
+}
+
 // Element `i` of a row of the input, which may lie beyond its ends.
 template <class T> __device__ inline T sample_at(const Filter &filter, const T *row, int64_t i)
 {
@@ -104,6 +112,14 @@ __device__ inline void load_tile(T *tile, const Filter &filter, int64_t frame, i
     }
     async_wait();
     __syncthreads();
+    if (IS_FLOAT<T> && filter.summand != SUM_VALUES) {
+        for (unsigned i = threadIdx.x; i < rows * across; i += blockDim.x) {
+            Vector<T> vector = reinterpret_cast<Vector<T> *>(tile)[i];
+            take_summands(filter, vector.at);
+            reinterpret_cast<Vector<T> *>(tile)[i] = vector;
+        }
+        __syncthreads();
+    }
 }
 
 // A tile of `rows` x `samples` with room for a window of any size around each element.
@@ -113,8 +129,7 @@ struct TileMargins {
 
     TileMargins(const Filter &filter, int rows, int samples)
         : margin(round_up(window_radius(filter.x) * filter.input.channels, 16 / type_size(filter.input.type))),
-          pitch(samples + 2 * margin),
-          bytes((rows + filter.y.side - 1) * int64_t(pitch) * type_size(filter.input.type))
+          pitch(samples + 2 * margin), bytes((rows + filter.y.side - 1) * int64_t(pitch) * type_size(filter.input.type))
     {
     }
 

@@ -24,8 +24,8 @@ struct Plans {
 
 struct Cufft {
     int (*create)(int *handle), (*destroy)(int handle), (*set_allocation)(int handle, int automatic);
-    int (*make_plan)(int handle, int dimensions, int *lengths, int *in_lengths, int in_stride, int in_distance, int *out_lengths,
-                     int out_stride, int out_distance, int kind, int batch, size_t *bytes);
+    int (*make_plan)(int handle, int dimensions, int *lengths, int *in_lengths, int in_stride, int in_distance,
+                     int *out_lengths, int out_stride, int out_distance, int kind, int batch, size_t *bytes);
     int (*set_stream)(int handle, cudaStream_t stream), (*set_memory)(int handle, void *memory);
     int (*run[2][2])(int handle, void *from, void *to); // by precision, and forward or back
     Plans kept[KEPT_PLANS];
@@ -66,8 +66,9 @@ const Plans &find_plans(Device *device, const FourierShape &shape, Type type)
         size_t bytes = 0;
         int handle = plans.handles[plans.count++];
         if (check(device, cufft.set_allocation(handle, 0)) &&
-            check(device, cufft.make_plan(handle, dimensions, lengths, nullptr, 1, 0, nullptr, 1, 0, KINDS[type == TYPE_FLOAT64][i == BACK],
-                                          i == OF_WEIGHTS ? 1 : shape.batch, &bytes)))
+            check(device,
+                  cufft.make_plan(handle, dimensions, lengths, nullptr, 1, 0, nullptr, 1, 0,
+                                  KINDS[type == TYPE_FLOAT64][i == BACK], i == OF_WEIGHTS ? 1 : shape.batch, &bytes)))
             check(device, cufft.set_stream(handle, stream));
         wanted = greatest(wanted, bytes);
     }
@@ -88,7 +89,9 @@ void transform(Device *device, const FourierWork &work, Transform which, void *f
     Type type = work.filter.input.type;
     const Cufft &cufft = *cuda_of(device).cufft;
     const Plans &plans = find_plans(device, work.shape, type);
-    void *memory = plans.own_memory ? plans.own_memory : static_cast<char *>(work.filter.scratch) + fourier_memory(&work.shape, type).library;
+    void *memory = plans.own_memory
+                       ? plans.own_memory
+                       : static_cast<char *>(work.filter.scratch) + fourier_memory(&work.shape, type).library;
     cuda_queue(device, QUEUE_COMPUTE);
     if (error_ok(device->error) && check(device, cufft.set_memory(plans.handles[which], memory)))
         check(device, cufft.run[type == TYPE_FLOAT64][which == BACK](plans.handles[which], from, to));
@@ -133,12 +136,14 @@ template <class T> struct Batch {
     }
 };
 
-template <class T> __global__ void __launch_bounds__(THREADS) spread_weights(const __grid_constant__ FourierWork work, Batch<T> batch)
+template <class T>
+__global__ void __launch_bounds__(THREADS) spread_weights(const __grid_constant__ FourierWork work, Batch<T> batch)
 {
     batch.each(work.shape, [&](T &value, int z, int y, int x) { value = T(fourier_weight(&work, z, y, x)); });
 }
 
-template <class T> __global__ void __launch_bounds__(THREADS) gather_blocks(const __grid_constant__ FourierWork work, Batch<T> batch)
+template <class T>
+__global__ void __launch_bounds__(THREADS) gather_blocks(const __grid_constant__ FourierWork work, Batch<T> batch)
 {
     FourierBlock block = batch.block(work);
     batch.each(work.shape, [&](T &value, int z, int y, int x) {
@@ -156,11 +161,13 @@ template <class T> __global__ void __launch_bounds__(THREADS) multiply(Batch<T> 
     unsigned i = blockIdx.x * THREADS + threadIdx.x;
     if (i >= count)
         return;
-    Complex a = reinterpret_cast<Complex *>(batch.spectra)[i], b = reinterpret_cast<const Complex *>(weights)[i % batch.frequencies];
+    Complex a = reinterpret_cast<Complex *>(batch.spectra)[i],
+            b = reinterpret_cast<const Complex *>(weights)[i % batch.frequencies];
     reinterpret_cast<Complex *>(batch.spectra)[i] = {a.x * b.x + a.y * b.y, a.y * b.x - a.x * b.y};
 }
 
-template <class T> __global__ void __launch_bounds__(THREADS) measure_columns(const __grid_constant__ FourierWork work, Batch<T> batch)
+template <class T>
+__global__ void __launch_bounds__(THREADS) measure_columns(const __grid_constant__ FourierWork work, Batch<T> batch)
 {
     if (!batch.spoilt[batch.slot()])
         return;
@@ -170,11 +177,13 @@ template <class T> __global__ void __launch_bounds__(THREADS) measure_columns(co
         fourier_measure_column(&work, &block, column / width, column % width, batch.distances());
 }
 
-template <class T> __global__ void __launch_bounds__(THREADS) scatter_blocks(const __grid_constant__ FourierWork work, Batch<T> batch)
+template <class T>
+__global__ void __launch_bounds__(THREADS) scatter_blocks(const __grid_constant__ FourierWork work, Batch<T> batch)
 {
     FourierBlock block = batch.block(work);
     const Distances *distances = batch.spoilt[batch.slot()] ? batch.distances() : nullptr;
-    batch.each(work.shape, [&](T &sum, int z, int y, int x) { fourier_output(&work, &block, z, y, x, sum, distances); });
+    batch.each(work.shape,
+               [&](T &sum, int z, int y, int x) { fourier_output(&work, &block, z, y, x, sum, distances); });
 }
 
 template <class T> void run_batches(Device *device, const FourierWork &work)
@@ -183,18 +192,24 @@ template <class T> void run_batches(Device *device, const FourierWork &work)
     FourierMemory memory = fourier_memory(&shape, TYPE_OF<T>);
     char *scratch = static_cast<char *>(work.filter.scratch);
     T *weights = reinterpret_cast<T *>(scratch + memory.weights);
-    Batch<T> batch = {0, fourier_cells(&shape), fourier_frequencies(&shape), int(divide_up(fourier_cells(&shape), CELLS_EACH * THREADS)),
-                      reinterpret_cast<T *>(scratch + memory.values), reinterpret_cast<T *>(scratch + memory.spectra),
+    Batch<T> batch = {0,
+                      fourier_cells(&shape),
+                      fourier_frequencies(&shape),
+                      int(divide_up(fourier_cells(&shape), CELLS_EACH * THREADS)),
+                      reinterpret_cast<T *>(scratch + memory.values),
+                      reinterpret_cast<T *>(scratch + memory.spectra),
                       reinterpret_cast<int *>(scratch + memory.flags)};
     launch(device, spread_weights<T>, batch.pieces, THREADS, 0, work, batch);
     transform(device, work, OF_WEIGHTS, batch.values, weights);
-    for (int64_t count = fourier_block_count(&work); batch.first < count && error_ok(device->error); batch.first += shape.batch) {
+    for (int64_t count = fourier_block_count(&work); batch.first < count && error_ok(device->error);
+         batch.first += shape.batch) {
         int64_t slots = least(shape.batch, count - batch.first);
         if (!device->rehearsal)
             device->backend->fill(device, batch.spoilt, 0, slots * sizeof(int));
         launch(device, gather_blocks<T>, slots * batch.pieces, THREADS, 0, work, batch);
         transform(device, work, FORWARD, batch.values, batch.spectra);
-        launch(device, multiply<T>, divide_up(slots * batch.frequencies, THREADS), THREADS, 0, batch, weights, unsigned(slots * batch.frequencies));
+        launch(device, multiply<T>, divide_up(slots * batch.frequencies, THREADS), THREADS, 0, batch, weights,
+               unsigned(slots * batch.frequencies));
         transform(device, work, BACK, batch.spectra, batch.values);
         Batch<T> columns = batch;
         columns.pieces = divide_up(shape.lengths[0] * shape.lengths[2], THREADS);
@@ -217,11 +232,13 @@ void cuda_load_fft(Device *device)
     text_append(name.text, sizeof name.text, "libcufft.so.%d", CUDART_VERSION / 1000 - 1);
     Library library(name.text);
     if (!library.find("cufftCreate", cufft.create) || !library.find("cufftDestroy", cufft.destroy) ||
-        !library.find("cufftSetAutoAllocation", cufft.set_allocation) || !library.find("cufftMakePlanMany", cufft.make_plan) ||
-        !library.find("cufftSetStream", cufft.set_stream) || !library.find("cufftSetWorkArea", cufft.set_memory) ||
-        !library.find("cufftExecR2C", cufft.run[0][0]) || !library.find("cufftExecC2R", cufft.run[0][1]) ||
-        !library.find("cufftExecD2Z", cufft.run[1][0]) || !library.find("cufftExecZ2D", cufft.run[1][1])) {
-        error_set(device->error, STATUS_FAILED, "method = fft cannot load %s; add its folder to LD_LIBRARY_PATH", name.text);
+        !library.find("cufftSetAutoAllocation", cufft.set_allocation) ||
+        !library.find("cufftMakePlanMany", cufft.make_plan) || !library.find("cufftSetStream", cufft.set_stream) ||
+        !library.find("cufftSetWorkArea", cufft.set_memory) || !library.find("cufftExecR2C", cufft.run[0][0]) ||
+        !library.find("cufftExecC2R", cufft.run[0][1]) || !library.find("cufftExecD2Z", cufft.run[1][0]) ||
+        !library.find("cufftExecZ2D", cufft.run[1][1])) {
+        error_set(device->error, STATUS_FAILED, "method = fft cannot load %s; add its folder to LD_LIBRARY_PATH",
+                  name.text);
         cuda_close_fft(device);
     }
 }

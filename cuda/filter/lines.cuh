@@ -8,6 +8,21 @@
 
 constexpr int CHUNK = 16;
 
+// As element_store, without going through float64.
+template <class Sum> __device__ inline void store_sum(char *row, Type type, int64_t i, Sum sum)
+{
+    if constexpr (sizeof(Sum) == 8)
+        element_store(row, type, i, sum);
+    else if (type == TYPE_FLOAT32)
+        reinterpret_cast<float *>(row)[i] = sum;
+    else if (type == TYPE_UINT8)
+        reinterpret_cast<uint8_t *>(row)[i] = min(__float2uint_rn(sum), UINT8_MAX);
+    else if (type == TYPE_UINT16)
+        reinterpret_cast<uint16_t *>(row)[i] = min(__float2uint_rn(sum), UINT16_MAX);
+    else
+        reinterpret_cast<int16_t *>(row)[i] = min(max(__float2int_rn(sum), INT16_MIN), INT16_MAX);
+}
+
 template <class T_> struct Adding {
     using T = T_;
     using Sum = SumOf<T>;

@@ -89,7 +89,8 @@ bool filter_median(Device *device, const Filter &filter)
         else if (side == 5)
             launch_columns(device, filter, MedianWindow<T, 5>{});
         else if constexpr (sizeof(T) < 8)
-            side == 7 ? launch_columns(device, filter, MedianWindow<T, 7>{}) : launch_columns(device, filter, MedianWindow<T, 9>{});
+            side == 7 ? launch_columns(device, filter, MedianWindow<T, 7>{})
+                      : launch_columns(device, filter, MedianWindow<T, 9>{});
     });
     return true;
 }

@@ -7,7 +7,7 @@
 constexpr int TILE_THREADS = 256, LONGEST_TILED_SIDE = 41;
 
 // The shared memory of a tile: the input, whose room the output takes over, and the sums between the two halves.
-// Where NaN is omitted, the sums of the numbers wait after those for the sums of their weights.
+// Where NaN is omitted, the sums of the numbers wait after those for the sums of their shares.
 template <class Line> struct TileShape {
     using T = typename Line::T;
     using Sum = typename Line::Sum;
@@ -33,13 +33,13 @@ template <class Line> struct TileShape {
     }
 };
 
-// An element as it counts towards the sum of a window's numbers, or towards that of their weights.
-template <class T, bool AS_WEIGHT> struct WithoutNan {
+// An element that reads as its summand.
+template <class T, Summand SUMMAND> struct Summed {
     T value;
 
     __device__ operator T() const
     {
-        return value != value ? 0 : AS_WEIGHT ? 1 : value;
+        return SUMMAND_OF(SUMMAND, value);
     }
 };
 
@@ -72,26 +72,42 @@ __global__ void __launch_bounds__(TILE_THREADS) separable_tile(const __grid_cons
         }
         __syncthreads();
         for (unsigned i = threadIdx.x; i < shape.rows * (shape.columns / unit_x) * channels; i += TILE_THREADS) {
-            unsigned y = i % shape.rows, rest = i / shape.rows, x = rest / channels * unit_x * channels + rest % channels;
-            line.in_tile(1, side_x, mid + y * shape.mid_pitch + x, channels, result + y * shape.out_pitch + x, channels);
+            unsigned y = i % shape.rows, rest = i / shape.rows,
+                     x = rest / channels * unit_x * channels + rest % channels;
+            line.in_tile(1, side_x, mid + y * shape.mid_pitch + x, channels, result + y * shape.out_pitch + x,
+                         channels);
         }
         __syncthreads();
     };
-    Sum *numbers = reinterpret_cast<Sum *>(shared_memory<char>() + shape.numbers_at), fill = Sum(filter_column_fill(&filter));
+    Sum *numbers = reinterpret_cast<Sum *>(shared_memory<char>() + shape.numbers_at),
+        fill = Sum(filter_column_fill(&filter));
     if constexpr (OMITS) {
         bool omits_fill = isnan(filter.fill);
-        both_halves(reinterpret_cast<const WithoutNan<T, false> *>(loaded), omits_fill ? 0 : fill, numbers);
-        both_halves(reinterpret_cast<const WithoutNan<T, true> *>(loaded), omits_fill ? 0 : filter.kind == FILTER_MEAN ? side_y : 1, done);
+        both_halves(reinterpret_cast<const Summed<T, SUM_NUMBERS> *>(loaded), omits_fill ? 0 : fill, numbers);
+        both_halves(reinterpret_cast<const Summed<T, SUM_SHARES> *>(loaded),
+                    omits_fill                   ? 0
+                    : filter.kind == FILTER_MEAN ? side_y
+                                                 : 1,
+                    done);
     } else {
         both_halves(loaded, fill, done);
     }
     int count = least(shape.columns * channels, samples - tile.first),
         end = least(shape.rows, output.rect.row + output.rect.rows - tile.top);
     for (int y = greatest(output.rect.row - tile.top, 0) + threadIdx.x / 32; y < end; y += TILE_THREADS / 32) {
-        T *out = reinterpret_cast<T *>(view_row(&output, tile.frame, tile.top + y - output.rect.row)) + tile.first;
+        char *row = view_row(&output, tile.frame, tile.top + y - output.rect.row);
+        if constexpr (std::is_same_v<Line, WeightedLine<Sum>> && !OMITS)
+            if (output.type != TYPE_OF<T>) {
+#pragma unroll 4
+                for (int x = threadIdx.x % 32; x < count; x += 32)
+                    store_sum(row, output.type, tile.first + x, done[y * shape.out_pitch + x]);
+                continue;
+            }
+        T *out = reinterpret_cast<T *>(row) + tile.first;
 #pragma unroll 4
         for (int x = threadIdx.x % 32; x < count; x += 32)
-            out[x] = OMITS ? T(numbers[y * shape.out_pitch + x] / done[y * shape.out_pitch + x]) : line.finish(done[y * shape.out_pitch + x]);
+            out[x] = OMITS ? T(numbers[y * shape.out_pitch + x] / done[y * shape.out_pitch + x])
+                           : line.finish(done[y * shape.out_pitch + x]);
     }
 }
 
@@ -135,20 +151,20 @@ __global__ void __launch_bounds__(32 * PASS_WARPS)
 #pragma unroll
             for (int i = 0; i < CHUNK; i++, at += input.pitch)
                 values[i] = Sum(*reinterpret_cast<const In *>(at));
-            if (from > 0 || to < CHUNK)
+        } else {
+            int64_t own_row = filter_input_row(&filter, y + lane % CHUNK);
 #pragma unroll
-                for (int i = 0; i < CHUNK; i++)
-                    values[i] = i >= from && i < to ? values[i] : pad;
-            return;
+            for (int i = 0; i < CHUNK; i++) {
+                int64_t row = __shfl_sync(~0u, own_row, i);
+                values[i] = row < 0 ? Sum(filter.fill) : Sum(*reinterpret_cast<const In *>(column + row * input.pitch));
+            }
         }
-        int64_t own_row = filter_input_row(&filter, y + lane % CHUNK);
+        if (AXIS == 0)
+            take_summands(filter, values);
+        if (from > 0 || to < CHUNK)
 #pragma unroll
-        for (int i = 0; i < CHUNK; i++) {
-            int64_t row = __shfl_sync(~0u, own_row, i);
-            values[i] = i < from || i >= to ? pad
-                        : row < 0           ? Sum(filter.fill)
-                                            : Sum(*reinterpret_cast<const In *>(column + row * input.pitch));
-        }
+            for (int i = 0; i < CHUNK; i++)
+                values[i] = i >= from && i < to ? values[i] : pad;
     };
     auto emit = [&](const Sum(&values)[CHUNK], int first, int count) {
         __syncwarp();
@@ -203,8 +219,7 @@ template <class Line> struct Separable {
 
     static bool fits_tile(const Filter &filter)
     {
-        return greatest(filter.y.side, filter.x.side) <= LONGEST_TILED_SIDE &&
-               tile_shape(filter).bytes <= MOST_BYTES;
+        return greatest(filter.y.side, filter.x.side) <= LONGEST_TILED_SIDE && tile_shape(filter).bytes <= MOST_BYTES;
     }
 
     static FilterTiles pass_tiles(const Filter &filter)
@@ -242,6 +257,13 @@ template <class Line> struct Separable {
         return round_up(view.frame_stride * view.rect.frames, 256);
     }
 
+    static int64_t unrounded_bytes(const Filter &filter)
+    {
+        return filter.output.type == filter.input.type
+                   ? 0
+                   : view_padded_bytes(filter.input.type, filter.input.channels, filter.output.rect);
+    }
+
     static int64_t scratch(const Filter &filter)
     {
         if (fits_tile(filter))
@@ -253,7 +275,7 @@ template <class Line> struct Separable {
                 tiles.count / tiles.down * (tiles.down + 1); // rows that start within a unit may span one more
             notes = greatest(notes, count * Line::notes(half.y.side));
         }
-        return between_bytes(filter) + notes * PASS_WARPS * 32 * sizeof(Sum);
+        return between_bytes(filter) + unrounded_bytes(filter) + notes * PASS_WARPS * 32 * sizeof(Sum);
     }
 
     static void run(Device *device, const Filter &filter)
@@ -264,14 +286,19 @@ template <class Line> struct Separable {
             FilterTiles tiles(filter, shape.rows, shape.columns * filter.input.channels,
                               Line::alignment(filter.y.side));
             auto kernel = filter.omits_nan ? separable_tile<Line, CAN_OMIT> : separable_tile<Line>;
-            return launch(device, kernel, tiles.count, TILE_THREADS, shape.bytes, filter, tiles, shape,
-                          line);
+            return launch(device, kernel, tiles.count, TILE_THREADS, shape.bytes, filter, tiles, shape, line);
         }
-        void *notes = static_cast<char *>(filter.scratch) + between_bytes(filter);
+        char *unrounded = static_cast<char *>(filter.scratch) + between_bytes(filter),
+             *notes = unrounded + unrounded_bytes(filter);
+        View sums = notes == unrounded
+                        ? filter.output
+                        : view_padded(unrounded, filter.input.type, filter.input.channels, filter.output.rect);
         Filter second = second_half(filter);
         Pass down = {filter, second.input, pass_tiles(filter), notes},
-             across = {second, filter.output, pass_tiles(second), notes};
+             across = {second, sums, pass_tiles(second), notes};
         launch(device, separable_pass<Line, 0>, down.tiles.count, 32 * PASS_WARPS, 0, down, line);
         launch(device, separable_pass<Line, 1>, across.tiles.count, 32 * PASS_WARPS, 0, across, line);
+        if (notes != unrounded)
+            cuda_convert(device, &filter.output, &sums, nullptr);
     }
 };

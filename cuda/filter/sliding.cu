@@ -11,27 +11,44 @@ namespace
 {
 
 constexpr int BYTE_VALUES = 256, MOST_THREADS = 1024;
-// The pivot moves by this many ranks at a time.
-constexpr int GROUP = 8;
+
+// Where a tile lies, and how it tells the cells of a window.
+enum Way { BOX_IN_SHARED, TABLE_IN_SHARED, TABLE_IN_SCRATCH };
+
+Way way_in_shared(const Filter &filter, const SlidingTile &tile)
+{
+    bool has_small_coordinates = tile.pitch <= 128 && tile.plane / tile.pitch <= 128;
+    return !filter.has_footprint && filter.z.side == 1 && has_small_coordinates ? BOX_IN_SHARED : TABLE_IN_SHARED;
+}
 
 // A tile and the places of its parts, in bytes. The keys come first.
 struct TileMemory {
     SlidingTile tile;
-    int threads, steps; // a thread's window moves down so many rows
-    unsigned stride;
+    Way way;
+    int threads, steps,
+        parts;   // a thread's window moves down `steps` rows, and a column of the tile takes `parts` threads
+    int rank;    // of the percentile in a window without NaN
+    float share; // the same, from 0 to 1
+    unsigned stride = 0;
     int64_t lists[2], ends, members, bytes;
 
     // In shared memory, the sort's counts lie where the members come later.
-    TileMemory(const Filter &filter, SlidingTile tile, int threads, bool in_shared)
-        : tile(tile), threads(threads), steps(divide_up(tile.rows, greatest(threads / (tile.frames * tile.columns), 1))), stride(0)
+    TileMemory(const Filter &filter, SlidingTile tile, int threads, Way way)
+        : tile(tile), way(way), threads(threads),
+          steps(divide_up(tile.rows, greatest(threads / (tile.frames * tile.columns), 1))),
+          parts(divide_up(tile.rows, steps)), rank(sliding_rank(&filter, 0)),
+          share((rank + 0.5f) / filter_members(&filter))
     {
+        bool in_shared = way != TABLE_IN_SCRATCH;
         int64_t index_bytes = in_shared ? 2 : 4, cells = round_up(tile.cells + 1, 16);
-        int64_t runs = in_shared ? filter_run_count(&filter) : divide_up(filter.y.side, 2) * filter.z.side * filter.x.side;
+        int64_t runs =
+            in_shared ? filter_run_count(&filter) : divide_up(filter.y.side, 2) * filter.z.side * filter.x.side;
         lists[0] = cells * greatest(type_size(filter.input.type), 4);
         lists[1] = lists[0] + cells * index_bytes;
         ends = lists[1] + cells * index_bytes;
         members = ends + round_up(2 * runs * index_bytes, 32);
-        bytes = round_up(members + greatest(cells, in_shared ? count_bytes() : 0), 256);
+        bytes =
+            round_up(members + greatest(way == BOX_IN_SHARED ? 2 * cells : cells, in_shared ? count_bytes() : 0), 256);
     }
 
     int count_bytes() const
@@ -44,8 +61,87 @@ template <class Index> struct alignas(2 * sizeof(Index)) RunEnds {
     Index first, beyond;
 };
 
-template <class Index> struct alignas(16) Group {
-    Index places[GROUP];
+// Each of the next two finds which of GROUP sorted cells lie in a window: find(rank) has a bit for each, in their
+// order. The block makes its table with `lay_out`, which needs a barrier after it.
+
+// Any footprint, by a byte for each distance from the window's corner.
+template <class Index> struct ByTable {
+    static constexpr int GROUP = 8;
+    struct alignas(16) Group {
+        Index places[GROUP];
+    };
+    const Index *order;
+    uint8_t *table;
+    unsigned span, corner;
+
+    __device__ void lay_out(const Filter &filter, const SlidingTile &tile)
+    {
+        span = (filter.z.side - 1) * tile.plane + (filter.y.side - 1) * tile.pitch + filter.x.side;
+        for (unsigned i = threadIdx.x; i <= span / 4; i += blockDim.x)
+            reinterpret_cast<unsigned *>(table)[i] = 0;
+        __syncthreads();
+        for (int n = threadIdx.x / 32; n < filter_run_count(&filter); n += blockDim.x / 32) {
+            CellRun run = filter_run(&filter, n);
+            for (int i = threadIdx.x % 32; i < run.rows; i += 32)
+                table[sliding_place(&tile, run) + i * tile.pitch] = 1;
+        }
+    }
+
+    __device__ void move_to(const Filter &, unsigned place, int, int)
+    {
+        corner = place;
+    }
+
+    __device__ unsigned find(unsigned rank) const
+    {
+        Group group = *reinterpret_cast<const Group *>(order + rank);
+        unsigned inside = 0;
+#pragma unroll
+        for (int i = 0; i < GROUP; i++)
+            inside += unsigned(table[min(group.places[i] - corner, span)]) << i;
+        return inside;
+    }
+};
+
+// A box, by each cell's column and row in 7 bits. Four of those in a word are compared with an edge at once.
+struct ByCoordinates {
+    static constexpr int GROUP = 16;
+    static constexpr unsigned EACH_BYTE = 0x01010101;
+    const uint16_t *order;
+    uint8_t *table;
+    unsigned left, right, top, bottom;
+
+    __device__ void lay_out(const Filter &, const SlidingTile &tile)
+    {
+        unsigned reciprocal = (1u << 24) / tile.pitch + 1;
+        for (unsigned i = threadIdx.x; i < tile.cells; i += blockDim.x) {
+            unsigned place = order[i], y = place * reciprocal >> 24,
+                     at = i / GROUP * 2 * GROUP + i % 4 * 4 + i % GROUP / 4;
+            table[at] = place - y * tile.pitch;
+            table[at + GROUP] = y;
+        }
+    }
+
+    __device__ void move_to(const Filter &filter, unsigned, int y, int x)
+    {
+        left = (128 - x) * EACH_BYTE;
+        right = (127 + x + filter.x.side) * EACH_BYTE;
+        top = (128 - y) * EACH_BYTE;
+        bottom = (127 + y + filter.y.side) * EACH_BYTE;
+    }
+
+    __device__ unsigned find(unsigned rank) const
+    {
+        const auto *group = reinterpret_cast<const Vector<unsigned> *>(table + 2 * rank);
+        Vector<unsigned> xs = group[0], ys = group[1];
+        unsigned inside = 0;
+#pragma unroll
+        for (int i = 0; i < 4; i++)
+            inside |=
+                ((xs.at[i] + left) & (right - xs.at[i]) & (ys.at[i] + top) & (bottom - ys.at[i]) & 128 * EACH_BYTE) >>
+                (7 - i);
+        return inside;
+    }
 };
 
 // What a tile's keys have in common.
@@ -83,9 +179,11 @@ __device__ void counts_to_starts(unsigned *counts, unsigned *sums)
     __syncthreads();
 }
 
-// One stable pass of a radix sort of places. CUB's sorts of a block need the length at compile time, and registers for it.
+// One stable pass of a radix sort of places. CUB's sorts of a block need the length at compile time, and registers for
+// it.
 template <class Key, class Index>
-__device__ void sort_by_byte(Index *to, const Index *from, int count, const Key *keys, int byte, unsigned *counts, unsigned *sums)
+__device__ void sort_by_byte(Index *to, const Index *from, int count, const Key *keys, int byte, unsigned *counts,
+                             unsigned *sums)
 {
     int lane = threadIdx.x % 32, share = (count + blockDim.x - 1) / blockDim.x * 32;
     int first = threadIdx.x / 32 * share, end = min(first + share, count);
@@ -119,12 +217,13 @@ __device__ void sort_by_byte(Index *to, const Index *from, int count, const Key 
 }
 
 // One thread's window on a sorted tile.
-template <class Index> struct Window {
-    const Index *order, *ranks;
+template <class Index, class Members> struct Window {
+    static constexpr int GROUP = Members::GROUP;
+    Members members;
+    const Index *ranks;
     const RunEnds<Index> *ends;
-    const uint8_t *members; // by the distance from the corner; 0 at `span`
     int runs, pitch;
-    unsigned cells, span, numbers; // the ranks from `numbers` on are NaN
+    unsigned cells, numbers; // the ranks from `numbers` on are NaN
     unsigned corner, pivot;
     int below, nans;
 
@@ -178,17 +277,14 @@ template <class Index> struct Window {
         for (;;) {
             bool falls = below > wanted;
             pivot -= falls ? GROUP : 0;
-            Group<Index> group = *reinterpret_cast<const Group<Index> *>(order + pivot);
-            unsigned inside = 0;
-#pragma unroll
-            for (int i = 0; i < GROUP; i++)
-                inside += unsigned(members[min(group.places[i] - corner, span)]) << i;
+            unsigned inside = members.find(pivot);
             int count = __popc(inside);
             below -= falls ? count : 0;
             if (below <= wanted && wanted < below + count) {
                 for (int i = below; i < wanted; i++)
                     inside &= inside - 1;
-                return order[pivot + __ffs(inside) - 1];
+                int bit = __ffs(inside) - 1;
+                return members.order[pivot + (GROUP == 8 ? bit : bit / 8 * 4 + bit % 8)];
             }
             pivot += falls ? 0 : GROUP;
             below += falls ? 0 : count;
@@ -198,12 +294,14 @@ template <class Index> struct Window {
 
 // Returns which of the two lists holds the places in order, and sets the summary.
 template <class Key, class Index>
-__device__ int sort_tile(const Filter &filter, const TileMemory &layout, char *memory, unsigned *counts, KeySummary<Key> &summary)
+__device__ int sort_tile(const Filter &filter, const TileMemory &layout, char *memory, unsigned *counts,
+                         KeySummary<Key> &summary)
 {
     const Key *keys = reinterpret_cast<const Key *>(memory);
     auto list = [&](int which) { return reinterpret_cast<Index *>(memory + layout.lists[which]); };
-    unsigned cells = layout.tile.cells, nans = 0, place = uint64_t(threadIdx.x) * layout.stride % cells;
-    unsigned jump = uint64_t(blockDim.x) * layout.stride % cells;
+    using Product = std::conditional_t<sizeof(Index) == 2, unsigned, uint64_t>;
+    unsigned cells = layout.tile.cells, nans = 0, place = Product(threadIdx.x) * layout.stride % cells;
+    unsigned jump = Product(blockDim.x) * layout.stride % cells;
     Key differences = 0;
     for (unsigned i = threadIdx.x; i < cells; i += blockDim.x) {
         list(0)[i] = place;
@@ -216,7 +314,9 @@ __device__ int sort_tile(const Filter &filter, const TileMemory &layout, char *m
         nans += __shfl_xor_sync(~0u, nans, distance);
     }
     if (threadIdx.x % 32 == 0) {
-        atomicOr(reinterpret_cast<std::conditional_t<sizeof(Key) == 8, unsigned long long, unsigned> *>(&summary.differences), differences);
+        atomicOr(reinterpret_cast<std::conditional_t<sizeof(Key) == 8, unsigned long long, unsigned> *>(
+                     &summary.differences),
+                 differences);
         atomicAdd(&summary.nans, type_is_float(filter.input.type) ? nans : 0);
     }
     __syncthreads();
@@ -230,77 +330,86 @@ __device__ int sort_tile(const Filter &filter, const TileMemory &layout, char *m
 }
 
 // Makes the tables of a sorted tile. It ends with a barrier.
-template <class Index>
-__device__ Window<Index> lay_window(const Filter &filter, const TileMemory &layout, char *memory, int sorted, unsigned nans)
+template <class Index, class Members>
+__device__ Window<Index, Members> lay_window(const Filter &filter, const TileMemory &layout, char *memory, int sorted,
+                                             unsigned nans)
 {
     const SlidingTile &tile = layout.tile;
-    const Index *order = reinterpret_cast<Index *>(memory + layout.lists[sorted]);
+    Members members = {reinterpret_cast<Index *>(memory + layout.lists[sorted]),
+                       reinterpret_cast<uint8_t *>(memory + layout.members)};
     Index *ranks = reinterpret_cast<Index *>(memory + layout.lists[1 - sorted]);
     auto *ends = reinterpret_cast<RunEnds<Index> *>(memory + layout.ends);
-    uint8_t *members = reinterpret_cast<uint8_t *>(memory + layout.members);
-    unsigned cells = tile.cells, span = (filter.z.side - 1) * tile.plane + (filter.y.side - 1) * tile.pitch + filter.x.side;
+    unsigned cells = tile.cells;
     int runs = filter_run_count(&filter);
+    members.lay_out(filter, tile);
     for (unsigned i = threadIdx.x; i < cells; i += blockDim.x)
-        ranks[order[i]] = i;
-    for (unsigned i = threadIdx.x; i <= span / 4; i += blockDim.x)
-        reinterpret_cast<unsigned *>(members)[i] = 0;
-    __syncthreads();
-    for (int n = threadIdx.x / 32; n < runs; n += blockDim.x / 32) {
+        ranks[members.order[i]] = i;
+    for (int n = threadIdx.x; n < runs; n += blockDim.x) {
         CellRun run = filter_run(&filter, n);
-        int first = sliding_place(&tile, run);
-        if (threadIdx.x % 32 == 0)
-            ends[n] = {Index(first), Index(first + run.rows * tile.pitch)};
-        for (int i = threadIdx.x % 32; i < run.rows; i += 32)
-            members[first + i * tile.pitch] = 1;
+        ends[n] = {Index(sliding_place(&tile, run)), Index(sliding_place(&tile, run) + run.rows * tile.pitch)};
     }
     __syncthreads();
-    return {order, ranks, ends, members, runs, tile.pitch, cells, span, cells - nans};
+    return {members, ranks, ends, runs, tile.pitch, cells, cells - nans};
 }
 
-template <class Key, bool IN_SHARED>
+template <class Key, Way WAY>
 __global__ void __launch_bounds__(MOST_THREADS)
     slide_windows(const __grid_constant__ Filter filter, CellTiles tiles, const __grid_constant__ TileMemory layout)
 {
+    constexpr bool IN_SHARED = WAY != TABLE_IN_SCRATCH;
     using Index = std::conditional_t<IN_SHARED, uint16_t, uint32_t>;
+    using Members = std::conditional_t<WAY == BOX_IN_SHARED, ByCoordinates, ByTable<Index>>;
     __shared__ KeySummary<Key> summary;
+    const View &output = filter.output;
     const SlidingTile &tile = layout.tile;
     const Keys<Key> keys = {0, Keys<Key>::LAST};
     char *memory = IN_SHARED ? shared_memory<char>() : static_cast<char *>(filter.scratch) + blockIdx.x * layout.bytes;
     unsigned *counts = reinterpret_cast<unsigned *>(shared_memory<char>() + (IN_SHARED ? layout.members : 0));
     Key *cells = reinterpret_cast<Key *>(memory);
-    int usual_rank = sliding_rank(&filter, 0), parts = (tile.rows + layout.steps - 1) / layout.steps;
-    for (int64_t index = blockIdx.x; index < tiles.count; index += gridDim.x) {
-        Corner corner = tiles.corner(filter.output, index);
+    int64_t index = blockIdx.x;
+    do {
+        Corner corner = tiles.corner(output, index);
         if (threadIdx.x == 0)
             summary.differences = summary.nans = 0;
-        keys.load(cells, filter, corner.of_window(filter), tile.cells / tile.plane, tile.plane / tile.pitch, tile.pitch);
+        keys.load(cells, filter, corner.of_window(filter), tile.frames + filter.z.side - 1,
+                  tile.rows + filter.y.side - 1, tile.pitch);
         __syncthreads();
         int sorted = sort_tile<Key, Index>(filter, layout, memory, counts, summary);
-        Window<Index> window = lay_window<Index>(filter, layout, memory, sorted, summary.nans);
-        for (unsigned task = threadIdx.x; task < tile.frames * parts * tile.columns; task += blockDim.x) {
-            int x = task % tile.columns, top = task / tile.columns % parts * layout.steps, z = task / tile.columns / parts;
-            for (int y = top; y < min(top + layout.steps, tile.rows) && output_row(filter.output, corner, z, y, x); y++) {
-                if (y == top)
-                    window.begin(z * tile.plane + y * tile.pitch + x, float(usual_rank + 0.5f) / filter_members(&filter));
-                else if (window.numbers < window.cells)
+        auto window = lay_window<Index, Members>(filter, layout, memory, sorted, summary.nans);
+        int rows = least(tile.rows, output.rect.row + output.rect.rows - corner.y);
+        for (unsigned task = threadIdx.x; task < tile.frames * layout.parts * tile.columns; task += blockDim.x) {
+            unsigned line = task / tile.columns, z = line / layout.parts;
+            int x = task - line * tile.columns, y = (line - z * layout.parts) * layout.steps,
+                end = min(y + layout.steps, rows);
+            char *out = output_at(output, corner, z, y, x);
+            if (!out)
+                continue;
+            window.begin(z * tile.plane + y * tile.pitch + x, layout.share);
+            for (;; out += output.pitch) {
+                int wanted = window.nans == 0 ? layout.rank : sliding_rank(&filter, window.nans);
+                window.members.move_to(filter, window.corner, y, x);
+                keys.store(out, output.type, wanted < 0 ? keys.LAST : cells[window.select(wanted)]);
+                if (++y == end)
+                    break;
+                if (window.numbers < window.cells)
                     window.template move_down<true>();
                 else
                     window.template move_down<false>();
-                int wanted = window.nans == 0 ? usual_rank : sliding_rank(&filter, window.nans);
-                keys.store(filter.output, corner, z, y, x, wanted < 0 ? keys.LAST : cells[window.select(wanted)]);
             }
         }
-        __syncthreads();
-    }
+        if (!IN_SHARED)
+            __syncthreads();
+    } while (!IN_SHARED && (index += gridDim.x) < tiles.count);
 }
 
 // Roughly, the instructions for one element of the output.
 double cost_of(const Filter &filter, const TileMemory &layout)
 {
     const SlidingTile &tile = layout.tile;
-    double made = double(tile.frames) * tile.rows * tile.columns, members = filter_members(&filter), runs = filter_run_count(&filter);
+    double made = double(tile.frames) * tile.rows * tile.columns, members = filter_members(&filter),
+           runs = filter_run_count(&filter);
     double sort = (50 + 70 * double(type_size(filter.input.type))) * tile.cells + 200 * layout.threads;
-    double walk = 100 + 14 * tile.cells / members * sqrt(runs / 2);
+    double walk = 100 + (layout.way == BOX_IN_SHARED ? 6 : 18) * tile.cells / members * sqrt(runs / 2);
     double busy = fmax(made / layout.steps, layout.threads / 2);
     return (sort + busy * (5 * members + 2 * walk + layout.steps * (10 * runs + walk))) / made;
 }
@@ -323,7 +432,9 @@ struct InScratch {
     }
 
     explicit InScratch(const Filter &filter)
-        : layout(filter, tile_within(filter, side(filter.z, 1), side(filter.y, 32), side(filter.x, 32)), MOST_THREADS, false), blocks(0)
+        : layout(filter, tile_within(filter, side(filter.z, 1), side(filter.y, 32), side(filter.x, 32)), MOST_THREADS,
+                 TABLE_IN_SCRATCH),
+          blocks(0)
     {
         const SlidingTile &tile = layout.tile;
         if (tile_within(filter, 1, 8, 8).cells > SHARED_CELLS)
@@ -346,25 +457,26 @@ bool filter_sliding(Device *device, const Filter &filter)
     InScratch way(filter);
     TileMemory best = way.layout;
     const Cuda &cuda = cuda_of(device);
-    double least_cost = way.blocks ? cost_of(filter, best) * SLOWNESS_OF_SCRATCH * fmax(1, double(cuda.multiprocessors) / way.blocks) : INFINITY;
-    bool in_shared = false;
+    double least_cost =
+        way.blocks ? cost_of(filter, best) * SLOWNESS_OF_SCRATCH * fmax(1, double(cuda.multiprocessors) / way.blocks)
+                   : INFINITY;
     for (int frames = 1; frames <= (filter.z.side > 1 ? 16 : 1); frames *= 2)
         for (int rows : SIDES)
             for (int columns : SIDES) {
                 const Rect &all = filter.output.rect;
-                int64_t cells = (least(frames, all.frames) + filter.z.side - 1) * (least(rows, all.rows) + filter.y.side - 1) *
+                int64_t cells = (least(frames, all.frames) + filter.z.side - 1) *
+                                (least(rows, all.rows) + filter.y.side - 1) *
                                 (least(columns, all.columns) + filter.x.side - 1);
                 if (cells > INT16_MAX)
                     continue;
                 SlidingTile tile = tile_within(filter, frames, rows, columns);
                 for (int threads = 256; threads <= MOST_THREADS; threads *= 2) {
-                    TileMemory layout(filter, tile, threads, true);
+                    TileMemory layout(filter, tile, threads, way_in_shared(filter, tile));
                     int resident = least(cuda.shared_bytes / (layout.bytes + KIB) * threads, MOST_THREADS);
                     double cost = cost_of(filter, layout) * sqrt(double(MOST_THREADS) / resident);
                     if (cost < least_cost) {
                         least_cost = cost;
                         best = layout;
-                        in_shared = true;
                     }
                 }
             }
@@ -373,10 +485,14 @@ bool filter_sliding(Device *device, const Filter &filter)
     best.stride = sliding_stride(best.tile.cells);
     CellTiles tiles(filter, best.tile.frames, best.tile.rows, best.tile.columns);
     with_key(filter.input.type, [&](auto key) {
-        if (in_shared)
-            launch(device, slide_windows<decltype(key), true>, tiles.count, best.threads, int(best.bytes), filter, tiles, best);
+        using Key = decltype(key);
+        auto kernel =
+            best.way == BOX_IN_SHARED ? slide_windows<Key, BOX_IN_SHARED> : slide_windows<Key, TABLE_IN_SHARED>;
+        if (best.way == TABLE_IN_SCRATCH)
+            launch(device, slide_windows<Key, TABLE_IN_SCRATCH>, way.blocks, best.threads, best.count_bytes(), filter,
+                   tiles, best);
         else
-            launch(device, slide_windows<decltype(key), false>, way.blocks, best.threads, best.count_bytes(), filter, tiles, best);
+            launch(device, kernel, tiles.count, best.threads, int(best.bytes), filter, tiles, best);
     });
     return true;
 }

@@ -1,4 +1,5 @@
-// Stencils with few weights, from a tile in shared memory. Each thread runs the list of taps for a short column of sums.
+// Stencils with few weights, from a tile in shared memory. Each thread runs the list of taps for a short column of
+// sums.
 #include "filter/filter.cuh"
 
 namespace

@@ -25,7 +25,8 @@ static void *find(void *library, int precision, const char *name, Error *error)
     text_append(symbol.text, sizeof symbol.text, "%s_%s", PREFIXES[precision], name);
     void *function = library ? dlsym(library, symbol.text) : NULL;
     if (!function)
-        error_set(error, STATUS_FAILED, "method = fft cannot load %s; install FFTW 3, or add its folder to LD_LIBRARY_PATH",
+        error_set(error, STATUS_FAILED,
+                  "method = fft cannot load %s; install FFTW 3, or add its folder to LD_LIBRARY_PATH",
                   LIBRARIES[precision]);
     return function;
 }
@@ -116,7 +117,8 @@ void cpu_fourier(Device *device, const FourierWork *work)
 #pragma omp parallel for num_threads(slots)
         for (int64_t slot = 0; slot < slots; slot++)
             for (int64_t index = slot; index < count; index += slots)
-                run_block(&transforms, index, values + slot * memory.spectrum_bytes, spectra + slot * memory.spectrum_bytes);
+                run_block(&transforms, index, values + slot * memory.spectrum_bytes,
+                          spectra + slot * memory.spectrum_bytes);
     } else {
         error_set(device->error, STATUS_FAILED, "FFTW has no plan for the blocks of method = fft");
     }

@@ -89,7 +89,9 @@ static int64_t tile_pixels(const Chain *chain, Rect part, int64_t limit)
         usual = least(usual, bytes / pixel_bytes);
     }
     int64_t wanted = MARGINS_IN_GROWN_TILE * chain->margin.rows * part.columns;
-    wanted = (int64_t)fmin((double)greatest(wanted, part.columns * (chain->margin.frames > 0)) * (double)greatest(MARGINS_IN_GROWN_TILE * chain->margin.frames, 1), GROWN_TILE_BYTES);
+    wanted = (int64_t)fmin((double)greatest(wanted, part.columns * (chain->margin.frames > 0)) *
+                               (double)greatest(MARGINS_IN_GROWN_TILE * chain->margin.frames, 1),
+                           GROWN_TILE_BYTES);
     /* The chunks of one tile are inflated side by side, up to half a cache of them. */
     for (int i = 0; i < chain->input_count; i++) {
         const Source *source = band_compressed_source(chain->values[i].band);

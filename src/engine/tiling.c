@@ -30,8 +30,10 @@ Grid tiling_choose_grid(Rect whole, Split split, int64_t pixels, Margin margin)
     int64_t band_height = least(band.rows + margin.rows, whole.rows);
     int64_t band_depth = least(band.frames + margin.frames, whole.frames), room = pixels / band.columns / band_height;
     int64_t least_frame = (2 * margin.rows + 1) * (2 * margin.columns + 1);
-    int64_t depth = least(clamp(pixels / least_frame, margin.frames + 1, greatest(MARGINS_IN_DEPTH * margin.frames, 1)), band_depth);
-    Grid grid = room >= depth ? (Grid){1, band.rows, band.columns} : choose_in_frame(band, band_height, pixels / depth, margin);
+    int64_t depth = least(clamp(pixels / least_frame, margin.frames + 1, greatest(MARGINS_IN_DEPTH * margin.frames, 1)),
+                          band_depth);
+    Grid grid =
+        room >= depth ? (Grid){1, band.rows, band.columns} : choose_in_frame(band, band_height, pixels / depth, margin);
     depth = greatest(depth, room);
     grid.frames = depth >= band_depth ? band.frames : least(inside_margin(depth, margin.frames), band.frames);
     return grid;

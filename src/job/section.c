@@ -286,8 +286,9 @@ static int read_integers(const Section *section, const char *key, int64_t low, i
         int64_t value = 0;
         pair_split(section, text, count < most ? "xX, \t" : "", halves);
         if (!integer_parse(halves[0], &value) || value < low || value > high) {
-            const char *wanted = arena_format(section->arena, "a whole number from %" PRId64 " to %" PRId64 ", or two%s such as 3x5",
-                                              low, high, most > 2 ? " or three" : "");
+            const char *wanted =
+                arena_format(section->arena, "a whole number from %" PRId64 " to %" PRId64 ", or two%s such as 3x5",
+                             low, high, most > 2 ? " or three" : "");
             refuse_value(section, key, wanted, "");
             value = clamp(0, low, high);
         }

@@ -15,11 +15,14 @@ typedef enum FilterKind {
     FILTER_STENCIL,
     FILTER_MEAN,
     FILTER_GAUSSIAN,
-    FILTER_SOBEL, /* the magnitude; each axis alone is a stencil */
+    FILTER_SOBEL,      /* the magnitude; each axis alone is a stencil */
     FILTER_PERCENTILE, /* also the median */
     FILTER_ERODE,
     FILTER_DILATE,
 } FilterKind;
+
+/* What a gaussian or a mean of floats sums. The quotient of the last two leaves NaN out. */
+typedef enum Summand { SUM_VALUES, SUM_NUMBERS, SUM_SHARES } Summand;
 
 typedef struct ThreadBlock {
     int rows, columns;
@@ -39,6 +42,7 @@ typedef struct Filter {
     };
     double fill; /* a value of the element type */
     bool omits_nan;
+    Summand summand;   /* of its input and its fill */
     int divisor;       /* of a mean */
     bool round_down;   /* integer means */
     double percentile; /* from 0 to 100 */
@@ -57,12 +61,13 @@ typedef struct Filter {
     int run_count, footprint_cells;
 
     /*
-     * Whole rows of one type, except that a gaussian one column wide may give its sums unrounded. `input` holds every
-     * frame and row that the output needs. With `wrap` those may be numbered below 0 or past the end, unless it holds
-     * them all.
+     * Whole rows of one type, except that a gaussian may turn floats into integers, or, if it is one column wide,
+     * integers into unrounded floats. `input` holds every frame and row that the output needs. With `wrap` those may be
+     * numbered below 0 or past the end, unless it holds them all.
      */
     View input, output;
-    View source; /* added after each iteration of a stencil, where it has data: the input's rows in the output's frames */
+    View source; /* added after each iteration of a stencil, where it has data: the input's rows in the output's frames
+                  */
     int64_t depth, height; /* of the whole volume */
     void *scratch;         /* as much as the back end's filter_scratch asks for */
 } Filter;
@@ -175,13 +180,14 @@ SHARED const void *filter_source_row(const Filter *filter, int64_t frame, int64_
     return view_row(&filter->source, frame, filter_held_row(filter, &filter->source.rect, y));
 }
 
+#define SUMMAND_OF(summand, value)                                                                                     \
+    ((summand) == SUM_VALUES ? (value) : (value) != (value) ? 0 : (summand) == SUM_SHARES ? 1 : (value))
+
 /* What the vertical pass of a separable filter yields in a column of fill values. */
 SHARED double filter_column_fill(const Filter *filter)
 {
-    if (filter->kind != FILTER_MEAN)
-        return filter->fill;
-    double sum = filter->fill * filter->y.side;
-    return real_round(filter->input.type, sum);
+    double fill = SUMMAND_OF(filter->summand, filter->fill);
+    return filter->kind == FILTER_MEAN ? real_round(filter->input.type, fill * filter->y.side) : fill;
 }
 
 /*

@@ -22,7 +22,9 @@ SHARED Plane plane_of(const Filter *filter, int64_t z, int channel)
 /* The plane under this frame of the window. */
 SHARED Plane plane_in_window(Plane centre, int frame)
 {
-    return centre.filter->z.side == 1 ? centre : plane_of(centre.filter, centre.z - centre.filter->z.before + frame, centre.channel);
+    return centre.filter->z.side == 1
+               ? centre
+               : plane_of(centre.filter, centre.z - centre.filter->z.before + frame, centre.channel);
 }
 
 SHARED double plane_at(Plane plane, int64_t y, int64_t x)
@@ -30,16 +32,18 @@ SHARED double plane_at(Plane plane, int64_t y, int64_t x)
     const View *input = &plane.filter->input;
     int64_t row = filter_input_row(plane.filter, y);
     int64_t column = boundary_index(plane.filter->x.boundary, x, input->rect.columns);
-    if (plane.held < 0 || row < 0 || column < 0)
-        return plane.filter->fill;
-    return element_load(view_row(input, plane.held, row), input->type, column * input->channels + plane.channel);
+    double value = plane.filter->fill;
+    if (plane.held >= 0 && row >= 0 && column >= 0)
+        value = element_load(view_row(input, plane.held, row), input->type, column * input->channels + plane.channel);
+    return SUMMAND_OF(plane.filter->summand, value);
 }
 
 /* Cell `i` of a run, in the window of the output at y, x. */
 SHARED double plane_in_run(Plane plane, int64_t y, int64_t x, CellRun run, int i)
 {
     const Filter *filter = plane.filter;
-    return plane_at(plane_in_window(plane, run.frame), y - filter->y.before + run.row + i, x - filter->x.before + run.column);
+    return plane_at(plane_in_window(plane, run.frame), y - filter->y.before + run.row + i,
+                    x - filter->x.before + run.column);
 }
 
 SHARED bool plane_column_is_fill(Plane plane, int64_t x)
@@ -54,7 +58,8 @@ SHARED double point_stencil(Plane plane, int64_t y, int64_t x)
     double sum = 0;
     for (int i = 0; i < filter->tap_count; i++) {
         Tap tap = filter->taps[i];
-        double value = plane_at(plane_in_window(plane, tap.frame), y - filter->y.before + tap.row, x - filter->x.before + tap.column);
+        double value = plane_at(plane_in_window(plane, tap.frame), y - filter->y.before + tap.row,
+                                x - filter->x.before + tap.column);
         sum = real_fma(filter->input.type, tap.weight, value, sum);
     }
     if (!filter->source.data)
@@ -147,7 +152,7 @@ SHARED double point_gaussian(Plane plane, int64_t y, int64_t x)
             down = real_fma(type, element_load(filter->bells[0], type, i),
                             plane_at(plane, y - filter->y.before + i, column), down);
         sum = real_fma(type, element_load(filter->bells[1], type, j),
-                       plane_column_is_fill(plane, column) ? filter->fill : down, sum);
+                       plane_column_is_fill(plane, column) ? filter_column_fill(filter) : down, sum);
     }
     return sum;
 }
@@ -165,8 +170,10 @@ typedef struct Slopes {
 
 SHARED Slopes sobel_slopes(Type type, const double cells[9])
 {
-    double left = sobel_smooth(type, cells[0], cells[3], cells[6]), right = sobel_smooth(type, cells[2], cells[5], cells[8]);
-    double above = sobel_smooth(type, cells[0], cells[1], cells[2]), below = sobel_smooth(type, cells[6], cells[7], cells[8]);
+    double left = sobel_smooth(type, cells[0], cells[3], cells[6]),
+           right = sobel_smooth(type, cells[2], cells[5], cells[8]);
+    double above = sobel_smooth(type, cells[0], cells[1], cells[2]),
+           below = sobel_smooth(type, cells[6], cells[7], cells[8]);
     Slopes slopes = {real_round(type, right - left), real_round(type, below - above),
                      sobel_smooth(type, above, sobel_smooth(type, cells[3], cells[4], cells[5]), below)};
     return slopes;

@@ -173,7 +173,9 @@ SHARED void fourier_output(const FourierWork *work, const FourierBlock *block, i
         has_huge |= found.to_huge < run.rows;
     }
     if (has_huge)
-        sum = has_nan ? NAN : point_stencil(plane_of(filter, block->first[0] + z, block->channel), block->first[1] + y, column);
+        sum = has_nan
+                  ? NAN
+                  : point_stencil(plane_of(filter, block->first[0] + z, block->channel), block->first[1] + y, column);
     else if (filter->source.data)
         sum += element_load(filter_source_row(filter, frame, block->first[1] + y), output->type, i);
     element_store(view_row(output, frame, row), output->type, i, sum);

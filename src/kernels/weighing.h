@@ -7,8 +7,8 @@
 typedef enum AlphaRule { ALPHA_AS_CHANNEL, ALPHA_WEIGHS_COLOUR, ALPHA_PASSES_THROUGH } AlphaRule;
 
 typedef enum WeighingStage {
-    WEIGHING_BEFORE,  /* makes `values` and `shares` of the filter's input */
-    WEIGHING_AFTER,   /* makes the filter's output of their windows' sums */
+    WEIGHING_BEFORE,  /* makes `values` of the filter's input */
+    WEIGHING_AFTER,   /* makes the filter's output of the windows' sums of those, and of their `shares` */
     WEIGHING_RESTORE, /* gives the output its kept cells back, and alpha if that passes through */
 } WeighingStage;
 
@@ -16,8 +16,8 @@ typedef struct Weighing {
     WeighingStage stage;
     Filter filter; /* as the job describes it */
     AlphaRule alpha;
-    View values; /* times alpha, and 0 for an omitted NaN; in a float type in which the sums of integers are exact */
-    View shares; /* where NaN is omitted: 0 for one, and otherwise 1 */
+    View values; /* times alpha, in a float type in which the sums of integers are exact */
+    View shares; /* only where NaN is omitted */
 } Weighing;
 
 /* A pixel of fill values f has the weighed colour f f. With alpha also scaled by f, one fill value serves both. */
@@ -32,24 +32,28 @@ SHARED const View *weighing_target(const Weighing *work)
     return work->stage == WEIGHING_BEFORE ? &work->values : &work->filter.output;
 }
 
-/* Where alpha weighs colour, a NaN in any channel omits the pixel. */
-SHARED void weigh_before(const Weighing *work, int64_t frame, int64_t row, int64_t first, int64_t last)
+/* A NaN in any channel omits the whole pixel. */
+SHARED void weigh_by_alpha(const Weighing *work, int64_t frame, int64_t row, int64_t first, int64_t last)
 {
     const Filter *filter = &work->filter;
-    Type type = filter->input.type;
     const char *in = view_row(&filter->input, frame, row);
-    bool by_alpha = work->alpha == ALPHA_WEIGHS_COLOUR, has_nan = false;
-    for (int64_t i = first; i <= last && by_alpha; i++)
-        has_nan |= isnan(element_load(in, type, i));
-    for (int64_t i = first; i <= last; i++) {
-        double value = element_load(in, type, i);
-        bool omitted = filter->omits_nan && (has_nan || isnan(value));
-        if (by_alpha)
-            value = (i < last ? value : alpha_scale(filter)) * element_load(in, type, last);
-        element_store(view_row(&work->values, frame, row), work->values.type, i, omitted ? 0 : value);
-        if (filter->omits_nan)
-            element_store(view_row(&work->shares, frame, row), work->shares.type, i, !omitted);
-    }
+    double alpha = element_load(in, filter->input.type, last);
+    for (int64_t i = first; i < last && filter->omits_nan; i++)
+        alpha = isnan(element_load(in, filter->input.type, i)) ? NAN : alpha;
+    for (int64_t i = first; i <= last; i++)
+        ((double *)view_row(&work->values, frame, row))[i] =
+            (i < last ? element_load(in, filter->input.type, i) : alpha_scale(filter)) * alpha;
+}
+
+SHARED void weigh_before(const Weighing *work, int64_t frame, int64_t row, int64_t first, int64_t last)
+{
+    const View *input = &work->filter.input;
+    if (work->alpha == ALPHA_WEIGHS_COLOUR)
+        weigh_by_alpha(work, frame, row, first, last);
+    else
+        for (int64_t i = first; i <= last; i++)
+            element_store(view_row(&work->values, frame, row), work->values.type, i,
+                          element_load(view_row(input, frame, row), input->type, i));
 }
 
 SHARED void weigh_after(const Weighing *work, int64_t frame, int64_t row, int64_t first, int64_t last)
@@ -70,6 +74,12 @@ SHARED void weigh_after(const Weighing *work, int64_t frame, int64_t row, int64_
         element_store(view_row(&filter->output, frame, row), filter->output.type, i,
                       filter->round_down && !type_is_float(filter->output.type) ? floor(value) : value);
     }
+}
+
+/* Whether the stage only divides `values` by `shares`, in the output's type. */
+SHARED bool weighing_only_divides(const Weighing *work)
+{
+    return work->stage == WEIGHING_AFTER && work->alpha != ALPHA_WEIGHS_COLOUR && work->filter.omits_nan;
 }
 
 SHARED void weighing_point(const Weighing *work, int64_t frame, int64_t row, int64_t column)

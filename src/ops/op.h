@@ -91,7 +91,7 @@ void builder_warn_unused(const StepBuilder *builder, const char *key, const char
 #define KEY_BOUNDARY                                                                                                   \
     {                                                                                                                  \
         "boundary", "reflect mirror nearest wrap constant keep", "reflect",                                            \
-            "what lies beyond the edge; a pair sets rows and columns, and three set frames first", false                                         \
+            "what lies beyond the edge; a pair sets rows and columns, and three set frames first", false               \
     }
 #define KEY_FILL                                                                                                       \
     {                                                                                                                  \

@@ -4,9 +4,10 @@
 extern const Op OP_GENERATE, OP_COPY, OP_TRANSPOSE, OP_JOIN, OP_RESIZE, OP_MATMUL, OP_STENCIL, OP_MEAN, OP_GAUSSIAN,
     OP_SOBEL, OP_LAPLACE, OP_MEDIAN, OP_PERCENTILE, OP_ERODE, OP_DILATE, OP_EVAL, OP_REDUCE, OP_RENDER, OP_COMPARE;
 
-const Op *const OPS[] = {&OP_GENERATE, &OP_COPY,   &OP_TRANSPOSE, &OP_JOIN,   &OP_RESIZE,  &OP_MATMUL,
-                         &OP_STENCIL,  &OP_MEAN,   &OP_GAUSSIAN,  &OP_SOBEL,  &OP_LAPLACE, &OP_MEDIAN, &OP_PERCENTILE,
-                         &OP_ERODE,    &OP_DILATE, &OP_EVAL,      &OP_REDUCE, &OP_RENDER,  &OP_COMPARE};
+const Op *const OPS[] = {&OP_GENERATE, &OP_COPY,    &OP_TRANSPOSE,  &OP_JOIN,     &OP_RESIZE,
+                         &OP_MATMUL,   &OP_STENCIL, &OP_MEAN,       &OP_GAUSSIAN, &OP_SOBEL,
+                         &OP_LAPLACE,  &OP_MEDIAN,  &OP_PERCENTILE, &OP_ERODE,    &OP_DILATE,
+                         &OP_EVAL,     &OP_REDUCE,  &OP_RENDER,     &OP_COMPARE};
 const int OP_COUNT = COUNT_OF(OPS);
 
 const Key STEP_KEYS[] = {

@@ -17,17 +17,24 @@ static bool is_too_much(const Chain *chain, Rect tile, double pixels, double mos
     return (pixels - most * (double)rect_pixels(needed[0])) / (double)rect_pixels(tile) * band > NEGLIGIBLE_PIXELS;
 }
 
-/* Tiles side by side each inflate the chunks that they share, unless the cache holds a whole row of tiles. */
+/*
+ * Tiles side by side each inflate the chunks that they share, unless the cache holds a whole row of tiles. So do those
+ * above each other that reach across frames, unless it holds those frames.
+ */
 static bool inflates_too_much(const Chain *chain, const Source *source, Rect tile, Rect held)
 {
-    if (tile.columns == chain->tiling.strips.whole.columns)
-        return false;
-    Rect whole_rows = rect_with_columns(held, 0, source->info.columns);
-    if (grid_touched(source->chunk, whole_rows) <= source->cache_bytes / source->chunk_bytes)
-        return false;
-    Rect widened = held;
-    widened.columns = least(held.columns + source->chunk.columns, source->info.columns);
-    return is_too_much(chain, tile, (double)rect_pixels(widened), MOST_READ);
+    Rect band = split_band(chain->tiling.strips.split, chain->tiling.strips.whole, 0), shared = held, widened = held;
+    if (tile.columns < band.columns) {
+        shared = rect_with_columns(shared, 0, source->info.columns);
+        widened.columns = least(held.columns + source->chunk.columns, source->info.columns);
+    }
+    if (tile.rows < band.rows && chain->margin.frames > 0) {
+        shared = rect_with_rows(shared, 0, least(band.rows + chain->margin.rows, source->info.rows));
+        widened.rows = least(held.rows + source->chunk.rows, source->info.rows);
+    }
+    return !rect_equal(shared, held) &&
+           grid_touched(source->chunk, shared) > source->cache_bytes / source->chunk_bytes &&
+           is_too_much(chain, tile, (double)rect_pixels(widened), MOST_READ);
 }
 
 /* The result of a stage within the chain that copies this input, or NULL. */

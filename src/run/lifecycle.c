@@ -46,7 +46,8 @@ bool run_equip(const Run *run, const Machine *machine, const Settings *settings)
     for (int i = 0; i < run->plan.task_count && error_ok(context->error); i++) {
         const Task *task = run->plan.tasks[i];
         if (task->uses_blas || task->uses_fft) {
-            (task->uses_blas ? context->device->backend->load_blas : context->device->backend->load_fft)(context->device);
+            (task->uses_blas ? context->device->backend->load_blas
+                             : context->device->backend->load_fft)(context->device);
             error_prefix(context->error, section_origin(task->section, "method"));
         }
     }

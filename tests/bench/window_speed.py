@@ -42,7 +42,9 @@ def time_case(bench, case, threads=None):
         around = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in part)
         inner = tuple(slice(s.start - wide.start, s.stop - wide.start) for s, wide in zip(part, around, strict=True))
         cut = arrays["c_in"][around]
-        window_cases.Case(**vars(case) | {"array": cut.reshape(1, -1, *cut.shape[-2:], 1), "shape": cut.shape}).check(got, inner)
+        window_cases.Case(**vars(case) | {"array": cut.reshape(1, -1, *cut.shape[-2:], 1), "shape": cut.shape}).check(
+            got, inner
+        )
     return seconds / case.keys.get("iterations", 1)
 
 
@@ -73,7 +75,9 @@ def beside_libraries(*description, **keys):
 
 
 def within(milliseconds, *description, **keys):
-    return lambda bench: Result(time_case(bench, make_case(bench, *description, **keys)), "the limit", milliseconds / 1e3)
+    return lambda bench: Result(
+        time_case(bench, make_case(bench, *description, **keys)), "the limit", milliseconds / 1e3
+    )
 
 
 def seven_points(shape):
@@ -87,7 +91,9 @@ def seven_points(shape):
 def beside_plain(op, side, shape):
     def measure(bench):
         plain = time_case(bench, make_case(bench, "float32", op, side, shape))
-        return Result(time_case(bench, make_case(bench, "float32", op, side, shape, "gaps", nan="omit")), "plain", plain)
+        return Result(
+            time_case(bench, make_case(bench, "float32", op, side, shape, "gaps", nan="omit")), "plain", plain
+        )
 
     return measure
 
@@ -119,16 +125,32 @@ def cases():
         yield Case(f"gpu window median disk 31 {dtype}", 1, within(20, dtype, "median", 31, PLANE, footprint="disk"))
         yield Case(f"gpu window median 61 {dtype}", 1, within(30, dtype, "median", 61, PLANE))
         yield Case(f"gpu window median 31 {dtype}, slope", 1, within(20, dtype, "median", 31, ODD_PLANE, "slope"))
-        yield Case(f"gpu window erode disk 31 {dtype}", 10, beside_libraries(dtype, "erode", 31, PLANE, footprint="disk"))
+        yield Case(
+            f"gpu window erode disk 31 {dtype}", 10, beside_libraries(dtype, "erode", 31, PLANE, footprint="disk")
+        )
         yield Case(f"gpu window fft 101 {dtype}", 0.8, beside_libraries(dtype, "stencil", 101, PLANE, method="fft"))
-        for (op, side, target), shape in itertools.product([("gaussian", 17, 6), ("median", 3, 3)], [VOLUME, ODD_VOLUME]):
+        for (op, side, target), shape in itertools.product(
+            [("gaussian", 17, 6), ("median", 3, 3)], [VOLUME, ODD_VOLUME]
+        ):
             yield Case(f"gpu volume {op} {side} {dtype} {shape[-1]}", target, beside_libraries(dtype, op, side, shape))
     yield Case("gpu window stencil 31 float32", 1, within(1.2, "float32", "stencil", 31, PLANE))
-    yield Case("gpu window fft 64 float32 5003", 0.8, beside_libraries("float32", "stencil", 64, ODD_PLANE, method="fft"))
+    yield Case(
+        "gpu window fft 64 float32 5003", 0.8, beside_libraries("float32", "stencil", 64, ODD_PLANE, method="fft")
+    )
     for shape in (VOLUME, ODD_VOLUME):
         yield Case(f"gpu volume stencil, 1 of 10, {shape[-1]}", 0.85, seven_points(shape))
-    for op, side, shape in [("gaussian", 17, PLANE), ("gaussian", 9, ODD_PLANE), ("mean", 15, PLANE)]:
-        yield Case(f"gpu window {op} {side}, nan = omit", 0.4, beside_plain(op, side, shape))
+    for op, side, shape in [
+        ("gaussian", 17, PLANE),
+        ("gaussian", 9, ODD_PLANE),
+        ("gaussian", 81, PLANE),
+        ("mean", 15, PLANE),
+        ("gaussian", 17, VOLUME),
+    ]:
+        yield Case(
+            f"gpu {'volume' if shape == VOLUME else 'window'} {op} {side}, nan = omit",
+            0.4,
+            beside_plain(op, side, shape),
+        )
     for op, side in [("stencil", 3), ("mean", 15), ("gaussian", 17), ("median", 5), ("erode", 9)]:
         yield Case(f"cpu vector {op} {side}", 0.8, column_beside_row(op, side, True))
         yield Case(f"cpu column {op} {side}", 0.8, column_beside_row(op, side, False))

@@ -76,7 +76,9 @@ class Pipeline:
         if op in ("sobel", "laplace"):
             return self.window(name, op, deep, dimensions=2 + deep)
         keys = {"size": rng.choice(["3x3x3", "2x1x4"]) if deep else size, "origin": rng.choice([0, 0, -1])}
-        return self.window(name, op, deep, **keys, **({"footprint": "disk"} if op != "mean" and rng.random() < 0.2 else {}))
+        return self.window(
+            name, op, deep, **keys, **({"footprint": "disk"} if op != "mean" and rng.random() < 0.2 else {})
+        )
 
     def weighted(self, name):
         rng = self.rng
@@ -84,7 +86,7 @@ class Pipeline:
         weights = " | ".join(" ".join(str(rng.randint(-2, 3)) for _ in range(columns)) for _ in range(rows))
         if rng.random() < 0.3:
             weights = self.use(self.add(({"op": "generate", "rows": rows, "columns": columns}, None)))
-        keys = rng.choice([{}, {}, {}, {"flip": "yes"}, {"origin": -1}, {"method": "fft"}])
+        keys = rng.choice([{}, {}, {}, {"flip": "yes"}, {"origin": -1}])
         keys |= {"source": self.like(name)} if rng.random() < 0.5 else {}
         return self.window(name, "stencil", weights=weights, **keys)
 

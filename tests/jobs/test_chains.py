@@ -112,7 +112,7 @@ def test_parts_that_lie_far_apart_are_not_read_with_all_between(gpubatch):
         }
 
     assert chains_of(gpubatch, difference(1)) == [["raw", "later", "earlier", "change"]]
-    assert chains_of(gpubatch, difference(256)) == [["later", "earlier", "change"]]
+    assert chains_of(gpubatch, difference(400)) == [["later", "earlier", "change"]]
 
 
 def test_a_running_sum_does_not_keep_all_its_terms(gpubatch):

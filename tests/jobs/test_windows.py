@@ -88,17 +88,32 @@ def test_ways_of_giving_windows(gpubatch):
     cross = ndimage.generate_binary_structure(2, 1)[None]
     cases = {
         "short_stack": ({"op": "stencil", "weights": "in.h5:/weights"}, ndimage.correlate(volume, weights)),
-        "written": ({"op": "erode", "footprint": "0 1 0 | 1 1 1 | 0 1 0"}, ndimage.minimum_filter(volume, footprint=cross)),
-        "small_disk": ({"op": "median", "footprint": "Disk", "size": 3}, ndimage.median_filter(volume, footprint=cross)),
-        "one_origin": ({"op": "mean", "size": 4, "origin": -1}, ndimage.uniform_filter(volume, (1, 4, 4), origin=(0, -1, -1))),
+        "written": (
+            {"op": "erode", "footprint": "0 1 0 | 1 1 1 | 0 1 0"},
+            ndimage.minimum_filter(volume, footprint=cross),
+        ),
+        "small_disk": (
+            {"op": "median", "footprint": "Disk", "size": 3},
+            ndimage.median_filter(volume, footprint=cross),
+        ),
+        "one_origin": (
+            {"op": "mean", "size": 4, "origin": -1},
+            ndimage.uniform_filter(volume, (1, 4, 4), origin=(0, -1, -1)),
+        ),
         "one_order": ({"op": "gaussian", "sigma": "1 1 1", "order": 1}, ndimage.gaussian_filter(volume, 1, (0, 1, 1))),
         "only_z": ({"op": "sobel", "axis": "z"}, ndimage.sobel(volume, 0)),
         "line_even": ({"op": "median", "size": 4, "origin": 1}, ndimage.median_filter(line, 4, origin=1)),
         "line_flip": ({"op": "stencil", "weights": "1 2 4 8", "flip": "yes"}, ndimage.convolve(line, [1, 2, 4, 8])),
-        "line_footprint": ({"op": "dilate", "footprint": "1 0 0 1"}, ndimage.maximum_filter(line, footprint=[1, 0, 0, 1])),
+        "line_footprint": (
+            {"op": "dilate", "footprint": "1 0 0 1"},
+            ndimage.maximum_filter(line, footprint=[1, 0, 0, 1]),
+        ),
         "line_slope": ({"op": "gaussian", "sigma": 2, "order": 1}, ndimage.gaussian_filter(line, 2, 1)),
     }
-    steps = {name: {"input": "in.h5:/line" if "line" in name else "in.h5:/volume", **keys} for name, (keys, _) in cases.items()}
+    steps = {
+        name: {"input": "in.h5:/line" if "line" in name else "in.h5:/volume", **keys}
+        for name, (keys, _) in cases.items()
+    }
     steps["disk"] = {"op": "generate", "rows": 2, "columns": 2, "pattern": "identity"}
     steps["named"] = {"op": "erode", "input": "in.h5:/volume", "footprint": "disk"}
     got = gpubatch.compute(steps, ranks=2)
@@ -122,7 +137,9 @@ def test_alpha_across_frames_and_gaps(gpubatch):
     alpha = counts * pixels[..., 3:]
     colour, weight, share = (ndimage.uniform_filter(x, (3, 2, 3, 1)) for x in (alpha * pixels[..., :3], alpha, counts))
     assert_within(got["soft"], np.concatenate([colour / weight, weight / share], -1), 1e-10)
-    assert_within(got["least"], np.concatenate([ndimage.minimum_filter(pixels, (3, 2, 3, 1))[..., :3], pixels[..., 3:]], -1), 0)
+    assert_within(
+        got["least"], np.concatenate([ndimage.minimum_filter(pixels, (3, 2, 3, 1))[..., :3], pixels[..., 3:]], -1), 0
+    )
 
 
 def test_a_loop_and_iterations_agree_across_frames(gpubatch):

@@ -105,7 +105,9 @@ class Case:
             functions = {"median": ndimage.median_filter, "erode": ndimage.minimum_filter}
             functions |= {"dilate": ndimage.maximum_filter, "percentile": ndimage.percentile_filter}
             options = {"percentile": share} if self.op == "percentile" else {}
-            return self.by_scipy(functions[self.op], volume, fill, footprint=self.footprint, origin=self.origin, **options)
+            return self.by_scipy(
+                functions[self.op], volume, fill, footprint=self.footprint, origin=self.origin, **options
+            )
         cells = np.sort(self.windows(volume, fill))
         numbers = (~np.isnan(cells)).sum(-1, keepdims=True)
         places = np.minimum((numbers * float(share + 100 * (share < 0)) / 100).astype(int), numbers - 1)
@@ -130,7 +132,11 @@ class Case:
         axes = "zyx"[self.sides[0] == 1 :]
 
         def of_frames(function, **options):
-            return np.array([function(frame, **options) for frame in volume]) if len(axes) == 2 else function(volume, **options)
+            return (
+                np.array([function(frame, **options) for frame in volume])
+                if len(axes) == 2
+                else function(volume, **options)
+            )
 
         if self.op == "laplace":
             return of_frames(ndimage.laplace)
@@ -225,7 +231,9 @@ def random_case(rng, op, lengths, sides, dtype=None):
     array = random_values(rng, lengths, dtype or rng.choice(TYPES), op)
     first = 0 if lengths[0] > 1 else 1 if lengths[1] > 1 or sides[0] > 1 else 2
     is_vector = first == 2 and lengths[3:] == (1, 1) and sides[2] == 1 and op not in ("sobel", "laplace")
-    modes = tuple(rng.choice(reference.BOUNDARIES, 3)) if rng.random() < 0.5 else (rng.choice(reference.BOUNDARIES),) * 3
+    modes = (
+        tuple(rng.choice(reference.BOUNDARIES, 3)) if rng.random() < 0.5 else (rng.choice(reference.BOUNDARIES),) * 3
+    )
     case = Case(array, lengths[first : 3 if is_vector else 5 if lengths[4] > 1 else 4], op, sides, modes)
     if array.dtype.kind == "f" and op in ("mean", "gaussian", *RANKED) and rng.random() < 0.5:
         case.keys["nan"] = "omit"

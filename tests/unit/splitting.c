@@ -55,7 +55,8 @@ static void tiles_hold_each_pixel_once(void **state)
             assert_each_pixel_once(tiling_in_order(WHOLE, *split, pixels));
             assert_each_pixel_once(tiling_of_chunks(in_source, *split, (Grid){2, 5, 4}, pixels));
             for (int margin = 0; margin < 50; margin++) {
-                strips.grid = tiling_choose_grid(WHOLE, *split, pixels, (Margin){margin / 25 * 2, margin / 5 % 5, margin % 5});
+                strips.grid =
+                    tiling_choose_grid(WHOLE, *split, pixels, (Margin){margin / 25 * 2, margin / 5 % 5, margin % 5});
                 assert_each_pixel_once(tiling_with_edges(strips, margin / 5 % 5));
             }
         }

@@ -16,7 +16,8 @@ static void NAME(combine_across)(const Patch *patch, LANE *restrict out, LANE *r
     const Filter *filter = patch->filter;
     int64_t step = filter->input.channels, side = filter->x.side, width = patch->right - patch->left;
     KERNEL(patch_fill_columns)(patch, line);
-    for (int64_t first = 0, cut = box_cut(patch->first_column + patch->left, (int)side); first < width; first = cut, cut += side) {
+    for (int64_t first = 0, cut = box_cut(patch->first_column + patch->left, (int)side); first < width;
+         first = cut, cut += side) {
         int64_t end = least(cut, width);
         for (int64_t channel = 0; channel < step; channel++) {
             LANE sum = NEUTRAL;
@@ -52,7 +53,8 @@ static void NAME(run)(const Patch *patch)
         }
         for (int64_t y = cut - side; y < end; y++) {
             if (y > cut - side)
-                KERNEL(patch_load_window)(patch, y == cut - side + 1 ? running : loaded, 0, y + window_after(filter->y));
+                KERNEL(patch_load_window)
+                (patch, y == cut - side + 1 ? running : loaded, 0, y + window_after(filter->y));
             if (y > cut - side + 1)
                 NAME(combine_rows)(running, running, loaded, count);
             if (y < first)

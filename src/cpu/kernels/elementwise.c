@@ -86,8 +86,30 @@ void KERNEL(scale)(Device *device, const Scaling *scaling)
             point(work, at.frame, at.row, x);                                                                          \
     }
 
+static void divide_by_shares(const Device *device, const Weighing *work)
+{
+    const View *output = &work->filter.output;
+#pragma omp parallel for num_threads(threads_for(device, output))
+    for (int64_t index = 0; index < stretch_count(output); index++) {
+        Stretch at = stretch_at(output, index);
+        const void *values = view_row(&work->values, at.frame, at.row),
+                   *shares = view_row(&work->shares, at.frame, at.row);
+        void *out = view_row(output, at.frame, at.row);
+        if (output->type == TYPE_FLOAT32)
+            for (int64_t i = at.first; i < at.end; i++)
+                ((float *)out)[i] = ((const float *)values)[i] / ((const float *)shares)[i];
+        else
+            for (int64_t i = at.first; i < at.end; i++)
+                ((double *)out)[i] = ((const double *)values)[i] / ((const double *)shares)[i];
+    }
+}
+
 void KERNEL(weigh)(Device *device, const Weighing *work)
 {
+    if (weighing_only_divides(work)) {
+        divide_by_shares(device, work);
+        return;
+    }
     EACH_PIXEL(device, weighing_target(work), weighing_point, work)
 }
 

@@ -36,7 +36,8 @@ static void filter_naive(const Device *device, const Filter *filter)
 /* It has no `run` for a percentile of many cells. */
 static PatchKernel choose_kernel(const Filter *filter)
 {
-    if (filter->kind == FILTER_PERCENTILE || (filter_is_extreme(filter) && (filter->has_footprint || filter->omits_nan)))
+    if (filter->kind == FILTER_PERCENTILE ||
+        (filter_is_extreme(filter) && (filter->has_footprint || filter->omits_nan)))
         return KERNEL(choose_ranked)(filter);
     bool box = filter_is_box(filter) && !(filter->kind == FILTER_MEAN && filter_is_3x3(filter));
     if (!box)
@@ -51,10 +52,13 @@ static void run_patches(Device *device, PatchKernel kernel, Patch model, Rect al
     const Filter *filter = model.filter;
     int64_t size = lane_size(kernel.lane), stride = 0, columns = kernel.columns;
     if (columns == 0)
-        columns = greatest(clamp(PATCH_MEMORY_BYTES / (kernel.lines * size * filter->input.channels), NARROWEST_PATCH, WIDEST_PATCH),
-                           4 * kernel.margin);
-    Grid grid = {1, round_up(PATCH_ROWS, kernel.rows), kernel.columns ? columns : divide_up(all.columns, divide_up(all.columns, columns))};
-    char *memory = cpu_thread_memory(device, kernel.bytes + kernel.lines * patch_pitch(filter, grid.columns, kernel.margin) * size, &stride);
+        columns = greatest(
+            clamp(PATCH_MEMORY_BYTES / (kernel.lines * size * filter->input.channels), NARROWEST_PATCH, WIDEST_PATCH),
+            4 * kernel.margin);
+    Grid grid = {1, round_up(PATCH_ROWS, kernel.rows),
+                 kernel.columns ? columns : divide_up(all.columns, divide_up(all.columns, columns))};
+    char *memory = cpu_thread_memory(
+        device, kernel.bytes + kernel.lines * patch_pitch(filter, grid.columns, kernel.margin) * size, &stride);
     if (!memory)
         return;
     Rect aligned = rect_with_rows(all, all.row - all.row % kernel.rows, all.row + all.rows);
@@ -84,8 +88,10 @@ static bool is_dense_column(const View *view)
 /* Sums of floats go down and then across, so of those only a window along one axis can be turned. */
 static bool can_turn(const Filter *filter)
 {
-    bool is_ordered = filter->kind == FILTER_GAUSSIAN || (filter->kind == FILTER_MEAN && type_is_float(filter->input.type) && !filter_is_3x3(filter));
-    return is_dense_column(&filter->input) && is_dense_column(&filter->output) && (!filter->source.data || is_dense_column(&filter->source)) &&
+    bool is_ordered = filter->kind == FILTER_GAUSSIAN ||
+                      (filter->kind == FILTER_MEAN && type_is_float(filter->input.type) && !filter_is_3x3(filter));
+    return is_dense_column(&filter->input) && is_dense_column(&filter->output) &&
+           (!filter->source.data || is_dense_column(&filter->source)) &&
            (!is_ordered || filter->y.side == 1 || filter->x.side == 1);
 }
 
@@ -124,7 +130,8 @@ void KERNEL(filter)(Device *device, const Filter *filter)
         run_patches(device, KERNEL(choose_sliding)(filter), (Patch){filter, filter}, all);
     } else if (can_turn(filter)) {
         int64_t first = filter->input.rect.row;
-        run_patches(device, kernel, (Patch){&turned, filter, first}, (Rect){all.frame, 0, all.row - first, all.frames, 1, all.rows});
+        run_patches(device, kernel, (Patch){&turned, filter, first},
+                    (Rect){all.frame, 0, all.row - first, all.frames, 1, all.rows});
     } else {
         run_patches(device, kernel, (Patch){filter, filter}, all);
     }

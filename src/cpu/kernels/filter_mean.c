@@ -47,7 +47,8 @@ static void store_means(const Patch *patch, const int32_t *restrict sums, int64_
 static void run(const Patch *patch)
 {
     const Filter *filter = patch->filter;
-    int64_t pitch = patch_pitch(filter, patch->right - patch->left, window_radius(filter->x)), count = patch_window_lanes(patch);
+    int64_t pitch = patch_pitch(filter, patch->right - patch->left, window_radius(filter->x)),
+            count = patch_window_lanes(patch);
     int32_t *columns = (int32_t *)patch->memory, *loaded = columns + pitch, *sums = loaded + pitch;
     memset(columns, 0, count * sizeof *columns);
     for (int64_t y = patch->top - filter->y.side + 1; y < patch->bottom; y++) {

@@ -42,7 +42,8 @@ PatchKernel KERNEL(choose_ranked)(const Filter *filter)
         kernel.run = RUN(run_extreme);
     } else if (filter_is_median(filter) && (filter_is_square(filter, 3) || filter_is_square(filter, 5))) {
         kernel.run = RUN(run_median);
-    } else if (filter_members(filter) <= (kernel.lane == LANE_FLOAT ? FEW_CELLS : FEW_CELLS / 2) && kernel.lines <= MOST_LINES) {
+    } else if (filter_members(filter) <= (kernel.lane == LANE_FLOAT ? FEW_CELLS : FEW_CELLS / 2) &&
+               kernel.lines <= MOST_LINES) {
         kernel.margin += STRIP;
         kernel.run = RUN(run_few);
     }

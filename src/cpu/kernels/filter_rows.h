@@ -46,7 +46,8 @@ INLINE void NAME(find_cells)(const REAL *cells[9], const REAL *const rows[3], in
 }
 
 /* Sums of integers are exact in these lanes, and so is the floor of their ninth. */
-static void NAME(mean_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step, const Patch *patch)
+static void NAME(mean_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step,
+                           const Patch *patch)
 {
     const Filter *filter = patch->filter;
     const REAL *at[9];
@@ -54,7 +55,8 @@ static void NAME(mean_3x3)(REAL *restrict out, const REAL *const rows[3], int64_
     bool whole = !type_is_float(filter->input.type);
     REAL bias = filter->round_down ? 0 : 4, cells = (REAL)filter->divisor;
     for (int64_t i = 0; i < count; i++) {
-        REAL sum = (at[0][i] + at[1][i] + at[2][i]) + (at[3][i] + at[4][i] + at[5][i]) + (at[6][i] + at[7][i] + at[8][i]);
+        REAL sum =
+            (at[0][i] + at[1][i] + at[2][i]) + (at[3][i] + at[4][i] + at[5][i]) + (at[6][i] + at[7][i] + at[8][i]);
         out[i] = whole ? REAL_FLOOR((sum + bias + (REAL)0.5) * (1 / (REAL)9)) : REAL_MEAN(sum, cells, 1 / cells);
     }
 }
@@ -64,10 +66,12 @@ INLINE Slopes NAME(slopes)(const REAL *const at[9], int64_t i)
 {
     REAL left = REAL_FMA(2, at[3][i], at[0][i] + at[6][i]), right = REAL_FMA(2, at[5][i], at[2][i] + at[8][i]);
     REAL above = REAL_FMA(2, at[1][i], at[0][i] + at[2][i]), below = REAL_FMA(2, at[7][i], at[6][i] + at[8][i]);
-    return (Slopes){right - left, below - above, REAL_FMA(2, REAL_FMA(2, at[4][i], at[3][i] + at[5][i]), above + below)};
+    return (Slopes){right - left, below - above,
+                    REAL_FMA(2, REAL_FMA(2, at[4][i], at[3][i] + at[5][i]), above + below)};
 }
 
-static void NAME(sobel_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step, const Patch *patch)
+static void NAME(sobel_3x3)(REAL *restrict out, const REAL *const rows[3], int64_t count, int64_t step,
+                            const Patch *patch)
 {
     const REAL *at[9];
     NAME(find_cells)(at, rows, step, patch);

@@ -102,7 +102,8 @@ PatchKernel KERNEL(choose_sliding)(const Filter *filter)
 {
     LaneType lane = float_lane(filter);
     Rect all = filter->output.rect;
-    SlidingTile tile = sliding_tile(filter, 1, (int)least(tile_side(filter->y), all.rows), (int)least(tile_side(filter->x), all.columns));
+    SlidingTile tile = sliding_tile(filter, 1, (int)least(tile_side(filter->y), all.rows),
+                                    (int)least(tile_side(filter->x), all.columns));
     int64_t lanes = tile.cells + tile.pitch * filter->input.channels;
     return (PatchKernel){.lane = lane,
                          .rows = tile_side(filter->y),

@@ -11,6 +11,20 @@ static void NAME(turn_rings)(const Patch *patch, REAL *lines, int64_t pitch, int
     }
 }
 
+INLINE void NAME(extend_sums)(NAME(Vector) sums[GROUP_VECTORS], REAL weight, const REAL *from)
+{
+#pragma GCC unroll 8
+    for (int i = 0; i < GROUP_VECTORS; i++)
+        sums[i] = NAME(multiply_add)(weight, ((const NAME(Vector) *)from)[i], sums[i]);
+}
+
+INLINE void NAME(store_sums)(REAL *to, const NAME(Vector) sums[GROUP_VECTORS])
+{
+#pragma GCC unroll 8
+    for (int i = 0; i < GROUP_VECTORS; i++)
+        ((NAME(Vector) *)to)[i] = sums[i];
+}
+
 /* A few sums at a time stay in registers through all the taps. */
 static void NAME(run_stencil)(const Patch *patch)
 {
@@ -23,15 +37,13 @@ static void NAME(run_stencil)(const Patch *patch)
         NAME(turn_rings)(patch, lines, pitch, n);
         int64_t oldest = (n + 1) % side;
         for (int64_t first = 0; first < count && n + 1 >= side; first += GROUP) {
-            REAL sums[GROUP] = {0};
+            NAME(Vector) sums[GROUP_VECTORS] = {0};
             for (int t = 0; t < filter->tap_count; t++) {
                 Tap tap = patch_tap(patch, filter->taps[t]);
                 int64_t line = tap.frame * side + oldest + tap.row - (oldest + tap.row >= side ? side : 0);
-                const REAL *from = lines + line * pitch + tap.column * step + first;
-                for (int i = 0; i < GROUP; i++)
-                    sums[i] = REAL_FMA((REAL)tap.weight, from[i], sums[i]);
+                NAME(extend_sums)(sums, (REAL)tap.weight, lines + line * pitch + tap.column * step + first);
             }
-            memcpy(out + first, sums, sizeof sums);
+            NAME(store_sums)(out + first, sums);
         }
         if (n + 1 >= side) {
             NAME(add_source)(patch, out, out + pitch, patch->top + n + 1 - side, 0);
@@ -59,7 +71,8 @@ static void NAME(run_sobel_volume)(const Patch *patch)
         }
 #pragma omp simd
         for (int64_t i = 0; i < count; i++)
-            out[i] = (REAL)sobel_of_volume(type, NAME(slopes)(at[0], i), NAME(slopes)(at[1], i), NAME(slopes)(at[2], i));
+            out[i] =
+                (REAL)sobel_of_volume(type, NAME(slopes)(at[0], i), NAME(slopes)(at[1], i), NAME(slopes)(at[2], i));
         KERNEL(patch_store)(patch, out, patch->top + n - 2);
     }
 }
@@ -71,11 +84,10 @@ static void NAME(chain_lines)(REAL *out, int64_t length, const REAL *lines, int6
 {
     enum { GROUP = GROUP_BYTES / sizeof(REAL) };
     for (int64_t at = 0; at < length; at += GROUP) {
-        REAL sums[GROUP] = {0};
+        NAME(Vector) sums[GROUP_VECTORS] = {0};
         for (int64_t t = 0, line = first; t < count; t++, line = line + 1 == count ? 0 : line + 1)
-            for (int i = 0; i < GROUP; i++)
-                sums[i] = REAL_FMA(weights[t], lines[line * stride + at + i], sums[i]);
-        memcpy(out + at, sums, sizeof sums);
+            NAME(extend_sums)(sums, weights[t], lines + line * stride + at);
+        NAME(store_sums)(out + at, sums);
     }
 }
 

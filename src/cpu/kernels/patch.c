@@ -11,6 +11,19 @@ static void load_fill(const Patch *patch, double fill, char *lanes, int64_t coun
         memcpy(lanes + done * size, lanes, least(done, count - done) * size);
 }
 
+static void take_summands(const Patch *patch, void *lanes, int64_t count)
+{
+    Summand summand = patch->filter->summand;
+    if (summand == SUM_VALUES)
+        return;
+    if (patch->lane == LANE_FLOAT)
+        for (int64_t i = 0; i < count; i++)
+            ((float *)lanes)[i] = SUMMAND_OF(summand, ((float *)lanes)[i]);
+    else
+        for (int64_t i = 0; i < count; i++)
+            ((double *)lanes)[i] = SUMMAND_OF(summand, ((double *)lanes)[i]);
+}
+
 /* `from` is the row, or NULL for one of fill values. */
 static void load_row(const Patch *patch, const char *from, void *lanes, int64_t before, int64_t after)
 {
@@ -27,11 +40,11 @@ static void load_row(const Patch *patch, const char *from, void *lanes, int64_t 
             load_fill(patch, patch->filter->fill, out, count);
         else
             KERNEL(load_lanes)
-        (out, patch->lane, from + column * input->channels * type_size(input->type),
-         input->type, count);
+        (out, patch->lane, from + column * input->channels * type_size(input->type), input->type, count);
         out += count * lane_size(patch->lane);
         x += pixels;
     }
+    take_summands(patch, lanes, (out - (char *)lanes) / lane_size(patch->lane));
 }
 
 void KERNEL(patch_load)(const Patch *patch, void *lanes, int64_t y, int64_t margin)
@@ -61,7 +74,8 @@ void KERNEL(patch_fill_columns)(const Patch *patch, void *line)
         return;
     load_fill(patch, filter_column_fill(filter), line, -first * step);
     if (beyond > 0)
-        load_fill(patch, filter_column_fill(filter), (char *)line + (width - first) * step * lane_size(patch->lane), beyond * step);
+        load_fill(patch, filter_column_fill(filter), (char *)line + (width - first) * step * lane_size(patch->lane),
+                  beyond * step);
 }
 
 void KERNEL(patch_store)(const Patch *patch, const void *lanes, int64_t y)

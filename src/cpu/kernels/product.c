@@ -1,33 +1,14 @@
-#include "cpu/kernels/common.h"
+#include "cpu/kernels/vectors.h"
 
-#if defined(__AVX512F__)
-#include <immintrin.h>
-enum { VECTOR_BYTES = 64, TILE_VECTORS = 4, BLOCK_ROW_BYTES = 2048 };
-#define INTRINSIC(name) _mm512_##name
-#elif defined(__AVX2__)
-#include <immintrin.h>
-enum { VECTOR_BYTES = 32, TILE_VECTORS = 2, BLOCK_ROW_BYTES = 1024 };
-#define INTRINSIC(name) _mm256_##name
-#else
-enum { VECTOR_BYTES = 16, TILE_VECTORS = 2, BLOCK_ROW_BYTES = 1024 };
-#endif
-
+enum { TILE_VECTORS = VECTOR_BYTES == 64 ? 4 : 2, BLOCK_ROW_BYTES = 512 * TILE_VECTORS };
 enum { TILE_ROWS = 6, DEPTH = 256, SHORTEST_BLOCK = 8 * TILE_ROWS };
 
 #define REAL float
-#define REAL_FMA fmaf
 #define NAME(name) name##_float
-#ifdef INTRINSIC
-#define VECTOR_FMA INTRINSIC(fmadd_ps)
-#endif
 #include "cpu/kernels/product_tiles.h"
 
 #define REAL double
-#define REAL_FMA fma
 #define NAME(name) name##_double
-#ifdef INTRINSIC
-#define VECTOR_FMA INTRINSIC(fmadd_pd)
-#endif
 #include "cpu/kernels/product_tiles.h"
 
 static void multiply_naive(const Device *device, const Product *p)

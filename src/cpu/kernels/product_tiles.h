@@ -1,24 +1,12 @@
 /*
- * The tiled product for one float type. Included once for each, with REAL, VECTOR_FMA, REAL_FMA and NAME defined.
+ * The tiled product for one float type. Included once for each, with REAL and NAME defined.
  *
  * A thread packs a block of B that fits its second cache, and runs down A a few rows at a time. Each small tile of
  * sums is loaded, extended by DEPTH terms in registers and stored, so it stays one chain in the order of k.
  */
-typedef REAL NAME(Vector) __attribute__((vector_size(VECTOR_BYTES), aligned(sizeof(REAL)), may_alias));
 #define Vector NAME(Vector)
 #define LANES (VECTOR_BYTES / (int64_t)sizeof(REAL))
 #define TILE_COLUMNS (TILE_VECTORS * LANES)
-
-INLINE Vector NAME(multiply_add)(REAL a, Vector b, Vector c)
-{
-#ifdef VECTOR_FMA
-    return VECTOR_FMA(a - (Vector){0}, b, c);
-#else
-    for (int i = 0; i < LANES; i++)
-        c[i] = REAL_FMA(a, b[i], c[i]);
-    return c;
-#endif
-}
 
 /* `a` is TILE_ROWS rows, DEPTH apart; `b` is `depth` packed rows of TILE_COLUMNS. */
 static void NAME(multiply_tile)(int64_t depth, const REAL *a, const REAL *b, REAL *c, int64_t stride, bool resume)
@@ -111,6 +99,4 @@ static void NAME(multiply_block)(const Product *p, Rect block, char *memory)
 #undef LANES
 #undef TILE_COLUMNS
 #undef REAL
-#undef REAL_FMA
-#undef VECTOR_FMA
 #undef NAME

@@ -95,7 +95,8 @@ static void NAME(run_extreme)(const Patch *patch)
     const Filter *filter = patch->filter;
     int64_t rows = patch->bottom - patch->top, height = rows + filter->y.side - 1, lanes = patch_window_lanes(patch);
     int64_t pitch = patch_pitch(filter, patch->right - patch->left, window_radius(filter->x));
-    KEY *out = (KEY *)patch->memory, *cells = out + rows * pitch, reversal = filter->kind == FILTER_DILATE ? NAME(LAST_KEY) : 0;
+    KEY *out = (KEY *)patch->memory, *cells = out + rows * pitch,
+        reversal = filter->kind == FILTER_DILATE ? NAME(LAST_KEY) : 0;
     memset(out, 0xFF, rows * pitch * sizeof *out);
     for (int first = 0, end = 0; first < filter_run_count(patch->given); first = end) {
         int z = filter_run(patch->given, first).frame, longest = 0;
@@ -109,7 +110,8 @@ static void NAME(run_extreme)(const Patch *patch)
             Tap half = patch_tap(patch, (Tap){.row = (uint16_t)(span / 2)});
             int64_t shift = half.column * (int64_t)filter->input.channels;
             for (int64_t y = 0; y < height - half.row && span > 1; y++)
-                NAME(take_least)(cells + y * pitch, cells + y * pitch, cells + (y + half.row) * pitch + shift, lanes - shift);
+                NAME(take_least)
+                (cells + y * pitch, cells + y * pitch, cells + (y + half.row) * pitch + shift, lanes - shift);
             for (int i = first; i < end; i++)
                 if (filter_run(patch->given, i).rows / span == 1)
                     NAME(apply_runs)(patch, out, cells, pitch, filter_run(patch->given, i), span);

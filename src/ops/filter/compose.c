@@ -36,7 +36,8 @@ static void run_filter(Composer *composer, Filter filter, int64_t stride)
 {
     Device *device = composer->work->device;
     ComposeMode mode = composer->mode;
-    filter.scratch = borrow(composer, mode.is_reference ? reference_scratch(&filter) : device->backend->filter_scratch(&filter));
+    filter.scratch =
+        borrow(composer, mode.is_reference ? reference_scratch(&filter) : device->backend->filter_scratch(&filter));
     if (mode.only_counts)
         return;
     if (mode.is_reference)
@@ -55,21 +56,15 @@ static void run_weighing(const Composer *composer, Weighing weighing)
         DEVICE_CALL(composer->work->device, weigh, &weighing);
 }
 
-static void run_rounding(const Composer *composer, const View *to, const View *from)
-{
-    if (composer->mode.only_counts)
-        return;
-    if (composer->mode.is_reference)
-        reference_rounding(to, from, composer->stride);
-    else
-        DEVICE_CALL(composer->work->device, convert, to, from, NULL);
-}
-
 static void run_fourier(Composer *composer, const Filter *filter)
 {
     Rect held = composer->work->inputs[0].rect, made = composer->work->output.rect;
-    FourierWork work = {*filter, composer->step->fourier, .first_column = held.column, .width = composer->whole->columns,
-                        .left = made.column - held.column, .right = made.column - held.column + made.columns};
+    FourierWork work = {*filter,
+                        composer->step->fourier,
+                        .first_column = held.column,
+                        .width = composer->whole->columns,
+                        .left = made.column - held.column,
+                        .right = made.column - held.column + made.columns};
     if (!composer->mode.is_reference)
         work.filter.scratch = borrow(composer, fourier_memory(&work.shape, filter->input.type).bytes);
     if (composer->mode.only_counts)
@@ -86,7 +81,8 @@ static const WindowAxis ONE_CELL = {.side = 1, .boundary = BOUNDARY_NEAREST};
 static View on_its_side(View view)
 {
     View turned = view;
-    turned.rect = (Rect){view.rect.row, view.rect.frame, view.rect.column, view.rect.rows, view.rect.frames, view.rect.columns};
+    turned.rect =
+        (Rect){view.rect.row, view.rect.frame, view.rect.column, view.rect.rows, view.rect.frames, view.rect.columns};
     turned.pitch = view.frame_stride;
     turned.frame_stride = view.pitch;
     return turned;
@@ -113,13 +109,15 @@ static Filter run_down(Composer *composer, Filter down, Filter rest, View betwee
     run_filter(composer, down, 1);
     rest.input = between;
     rest.fill = filter_column_fill(&down);
+    rest.summand = SUM_VALUES;
     return rest;
 }
 
 /* A single column is quick as a row, but only one axis at a time. */
 static bool splits_column(const Composer *composer, const Filter *filter)
 {
-    bool order_matters = filter->kind == FILTER_GAUSSIAN || (filter->kind == FILTER_MEAN && type_is_float(filter->input.type));
+    bool order_matters =
+        filter->kind == FILTER_GAUSSIAN || (filter->kind == FILTER_MEAN && type_is_float(filter->input.type));
     bool is_3x3 = window_is_centred(filter->y, 3) && window_is_centred(filter->x, 3);
     return order_matters && composer->whole->columns == 1 && filter->y.side > 1 && filter->x.side > 1 &&
            !(filter->kind == FILTER_MEAN && is_3x3);
@@ -142,7 +140,8 @@ static void run_passes(Composer *composer, Filter filter)
 {
     const View output = filter.output;
     if (filter_is_separable(&filter) && filter.z.side > 1 && filter.y.side * filter.x.side == 1) {
-        filter.input = view_part(&filter.input, rect_with_rows(filter.input.rect, output.rect.row, output.rect.row + output.rect.rows));
+        filter.input = view_part(
+            &filter.input, rect_with_rows(filter.input.rect, output.rect.row, output.rect.row + output.rect.rows));
         filter = along_frames(composer, filter);
     }
     if (!takes_passes(composer, &filter)) {
@@ -153,7 +152,9 @@ static void run_passes(Composer *composer, Filter filter)
     Type type = filter.kind == FILTER_GAUSSIAN ? type_as_float(output.type) : output.type;
     if (filter.z.side > 1) {
         Filter first = filter;
-        first.output = take_view(composer, type, rect_with_frames(filter.input.rect, output.rect.frame, output.rect.frame + output.rect.frames));
+        first.output =
+            take_view(composer, type,
+                      rect_with_frames(filter.input.rect, output.rect.frame, output.rect.frame + output.rect.frames));
         filter.z = ONE_CELL;
         filter = run_down(composer, along_frames(composer, first), filter, first.output);
     }
@@ -164,11 +165,7 @@ static void run_passes(Composer *composer, Filter filter)
         first.bells[1] = filter.bells[0] = composer->bells[DIRECTIONS];
         filter = run_down(composer, first, filter, first.output);
     }
-    if (type != output.type)
-        filter.output = take_view(composer, type, output.rect);
     run_filter(composer, filter, composer->stride);
-    if (type != output.type)
-        run_rounding(composer, &output, &filter.output);
     composer->taken = taken;
 }
 
@@ -177,17 +174,17 @@ static bool needs_weighing(const Composer *composer, const Filter *filter)
     const Backend *backend = composer->work->device->backend;
     if (filter->kind != FILTER_MEAN && filter->kind != FILTER_GAUSSIAN)
         return false;
-    if (composer->step->alpha == ALPHA_WEIGHS_COLOUR || (filter->kind == FILTER_MEAN && filter->z.side > 1 && !type_is_float(filter->input.type)))
+    if (composer->step->alpha == ALPHA_WEIGHS_COLOUR ||
+        (filter->kind == FILTER_MEAN && filter->z.side > 1 && !type_is_float(filter->input.type)))
         return true;
-    return filter->omits_nan && (composer->mode.is_reference || takes_passes(composer, filter) || !backend->filter_omits ||
-                                 !backend->filter_omits(filter));
+    return filter->omits_nan && (composer->mode.is_reference || takes_passes(composer, filter) ||
+                                 !backend->filter_omits || !backend->filter_omits(filter));
 }
 
-static View sum_windows(Composer *composer, Filter filter, View values, double fill)
+static View sum_windows(Composer *composer, Filter filter, Summand summand)
 {
-    filter.input = values;
-    filter.output = take_view(composer, values.type, filter.output.rect);
-    filter.fill = fill;
+    filter.output = take_view(composer, filter.input.type, filter.output.rect);
+    filter.summand = summand;
     filter.divisor = 1;
     filter.omits_nan = false;
     run_passes(composer, filter);
@@ -197,18 +194,18 @@ static View sum_windows(Composer *composer, Filter filter, View values, double f
 static void run_weighed(Composer *composer, const Filter *filter)
 {
     Weighing weighing = {WEIGHING_BEFORE, *filter, composer->step->alpha};
-    bool by_alpha = weighing.alpha == ALPHA_WEIGHS_COLOUR, omits_fill = filter->omits_nan && isnan(filter->fill);
-    Type type = filter->input.type;
-    if (by_alpha || !type_is_float(type))
-        type = by_alpha || (type_highest(type) + 1) * filter_cells(filter) > 0x1p24 ? TYPE_FLOAT64 : TYPE_FLOAT32;
-    weighing.values = take_view(composer, type, filter->input.rect);
+    Filter summing = *filter;
+    bool by_alpha = weighing.alpha == ALPHA_WEIGHS_COLOUR;
+    if (by_alpha || !type_is_float(filter->input.type)) {
+        bool is_wide = by_alpha || (type_highest(filter->input.type) + 1) * filter_cells(filter) > 0x1p24;
+        summing.input = weighing.values =
+            take_view(composer, is_wide ? TYPE_FLOAT64 : TYPE_FLOAT32, filter->input.rect);
+        summing.fill *= by_alpha ? filter->fill : 1;
+        run_weighing(composer, weighing);
+    }
+    weighing.values = sum_windows(composer, summing, filter->omits_nan ? SUM_NUMBERS : SUM_VALUES);
     if (filter->omits_nan)
-        weighing.shares = take_view(composer, type, filter->input.rect);
-    run_weighing(composer, weighing);
-    double fill = by_alpha ? filter->fill * filter->fill : filter->fill;
-    weighing.values = sum_windows(composer, *filter, weighing.values, omits_fill ? 0 : fill);
-    if (filter->omits_nan)
-        weighing.shares = sum_windows(composer, *filter, weighing.shares, !omits_fill);
+        weighing.shares = sum_windows(composer, summing, SUM_SHARES);
     weighing.stage = WEIGHING_AFTER;
     run_weighing(composer, weighing);
 }

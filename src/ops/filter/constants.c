@@ -14,7 +14,8 @@ static Places places_of(const FilterStep *step)
     const Filter *filter = &step->filter;
     int64_t taps = filter->kind == FILTER_STENCIL ? filter_cells(filter) : 0;
     int64_t weights = filter->kind == FILTER_GAUSSIAN ? filter->z.side + filter->y.side + filter->x.side + 1 : taps;
-    int64_t runs = filter->has_footprint || step->by_fourier ? divide_up(filter->y.side, 2) * filter->z.side * filter->x.side : 0;
+    int64_t runs =
+        filter->has_footprint || step->by_fourier ? divide_up(filter->y.side, 2) * filter->z.side * filter->x.side : 0;
     Places places = {taps * (int64_t)sizeof(Tap)};
     places.runs = places.weights + weights * (int64_t)sizeof(double);
     places.end = places.runs + runs * (int64_t)sizeof(CellRun);
@@ -55,7 +56,8 @@ static bool is_in_disk(const Filter *filter, const int place[DIRECTIONS])
 {
     int64_t sum = 0, whole = 1;
     for (int d = 0; d < DIRECTIONS; d++) {
-        int64_t side = filter->along[d].side, offset = 2 * place[d] - (side - 1), diameter = greatest(side - side % 2, 1);
+        int64_t side = filter->along[d].side, offset = 2 * place[d] - (side - 1),
+                diameter = greatest(side - side % 2, 1);
         sum = sum * diameter * diameter + offset * offset * whole;
         whole *= diameter * diameter;
     }
@@ -102,7 +104,8 @@ static void make_taps(FilterStep *step, Type type, Cells cells, char *constants,
             Label frame = {""};
             if (filter->z.side > 1)
                 text_append(frame.text, sizeof frame.text, "%d, ", given.frame);
-            error_set(error, STATUS_FAILED, "the weight at [%s%d, %d] is not a finite %s", frame.text, given.row, given.column, type_name(type));
+            error_set(error, STATUS_FAILED, "the weight at [%s%d, %d] is not a finite %s", frame.text, given.row,
+                      given.column, type_name(type));
         }
         if (tap.weight != 0)
             ((Tap *)constants)[filter->tap_count++] = tap;

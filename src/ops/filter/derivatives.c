@@ -25,7 +25,8 @@ static bool prepare_sobel(StepBuilder *builder)
     static const char *const AXES[] = {[ALONG_FRAMES] = "z", [ALONG_ROWS] = "y", [ALONG_COLUMNS] = "x"};
     const Section *section = builder->section;
     int depth = read_depth(builder, section_is(section, "axis", "z"));
-    FilterStep *step = filter_prepare(builder, section_is(section, "axis", "magnitude") ? FILTER_SOBEL : FILTER_STENCIL, true);
+    FilterStep *step =
+        filter_prepare(builder, section_is(section, "axis", "magnitude") ? FILTER_SOBEL : FILTER_STENCIL, true);
     double *weights = step ? prepare_fixed(builder, step, (const int64_t[]){depth, 3, 3}) : NULL;
     for (int i = 0; weights && i < 9 * depth; i++) {
         const int offsets[] = {i / 9 - depth / 2, i / 3 % 3 - 1, i % 3 - 1};
@@ -54,7 +55,10 @@ static bool prepare_laplace(StepBuilder *builder)
     return weights != NULL;
 }
 
-#define KEY_DIMENSIONS {"dimensions", "N", "2", "with 3, it reaches across frames too", false}
+#define KEY_DIMENSIONS                                                                                                 \
+    {                                                                                                                  \
+        "dimensions", "N", "2", "with 3, it reaches across frames too", false                                          \
+    }
 
 static const Key SOBEL_KEYS[] = {
     KEY_INPUT,

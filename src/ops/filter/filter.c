@@ -87,7 +87,8 @@ FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind, bool weighted)
     read_method(builder, step);
     read_iterations(builder, step);
     if (section_flag(section, "premultiply") && input->info->alpha)
-        step->alpha = !weighted && (kind == FILTER_MEAN || kind == FILTER_GAUSSIAN) ? ALPHA_WEIGHS_COLOUR : ALPHA_PASSES_THROUGH;
+        step->alpha =
+            !weighted && (kind == FILTER_MEAN || kind == FILTER_GAUSSIAN) ? ALPHA_WEIGHS_COLOUR : ALPHA_PASSES_THROUGH;
     if (step->alpha == ALPHA_WEIGHS_COLOUR)
         builder->task.stage.pixel_bytes = input->info->channels * type_size(TYPE_FLOAT64);
     builder->task.work = (Work){(double)rect_pixels(array_rect(input->info)) * (double)step->iterations, "cell"};

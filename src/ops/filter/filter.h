@@ -53,13 +53,17 @@ static inline Tap filter_tap(const FilterStep *step, Type type, int place, doubl
 
 extern const Key FILTER_KEYS[];
 
-#define KEY_NAN {"nan", "propagate omit", "propagate", "whether a NaN gives NaN, or is left out", false}
+#define KEY_NAN                                                                                                        \
+    {                                                                                                                  \
+        "nan", "propagate omit", "propagate", "whether a NaN gives NaN, or is left out", false                         \
+    }
 
 #define FILTER_EXAMPLE(op, keys)                                                                                       \
     "[noise]\nop = generate\nrows = 200\ncolumns = 300\n\n[filtered]\nop = " op "\ninput = noise\n" keys               \
     "output = filtered.h5\n"
 
-/* Reads `input` and the shared keys. One that is `weighted` by other than shares of 1 works in a float type. NULL on failure. */
+/* Reads `input` and the shared keys. One that is `weighted` by other than shares of 1 works in a float type. NULL on
+ * failure. */
 FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind, bool weighted);
 void filter_read_nan(const StepBuilder *builder, Filter *filter);
 

@@ -33,18 +33,23 @@ static bool prepare(StepBuilder *builder)
     for (int d = 0; d < DIRECTIONS; d++) {
         step->orders[d] = given == 1 && step->sigmas[d] == 0 ? 0 : orders[d];
         if (step->orders[d] > 0 && step->filter.along[d].side == 1)
-            return section_refuse(section, "order", "order in [%s] asks for a derivative along an axis whose sigma or radius is 0 or too small",
-                                  section->name);
+            return section_refuse(
+                section, "order",
+                "order in [%s] asks for a derivative along an axis whose sigma or radius is 0 or too small",
+                section->name);
     }
     if (derives && section_is(section, "nan", "omit"))
-        return section_refuse(section, "nan", "nan = omit in [%s] cannot weigh up a derivative; fill the gaps in a step before", section->name);
+        return section_refuse(section, "nan",
+                              "nan = omit in [%s] cannot weigh up a derivative; fill the gaps in a step before",
+                              section->name);
     filter_read_nan(builder, &step->filter);
     return error_ok(builder->arena->error);
 }
 
 static const Key KEYS[] = {
     KEY_INPUT,
-    {"sigma", "X; Y, X; or Z, Y, X", NULL, "the standard deviation in cells: of rows and columns, or frames first", true},
+    {"sigma", "X; Y, X; or Z, Y, X", NULL, "the standard deviation in cells: of rows and columns, or frames first",
+     true},
     {"radius", "N, RxC or FxRxC", NULL, "where the weights are cut off; by default int(4 * sigma + 0.5)", false},
     {"order", "N; Y, X; or Z, Y, X", "0", "which derivative to take along each axis, up to 8", false},
     KEY_NAN,

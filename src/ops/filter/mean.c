@@ -16,7 +16,8 @@ static bool prepare(StepBuilder *builder)
     if (!window_read_size(builder, step))
         return false;
     if (builder->result.type == TYPE_INT32 && filter->z.side > 1 && filter_cells(filter) > MOST_INT32_CELLS)
-        return section_refuse(builder->section, "size", "a mean of int32 across frames takes at most 2^21 cells; give [%s] dtype = float64",
+        return section_refuse(builder->section, "size",
+                              "a mean of int32 across frames takes at most 2^21 cells; give [%s] dtype = float64",
                               builder->section->name);
     return window_read_origin(builder, filter);
 }

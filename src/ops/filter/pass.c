@@ -70,7 +70,8 @@ static TileWork work_in_volume(const Stage *stage, const TileWork *work, int64_t
     Rect all = work->output.rect, needed = reach_in_volume(stage, all, start);
     Rect made = rect_intersect(all, rect_with_frames(all, start, start + volume_depth(stage)));
     part.output = view_part(&work->output, made);
-    part.inputs[0] = view_part(&work->inputs[0], rect_with_frames(work->inputs[0].rect, needed.frame, needed.frame + needed.frames));
+    part.inputs[0] =
+        view_part(&work->inputs[0], rect_with_frames(work->inputs[0].rect, needed.frame, needed.frame + needed.frames));
     part.output.rect.frame -= start;
     part.inputs[0].rect.frame -= start;
     View *source = &part.inputs[step->source_input];
@@ -123,7 +124,8 @@ static void compute(const Stage *stage, const TileWork *work)
 static Grid fourier_blocks(const Stage *stage)
 {
     const FilterStep *step = stage->state;
-    return (Grid){fourier_step(&step->fourier, &step->filter, ALONG_FRAMES), fourier_step(&step->fourier, &step->filter, ALONG_ROWS),
+    return (Grid){fourier_step(&step->fourier, &step->filter, ALONG_FRAMES),
+                  fourier_step(&step->fourier, &step->filter, ALONG_ROWS),
                   fourier_step(&step->fourier, &step->filter, ALONG_COLUMNS)};
 }
 
@@ -140,7 +142,8 @@ const TileOp *filter_tiles(const FilterStep *step)
     .constant_bytes = filter_constant_bytes, .make_constants = filter_make_constants
     static const TileOp DIRECT = {PARTS, .formula = stencil_formula};
     /* Within a chain, tiles would cut its blocks. */
-    static const TileOp FOURIER = {PARTS, .locality = LOCALITY_SPREAD, .shape_tiles = take_whole_blocks, .blocks = fourier_blocks};
+    static const TileOp FOURIER = {PARTS, .locality = LOCALITY_SPREAD, .shape_tiles = take_whole_blocks,
+                                   .blocks = fourier_blocks};
 #undef PARTS
     return step->by_fourier ? &FOURIER : &DIRECT;
 }

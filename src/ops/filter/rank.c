@@ -11,9 +11,12 @@ static bool read_window(StepBuilder *builder, FilterStep *step)
     if (!footprint || (is_disk && sized))
         return window_read_size(builder, step);
     if (sized)
-        return section_refuse(section, "size", "[%s] has both size and a footprint of its own size; only footprint = disk takes one", section->name);
+        return section_refuse(section, "size",
+                              "[%s] has both size and a footprint of its own size; only footprint = disk takes one",
+                              section->name);
     if (is_disk && !builder->has_step(builder, footprint))
-        return section_refuse(section, "footprint", "footprint = disk in [%s] needs size, its width in cells", section->name);
+        return section_refuse(section, "footprint", "footprint = disk in [%s] needs size, its width in cells",
+                              section->name);
     return window_read_cells(builder, step, "footprint");
 }
 
@@ -37,7 +40,9 @@ static bool prepare_percentile(StepBuilder *builder)
     const Section *section = builder->section;
     double percentile = section_number(section, "percentile");
     if (!(percentile >= -100 && percentile <= 100))
-        return section_refuse(section, "percentile", "percentile in [%s] must be from 0 to 100, or down to -100 to count from the top", section->name);
+        return section_refuse(section, "percentile",
+                              "percentile in [%s] must be from 0 to 100, or down to -100 to count from the top",
+                              section->name);
     percentile += percentile < 0 ? 100 : 0;
     FilterKind kind = percentile == 0 ? FILTER_ERODE : percentile == 100 ? FILTER_DILATE : FILTER_PERCENTILE;
     return prepare_kind(builder, kind, percentile);
@@ -53,20 +58,18 @@ static bool prepare_dilate(StepBuilder *builder)
     return prepare_kind(builder, FILTER_DILATE, 100);
 }
 
-#define KEY_FOOTPRINT {"footprint", "disk, ROW | ROW | ... or ARRAY", NULL, "the cells that count: a disk or ball as wide as size, or those that are not 0", false}
+#define KEY_FOOTPRINT                                                                                                  \
+    {                                                                                                                  \
+        "footprint", "disk, ROW | ROW | ... or ARRAY", NULL,                                                           \
+            "the cells that count: a disk or ball as wide as size, or those that are not 0", false                     \
+    }
 
 static const Key KEYS[] = {
     KEY_INPUT, KEY_SIZE, KEY_FOOTPRINT, KEY_ORIGIN, KEY_NAN, {0},
 };
 
 static const Key PERCENTILE_KEYS[] = {
-    KEY_INPUT,
-    {"percentile", "X", NULL, "from 0 to 100", true},
-    KEY_SIZE,
-    KEY_FOOTPRINT,
-    KEY_ORIGIN,
-    KEY_NAN,
-    {0},
+    KEY_INPUT, {"percentile", "X", NULL, "from 0 to 100", true}, KEY_SIZE, KEY_FOOTPRINT, KEY_ORIGIN, KEY_NAN, {0},
 };
 
 const Op OP_MEDIAN = {

@@ -3,7 +3,7 @@
 #include "ops/filter/window.h"
 
 /* From so many weights on, the transforms are several times faster. Below so many operations, that does not matter. */
-#define FOURIER_TAPS 2500
+#define FOURIER_TAPS 3000
 #define FOURIER_OPERATIONS 1e9
 
 /* An array that needs float64 makes the step work in it. */
@@ -30,9 +30,12 @@ static void suggest_fourier(const StepBuilder *builder, const FilterStep *step)
     int taps = 0;
     for (int i = 0; i < filter_cells(&step->filter); i++)
         taps += !step->cells || step->cells[i] != 0;
-    if (taps >= FOURIER_TAPS && taps * builder->task.work.amount >= FOURIER_OPERATIONS && !section_entry(builder->section, "method"))
-        log_note(builder->log, "[%s] has %d weights; unless most are 0, method = fft would be several times faster, with other rounding",
-                 builder->section->name, taps);
+    if (taps >= FOURIER_TAPS && taps * builder->task.work.amount >= FOURIER_OPERATIONS &&
+        !section_entry(builder->section, "method"))
+        log_note(
+            builder->log,
+            "[%s] has %d weights; unless most are 0, method = fft would be several times faster, with other rounding",
+            builder->section->name, taps);
 }
 
 static bool read_source(StepBuilder *builder, FilterStep *step)
@@ -75,7 +78,8 @@ static bool prepare(StepBuilder *builder)
 
 static const Key KEYS[] = {
     KEY_INPUT,
-    {"weights", "ROW | ROW | ... or ARRAY", NULL, "numbers with | or a new line between rows, or a matrix or a stack", true},
+    {"weights", "ROW | ROW | ... or ARRAY", NULL, "numbers with | or a new line between rows, or a matrix or a stack",
+     true},
     KEY_ORIGIN,
     {"flip", FORM_FLAG, "no", "reverse the weights, which makes it a convolution", false},
     {"divisor", "X", "1", "divides the weights", false},

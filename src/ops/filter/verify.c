@@ -51,13 +51,6 @@ void reference_weighing(const Weighing *weighing, int64_t stride)
             weighing_point(weighing, line / rect.rows, line % rect.rows, x);
 }
 
-void reference_rounding(const View *to, const View *from, int64_t stride)
-{
-    for (int64_t x = 0; x < to->rect.columns; x += stride)
-        for (int64_t i = x * to->channels; i < (x + 1) * to->channels; i++)
-            element_store(to->data, to->type, i, element_load(from->data, from->type, i));
-}
-
 /* Of what goes into the transforms. */
 static double largest_value(const Filter *filter)
 {
@@ -65,7 +58,8 @@ static double largest_value(const Filter *filter)
     double largest = fourier_spoils(input->type, filter->fill) ? 0 : fabs(filter->fill);
     for (int64_t line = 0; line < input->rect.frames * input->rect.rows; line++)
         for (int64_t i = 0; i < view_samples(input); i++) {
-            double value = element_load(view_row(input, line / input->rect.rows, line % input->rect.rows), input->type, i);
+            double value =
+                element_load(view_row(input, line / input->rect.rows, line % input->rect.rows), input->type, i);
             largest = fourier_spoils(input->type, value) ? largest : fmax(largest, fabs(value));
         }
     return largest;
@@ -81,13 +75,15 @@ void reference_fourier(const FourierWork *work, int64_t stride, int threads)
         size += fabs(filter->taps[i].weight);
     /* The transforms' rounding, and that of the direct sum. */
     double units = 4 * log2(fourier_cells(&work->shape)) + filter->tap_count;
-    double allowed = units * (epsilon * size * largest_value(filter) + fourier_cells(&work->shape) * (narrow ? FLT_TRUE_MIN : DBL_TRUE_MIN));
+    double allowed = units * (epsilon * size * largest_value(filter) +
+                              fourier_cells(&work->shape) * (narrow ? FLT_TRUE_MIN : DBL_TRUE_MIN));
 #pragma omp parallel for num_threads(threads)
     for (int64_t x = work->left; x < work->right; x += stride)
         for (int c = 0; c < output->channels; c++) {
             int64_t i = x * output->channels + c;
             double want = point_stencil(plane_of(filter, output->rect.frame, c), output->rect.row, x);
-            if (!isfinite(want) || !(fabs(element_load(output->data, output->type, i) - want) <= allowed + 2 * epsilon * fabs(want)))
+            if (!isfinite(want) ||
+                !(fabs(element_load(output->data, output->type, i) - want) <= allowed + 2 * epsilon * fabs(want)))
                 element_store(output->data, output->type, i, want);
         }
 }

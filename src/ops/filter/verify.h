@@ -10,7 +10,6 @@ int64_t reference_scratch(const Filter *filter);
 
 void reference_filter(const Filter *filter, int64_t stride, int threads);
 void reference_weighing(const Weighing *weighing, int64_t stride);
-void reference_rounding(const View *to, const View *from, int64_t stride);
 /* Overwrites only the elements that are further from the direct sum than rounding explains. */
 void reference_fourier(const FourierWork *work, int64_t stride, int threads);
 

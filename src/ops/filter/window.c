@@ -9,11 +9,13 @@ static bool check_volume(const StepBuilder *builder, const FilterStep *step, con
     const Section *section = builder->section;
     const ArrayInfo *info = builder->operands[0].info;
     if (!layout_has_frames(info->layout))
-        return section_refuse(section, key, "the window of [%s] reaches across frames, and its input (%s) has none%s", section->name,
-                              array_shape_label(info).text,
-                              info->layout == LAYOUT_IMAGE ? "; if that is a volume, read it by a copy with layout = stack" : "");
+        return section_refuse(
+            section, key, "the window of [%s] reaches across frames, and its input (%s) has none%s", section->name,
+            array_shape_label(info).text,
+            info->layout == LAYOUT_IMAGE ? "; if that is a volume, read it by a copy with layout = stack" : "");
     if (step->boundary_count == 2)
-        return section_refuse(section, "boundary", "boundary in [%s] must be one word or three, since the window reaches across frames",
+        return section_refuse(section, "boundary",
+                              "boundary in [%s] must be one word or three, since the window reaches across frames",
                               section->name);
     return true;
 }
@@ -23,12 +25,15 @@ bool window_set(const StepBuilder *builder, FilterStep *step, const char *key, c
     Filter *filter = &step->filter;
     if (!error_ok(builder->arena->error))
         return false;
-    int64_t shortest = least(sides[0], least(sides[1], sides[2])), longest = greatest(sides[0], greatest(sides[1], sides[2]));
+    int64_t shortest = least(sides[0], least(sides[1], sides[2])),
+            longest = greatest(sides[0], greatest(sides[1], sides[2]));
     if (shortest < 1 || longest > MAX_WINDOW_SIDE || sides[0] * sides[1] * sides[2] > MAX_WINDOW_CELLS)
         return section_refuse(builder->section, key,
-                              "%s in [%s] makes a window of %s%" PRId64 " x %" PRId64 "; the limits are 1 to %d a side and 4095 x 4095 cells",
-                              key, builder->section->name, sides[0] == 1 ? "" : arena_format(builder->arena, "%" PRId64 " x ", sides[0]),
-                              sides[1], sides[2], MAX_WINDOW_SIDE);
+                              "%s in [%s] makes a window of %s%" PRId64 " x %" PRId64
+                              "; the limits are 1 to %d a side and 4095 x 4095 cells",
+                              key, builder->section->name,
+                              sides[0] == 1 ? "" : arena_format(builder->arena, "%" PRId64 " x ", sides[0]), sides[1],
+                              sides[2], MAX_WINDOW_SIDE);
     for (int d = 0; d < DIRECTIONS; d++) {
         filter->along[d].side = (int)sides[d];
         filter->along[d].before = (int)sides[d] / 2;
@@ -68,11 +73,13 @@ static bool read_array(StepBuilder *builder, FilterStep *step, const char *key, 
     Axes axes = array_axes(info);
     bool is_misread = info->layout == LAYOUT_IMAGE && !info->picture && !info->alpha;
     if (info->channels > 1 ? !is_misread : info->frames > 1 && axes_frame_count(&axes) > 1)
-        return section_refuse(section, key, "%s in [%s] must be a matrix or a stack of matrices, not %s", key, section->name,
-                              array_shape_label(info).text);
+        return section_refuse(section, key, "%s in [%s] must be a matrix or a stack of matrices, not %s", key,
+                              section->name, array_shape_label(info).text);
     if (is_misread && info->channels == 1 && layout_has_frames(builder->operands[0].info->layout))
-        log_warning(builder->log, "%s: %s in [%s] is %s, and is taken for a matrix; if it has frames, read it by a copy with layout = stack",
-                    section_origin(section, key), key, section->name, array_shape_label(info).text);
+        log_warning(
+            builder->log,
+            "%s: %s in [%s] is %s, and is taken for a matrix; if it has frames, read it by a copy with layout = stack",
+            section_origin(section, key), key, section->name, array_shape_label(info).text);
     const int64_t lengths[] = {info->frames, info->rows, info->columns, info->channels};
     memcpy(sides, lengths + (info->channels > 1), DIRECTIONS * sizeof *sides);
     return true;
@@ -108,9 +115,10 @@ bool window_read_origin(const StepBuilder *builder, Filter *filter)
         if (given == 1 && axis->side == 1 && filter->y.side * filter->x.side > 1)
             continue;
         if (origins[d] < -axis->before || origins[d] > window_after(*axis))
-            return section_refuse(section, "origin", "origin in [%s] is %d along the %s, where a side of %d allows %d to %d",
-                                  section->name, origins[d], axis_word((const Axis[]){AXIS_FRAMES, AXIS_ROWS, AXIS_COLUMNS}[d]),
-                                  axis->side, -axis->before, window_after(*axis));
+            return section_refuse(
+                section, "origin", "origin in [%s] is %d along the %s, where a side of %d allows %d to %d",
+                section->name, origins[d], axis_word((const Axis[]){AXIS_FRAMES, AXIS_ROWS, AXIS_COLUMNS}[d]),
+                axis->side, -axis->before, window_after(*axis));
         axis->before += origins[d];
     }
     return error_ok(builder->arena->error);

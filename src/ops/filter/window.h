@@ -4,8 +4,14 @@
 
 #include "ops/filter/filter.h"
 
-#define KEY_SIZE {"size", "N, RxC or FxRxC", "3", "the window's sides: rows and columns, or frames first", false}
-#define KEY_ORIGIN {"origin", "N, RxC or FxRxC", "0", "moves the window this far towards lower indices", false}
+#define KEY_SIZE                                                                                                       \
+    {                                                                                                                  \
+        "size", "N, RxC or FxRxC", "3", "the window's sides: rows and columns, or frames first", false                 \
+    }
+#define KEY_ORIGIN                                                                                                     \
+    {                                                                                                                  \
+        "origin", "N, RxC or FxRxC", "0", "moves the window this far towards lower indices", false                     \
+    }
 
 /* Centres a window of these sides, which `key` gave. */
 bool window_set(const StepBuilder *builder, FilterStep *step, const char *key, const int64_t sides[DIRECTIONS]);
