@@ -59,12 +59,13 @@ slurm_scripts = jobs/array.sbatch jobs/cpu.sbatch jobs/gpus_mpirun.sbatch jobs/g
 sample_slices = data/cells/slice_1.tif data/cells/slice_2.tif data/cells/slice_3.tif data/cells/slice_4.tif \
     data/cells/slice_5.tif data/cells/slice_6.tif data/cells/slice_7.tif data/cells/slice_8.tif \
     data/cells/slice_9.tif data/cells/slice_10.tif data/cells/slice_11.tif data/cells/slice_12.tif
-nobase_dist_pkgdata_DATA = data/air.nc data/calibration.h5 data/detector.h5 data/still_life.jpg data/still_life.png \
-    $(sample_slices) $(slurm_scripts) jobs/anomalies.ini jobs/projection.ini jobs/thumbnails.ini \
-    jobs/blur.ini jobs/conjugate_gradients.ini jobs/coordinates.ini jobs/flat_field.ini jobs/flat_field_stacks.ini \
-    jobs/folder.ini jobs/gray_scott.ini jobs/heat.ini jobs/nearest_neighbours.ini jobs/pagerank.ini \
-    jobs/photograph.ini jobs/ramp_mean.ini jobs/rectangular_product.ini jobs/richardson_lucy.ini \
-    jobs/square_product.ini jobs/wave.ini
+example_jobs = jobs/anomalies.ini jobs/blur.ini jobs/conjugate_gradients.ini jobs/coordinates.ini jobs/flat_field.ini \
+    jobs/flat_field_stacks.ini jobs/folder.ini jobs/gray_scott.ini jobs/heat.ini jobs/land_mask.ini \
+    jobs/nearest_neighbours.ini jobs/pagerank.ini jobs/photograph.ini jobs/projection.ini jobs/ramp_mean.ini \
+    jobs/rectangular_product.ini jobs/richardson_lucy.ini jobs/square_product.ini jobs/thumbnails.ini jobs/volume.ini \
+    jobs/wave.ini
+nobase_dist_pkgdata_DATA = data/air.nc data/calibration.h5 data/detector.h5 data/nuclei.tif data/sea.nc \
+    data/still_life.jpg data/still_life.png $(sample_slices) $(slurm_scripts) $(example_jobs)
 
 completiondir = $(datadir)/bash-completion/completions
 install-data-local:

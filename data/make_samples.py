@@ -68,6 +68,31 @@ def cells(frames: int = 12, side: int = 64) -> NDArray[np.uint16]:
     return counts
 
 
+def nuclei() -> NDArray[np.uint16]:
+    """Those spots in a haze that thickens towards one side, with shot noise and hot pixels."""
+    rng, spots = np.random.default_rng(4), cells()
+    z, _, x = np.indices(spots.shape)
+    counts: NDArray[np.uint16] = rng.poisson(spots + 8 * x + 5 * z).astype(np.uint16)
+    counts[rng.random(spots.shape) < 0.002] = 20_000
+    return counts
+
+
+def save_sea(path: Path) -> None:
+    """Noisy temperatures of an ocean around made-up continents."""
+    axes = {"lat": (np.arange(-88.0, 90, 4), "degrees_north"), "lon": (np.arange(2.0, 360, 4), "degrees_east")}
+    lat, lon = np.radians(np.meshgrid(*(values for values, _ in axes.values()), indexing="ij"))
+    kelvin = 272 + 29 * np.cos(lat) ** 2 + np.random.default_rng(5).normal(0, 0.8, lat.shape)
+    land = np.sin(2 * lon) * np.cos(2 * lat) + 0.4 * np.sin(5 * lon + 3 * lat) > 0.6
+    with netCDF4.Dataset(path, "w") as file:
+        for name, (values, units) in axes.items():
+            file.createDimension(name, len(values))
+            file.createVariable(name, "f8", (name,)).units = units
+            file[name][:] = values
+        sea = file.createVariable("temperature", "f4", tuple(axes), zlib=True, fill_value=-999)
+        sea.setncatts({"units": "K", "long_name": "sea surface temperature"})
+        sea[:] = np.ma.masked_where(land, kelvin)
+
+
 def save_air(path: Path) -> None:
     """A year of monthly temperatures on three levels, packed as reanalyses are, with mountains masked."""
     axes = {
@@ -99,7 +124,9 @@ def main() -> None:
     (FOLDER / "cells").mkdir(exist_ok=True)
     for number, frame in enumerate(cells(), 1):
         tifffile.imwrite(FOLDER / "cells" / f"slice_{number}.tif", frame, compression="zlib", predictor=True)
+    tifffile.imwrite(FOLDER / "nuclei.tif", nuclei(), imagej=True, metadata={"axes": "ZYX"})
     save_air(FOLDER / "air.nc")
+    save_sea(FOLDER / "sea.nc")
 
 
 if __name__ == "__main__":

@@ -33,7 +33,7 @@ static void print_keys(const Log *log, const Key *keys, bool as_flags, Arena *ar
 static void print_overview(const Log *log, Arena *arena)
 {
     log_result(log, "Usage: [mpirun -np N] gpubatch [FLAG]... JOB.ini\n\n"
-                    "Multiplies matrices and filters images on GPUs, split by rows among MPI ranks.\n\nOps:");
+                    "Multiplies matrices and filters images on GPUs, split among MPI ranks.\n\nOps:");
     for (int i = 0; i < OP_COUNT; i++)
         log_result(log, "  %-10s %s", OPS[i]->syntax.name, OPS[i]->summary);
     log_result(log, "\nFlags that are also keys of [job]:");

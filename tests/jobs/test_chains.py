@@ -106,13 +106,13 @@ def test_parts_that_lie_far_apart_are_not_read_with_all_between(gpubatch):
     def difference(lag):
         return {
             "raw": {"op": "copy", "input": "stack.h5"},
-            "later": {"op": "copy", "input": "raw", "frames": f"{lag}:"},
-            "earlier": {"op": "copy", "input": "raw", "frames": f":{-lag}"},
+            "later": {"op": "copy", "input": "raw", "frames": f"{lag}:{lag + 50}"},
+            "earlier": {"op": "copy", "input": "raw", "frames": ":50"},
             "change": {"op": "eval", "formula": "later - earlier", "output": "out.h5"},
         }
 
     assert chains_of(gpubatch, difference(1)) == [["raw", "later", "earlier", "change"]]
-    assert chains_of(gpubatch, difference(400)) == [["later", "earlier", "change"]]
+    assert chains_of(gpubatch, difference(256)) == [["later", "earlier", "change"]]
 
 
 def test_a_running_sum_does_not_keep_all_its_terms(gpubatch):

@@ -11,6 +11,7 @@ from netcdfs import open_with_xarray
 from PIL import Image
 from scipy import ndimage, sparse, spatial
 from scipy.sparse import linalg
+from window_cases import disk
 
 
 def run_example(gpubatch, name, ranks=2, *flags, **variables):
@@ -208,3 +209,34 @@ def test_thumbnails(gpubatch):
     got = picture(gpubatch.folder / "out/thumbnails/still_life.jpg")
     assert_within(got, want, 16)
     assert np.abs(got - want.astype(int)).mean() < 3.5
+
+
+def test_volume(gpubatch):
+    run_example(gpubatch, "volume", 3)
+    clean = ndimage.median_filter(tifffile.imread(ROOT / "data/nuclei.tif"), 3)
+    smooth = ndimage.gaussian_filter(clean.astype(float), (0.5, 1, 1))
+    ball = disk((9, 21, 21))
+    background = smooth
+    for choose in (np.min, np.max):  # SciPy's table of offsets for this ball would take a hundred megabytes
+        windows = np.lib.stride_tricks.sliding_window_view(
+            np.pad(background, [[4], [10], [10]], "symmetric"), ball.shape
+        )
+        background = np.array([choose(frame[..., ball], -1) for frame in windows])
+    got = tifffile.imread(gpubatch.folder / "out/volume.tif")
+    assert_within(got, smooth - background, 0.51)
+    spots = np.stack([tifffile.imread(ROOT / f"data/cells/slice_{i}.tif") for i in range(1, 13)]) - 100.0
+    assert np.corrcoef(got.ravel(), spots.ravel())[0, 1] > 0.97
+    assert got[spots < 1].mean() < 30
+
+
+def test_land_mask(gpubatch):
+    run_example(gpubatch, "land_mask", 3)
+    sea = open_with_xarray(ROOT / "data/sea.nc")["temperature"]
+    got = open_with_xarray(gpubatch.folder / "out/land_mask.nc")["smooth"]
+    assert 0.1 < sea.isnull().mean() < 0.5
+    sums, shares = (
+        ndimage.gaussian_filter(x.astype(float), 2, mode=("nearest", "wrap")) for x in (sea.fillna(0), sea.notnull())
+    )
+    assert_within(got, sums / np.where(sea.notnull(), shares, np.nan), 5e-4)
+    assert got.attrs["units"] == "K"
+    assert all(got[name].identical(sea[name]) for name in sea.dims)

@@ -27,6 +27,7 @@ EVERY_OP = {
     "typical": {"op": "reduce", "input": "part", "statistic": "median", "over": "rows"},
     "picture": {"op": "render", "input": "product", "max_size": 100},
     "bell": {"op": "gaussian", "input": "in.h5:/a", "sigma": 1, "boundary": "wrap"},
+    "low": {"op": "percentile", "input": "part", "percentile": 20, "footprint": "disk", "size": 10},
     **{
         op: {"op": op, "input": "part", "iterations": 2}
         for op in ("mean", "sobel", "laplace", "median", "erode", "dilate")

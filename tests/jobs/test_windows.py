@@ -142,15 +142,19 @@ def test_alpha_across_frames_and_gaps(gpubatch):
     )
 
 
-def test_a_loop_and_iterations_agree_across_frames(gpubatch):
+@pytest.mark.parametrize("method", ["auto", "fft"])
+def test_a_loop_a_chain_and_iterations_agree_across_frames(gpubatch, method):
     rng = np.random.default_rng(8)
     gpubatch.save(u=rng.random((9, 20, 12), "float32"), w=disk((3, 3, 3)) / np.float32(7))
-    step = "op = stencil\nweights = in.h5:/w\nboundary = wrap, keep, reflect\noutput = out.h5\n"
-    job = f"[u]\nop = copy\ninput = in.h5:/u\n[all]\ninput = u\niterations = 5\n{step}"
-    job += f"[repeat rounds]\ntimes = 5\ncarry = u <- next\n[next]\ninput = u\n{step}[end rounds]\n"
+    step = f"op = stencil\nweights = in.h5:/w\nboundary = wrap, keep, reflect\nmethod = {method}\n"
+    kept = f"{step}output = out.h5\n"
+    job = f"[u]\nop = copy\ninput = in.h5:/u\n[all]\ninput = u\niterations = 3\n{kept}"
+    job += f"[first]\ninput = u\n{step}[second]\ninput = first\n{step}[third]\ninput = second\n{kept}"
+    job += f"[repeat rounds]\ntimes = 3\ncarry = u <- next\n[next]\ninput = u\n{kept}[end rounds]\n"
     gpubatch.run(job, ranks=3)
     got = gpubatch.load()
     assert_same_bits(got["next"], got["all"])
+    assert_same_bits(got["third"], got["all"])
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,7 @@ static void NAME(run)(const Patch *patch)
         for (int64_t y = cut - side; y < end; y++) {
             if (y > cut - side)
                 KERNEL(patch_load_window)
-                (patch, y == cut - side + 1 ? running : loaded, 0, y + window_after(filter->y));
+            (patch, y == cut - side + 1 ? running : loaded, 0, y + window_after(filter->y));
             if (y > cut - side + 1)
                 NAME(combine_rows)(running, running, loaded, count);
             if (y < first)

@@ -111,7 +111,7 @@ static void NAME(run_extreme)(const Patch *patch)
             int64_t shift = half.column * (int64_t)filter->input.channels;
             for (int64_t y = 0; y < height - half.row && span > 1; y++)
                 NAME(take_least)
-                (cells + y * pitch, cells + y * pitch, cells + (y + half.row) * pitch + shift, lanes - shift);
+            (cells + y * pitch, cells + y * pitch, cells + (y + half.row) * pitch + shift, lanes - shift);
             for (int i = first; i < end; i++)
                 if (filter_run(patch->given, i).rows / span == 1)
                     NAME(apply_runs)(patch, out, cells, pitch, filter_run(patch->given, i), span);
