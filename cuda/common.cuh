@@ -94,7 +94,7 @@ void launch(Device *device, void (*kernel)(Parameters...), int64_t blocks, dim3 
         return text_append(note->text, sizeof note->text, "%s %lld x %u", *note->text ? "," : "", (long long)blocks,
                            threads.x * threads.y);
     }
-    bool large = shared_bytes > PLAIN_SHARED_BYTES;
+    bool large = shared_bytes > PLAIN_SHARED_BYTES - KIB; // a kernel may have a little more of its own
     if (large) {
         pthread_mutex_lock(&shared_limit_mutex);
         cuda_check(device, cudaFuncSetAttribute(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes),

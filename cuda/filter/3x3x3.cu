@@ -1,5 +1,4 @@
-// Windows of 3 x 3 x 3. A thread walks through the frames, and keeps what it has worked out for those before in
-// registers.
+// Windows of 3 x 3 x 3. A thread walks through the frames, and keeps its work on those before in registers.
 #include "each.cuh"
 #include "filter/filter.cuh"
 #include "filter/order.cuh"

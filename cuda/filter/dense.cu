@@ -64,18 +64,22 @@ __global__ void __launch_bounds__(THREADS, 16 / sizeof(T))
     Corner corner = tiles.corner(output, blockIdx.x), window = corner.of_window(filter);
     T *own = cells + threadIdx.x % ROWS * slab.pitch + threadIdx.x / ROWS * EACH;
     bool is_wanted = corner.x + threadIdx.x / ROWS * EACH < output.rect.columns;
-    for (int z = 0; z < filter.z.side; z++)
+    for (int z = 0, taken = 0; z < filter.z.side; z++)
         for (int top = 0; top < filter.y.side; top += slab.rows) {
             int rows = min(slab.rows, filter.y.side - top);
-            const T *given = static_cast<const T *>(filter.all_weights) + (z * filter.y.side + top) * filter.x.side;
-            for (unsigned i = threadIdx.x; i < rows * slab.weight_pitch; i += THREADS) {
-                unsigned y = i / slab.weight_pitch, x = i - y * slab.weight_pitch;
-                weights[i] = x < filter.x.side ? given[y * filter.x.side + x] : 0;
-            }
+            for (int i = threadIdx.x; i < rows * slab.weight_pitch; i += THREADS)
+                weights[i] = 0;
             visit_cells<T>(filter, {window.z + z, window.y + top, window.x, window.channel}, 1, ROWS + rows - 1,
                            WIDTH + filter.x.side - 1,
                            [&](unsigned y, unsigned x, T value) { cells[y * slab.pitch + x] = value; });
             __syncthreads();
+            for (int placed = THREADS; placed == THREADS; taken += placed) {
+                Tap tap = taken + threadIdx.x < filter.tap_count ? filter.taps[taken + threadIdx.x] : Tap{UINT16_MAX};
+                bool is_here = tap.frame == z && tap.row < top + rows;
+                if (is_here)
+                    weights[(tap.row - top) * slab.weight_pitch + tap.column] = T(tap.weight);
+                placed = __syncthreads_count(is_here);
+            }
             for (int y = 0; y < rows && is_wanted; y++)
                 add_row(sums, own + y * slab.pitch, weights + y * slab.weight_pitch, slab.weight_pitch);
             __syncthreads();

@@ -178,7 +178,7 @@ __global__ void __launch_bounds__(THREADS) measure_columns(const __grid_constant
 }
 
 template <class T>
-__global__ void __launch_bounds__(THREADS) scatter_blocks(const __grid_constant__ FourierWork work, Batch<T> batch)
+__global__ void __launch_bounds__(THREADS, 4) scatter_blocks(const __grid_constant__ FourierWork work, Batch<T> batch)
 {
     FourierBlock block = batch.block(work);
     const Distances *distances = batch.spoilt[batch.slot()] ? batch.distances() : nullptr;

@@ -179,8 +179,7 @@ __device__ void counts_to_starts(unsigned *counts, unsigned *sums)
     __syncthreads();
 }
 
-// One stable pass of a radix sort of places. CUB's sorts of a block need the length at compile time, and registers for
-// it.
+// One stable pass of a radix sort of places.
 template <class Key, class Index>
 __device__ void sort_by_byte(Index *to, const Index *from, int count, const Key *keys, int byte, unsigned *counts,
                              unsigned *sums)
@@ -422,7 +421,7 @@ SlidingTile tile_within(const Filter &filter, int frames, int rows, int columns)
 
 // The way through the filter's scratch, which must not depend on the GPU or on the footprint's cells.
 struct InScratch {
-    static constexpr int MOST_BLOCKS = 256, TIMES_INPUT = 8, SHARED_CELLS = 4096;
+    static constexpr int MOST_BLOCKS = 256, BYTES_A_SAMPLE = 32, SHARED_CELLS = 4096;
     TileMemory layout;
     int64_t blocks;
 
@@ -439,7 +438,7 @@ struct InScratch {
         const SlidingTile &tile = layout.tile;
         if (tile_within(filter, 1, 8, 8).cells > SHARED_CELLS)
             blocks = least(least(CellTiles(filter, tile.frames, tile.rows, tile.columns).count, MOST_BLOCKS),
-                           TIMES_INPUT * view_dense_bytes(&filter.input) / layout.bytes);
+                           BYTES_A_SAMPLE * rect_pixels(filter.input.rect) * filter.input.channels / layout.bytes);
     }
 };
 

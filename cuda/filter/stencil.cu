@@ -1,5 +1,4 @@
-// Stencils with few weights, from a tile in shared memory. Each thread runs the list of taps for a short column of
-// sums.
+// Stencils with few weights, from a tile in shared memory. A thread runs the taps for a short column of sums.
 #include "filter/filter.cuh"
 
 namespace

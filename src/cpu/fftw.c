@@ -1,5 +1,6 @@
 #include "cpu/fftw.h"
 
+#include <complex.h>
 #include <dlfcn.h>
 #include <pthread.h>
 
@@ -61,12 +62,15 @@ typedef struct Transforms {
             for (int x = 0; x < (lengths)[2]; x++, i++)
 
 /* By the conjugates of the weights, which makes it a correlation. */
-#define MULTIPLY(Real)                                                                                                 \
-    for (int64_t i = 0; i < 2 * (int64_t)fourier_frequencies(&work->shape); i += 2) {                                  \
-        Real *a = (Real *)spectrum + i, *b = (Real *)transforms->weights + i, real = a[0] * b[0] + a[1] * b[1];        \
-        a[1] = a[1] * b[0] - a[0] * b[1];                                                                              \
-        a[0] = real;                                                                                                   \
-    }
+static void multiply(char *spectrum, const char *weights, Type type, int64_t count)
+{
+    if (type == TYPE_FLOAT32)
+        for (int64_t i = 0; i < count; i++)
+            ((float complex *)spectrum)[i] *= conjf(((const float complex *)weights)[i]);
+    else
+        for (int64_t i = 0; i < count; i++)
+            ((double complex *)spectrum)[i] *= conj(((const double complex *)weights)[i]);
+}
 
 static void run_block(const Transforms *transforms, int64_t index, char *values, char *spectrum)
 {
@@ -82,10 +86,7 @@ static void run_block(const Transforms *transforms, int64_t index, char *values,
         element_store(values, type, i, fourier_spoils(type, value) ? 0 : value);
     }
     transforms->fftw->forward(transforms->forward, values, spectrum);
-    if (type == TYPE_FLOAT32)
-        MULTIPLY(float) /* NOLINT(bugprone-macro-parentheses) */
-    else
-        MULTIPLY(double)
+    multiply(spectrum, transforms->weights, type, fourier_frequencies(&work->shape));
     transforms->fftw->back(transforms->back, spectrum, values);
     Distances *distances = spoilt ? (Distances *)spectrum : NULL;
     for (int column = 0; column < lengths[0] * lengths[2] && spoilt; column++)

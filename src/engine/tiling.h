@@ -29,8 +29,7 @@ typedef struct Margin {
     int64_t frames, rows, columns;
 } Margin;
 
-/* The tile that has about `pixels` with its margin. It takes whole frames, or rows, unless it would be mostly margin.
- */
+/* The tile that has about `pixels` with its margin: whole frames or rows, unless those would be mostly margin. */
 Grid tiling_choose_grid(Rect whole, Split split, int64_t pixels, Margin margin);
 
 Tiling tiling_of_strips(Strips strips);

@@ -281,6 +281,7 @@ int section_words(const Section *section, const char *key, const char **words, i
 static int read_integers(const Section *section, const char *key, int64_t low, int64_t high, int *values, int most)
 {
     const char *halves[2] = {NULL, section_text(section, key)};
+    assert(halves[1]);
     for (int count = 1;; count++) {
         const char *text = halves[1];
         int64_t value = 0;

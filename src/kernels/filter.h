@@ -53,8 +53,8 @@ typedef struct Filter {
     /* What these point to is on the device. Weights are in the float type of the elements. */
     const Tap *taps; /* in row-major order */
     int tap_count;
-    const void *all_weights; /* the same, zeros included */
-    double weights[27];      /* and again, if there are no more */
+    const void *all_weights; /* for Fourier transforms: the same, zeros included */
+    double weights[27];      /* likewise, for a window of no more cells */
     const void *bells[2];    /* of a gaussian: down, then across */
     bool has_footprint;      /* only the cells of the runs count */
     const CellRun *runs;
@@ -66,8 +66,7 @@ typedef struct Filter {
      * numbered below 0 or past the end, unless it holds them all.
      */
     View input, output;
-    View source; /* added after each iteration of a stencil, where it has data: the input's rows in the output's frames
-                  */
+    View source;           /* if it has data, a stencil adds it each time: the input's rows, in the output's frames */
     int64_t depth, height; /* of the whole volume */
     void *scratch;         /* as much as the back end's filter_scratch asks for */
 } Filter;
@@ -113,10 +112,10 @@ SHARED bool filter_can_iterate(const Filter *filter)
     return !filter->naive && filter_is_3x3(filter) && (filter->kind == FILTER_STENCIL || filter->kind == FILTER_MEAN);
 }
 
-/* Of the box around the window. */
+/* Of the box around the window. Only a gaussian may have more than an int holds. */
 SHARED int filter_cells(const Filter *filter)
 {
-    return filter->z.side * filter->y.side * filter->x.side;
+    return (int)least((int64_t)filter->z.side * filter->y.side * filter->x.side, INT32_MAX);
 }
 
 /* The cells that count, and those as runs. */

@@ -1,7 +1,7 @@
 /*
  * A stencil by Fourier transform, in overlapping blocks. The back ends bring the transforms; this has the blocks, and
- * what is done to each cell before and after. A value that would spoil its whole block goes in as zero, and the windows
- * that hold one are found by its distance from them.
+ * what is done to each cell before and after. A value that would spoil its whole block goes in as zero. The windows
+ * that hold one find it by its distance from them, and add its term themselves.
  */
 #ifndef KERNELS_FOURIER_H
 #define KERNELS_FOURIER_H
@@ -18,6 +18,7 @@ typedef struct FourierWork {
     Filter filter; /* its input holds all of each block that the output touches, and its runs are the taps */
     FourierShape shape;
     int64_t first_column, width; /* where the input starts in the whole array, and that array's columns */
+    double scale;                /* 1 over the cells of a block */
     int64_t left, right;         /* the columns to be made, counted in the input */
 } FourierWork;
 
@@ -27,7 +28,7 @@ typedef struct FourierBlock {
     int channel;
 } FourierBlock;
 
-/* How many rows lie between a cell and the next NaN, or the next huge value, at or below it. */
+/* How many rows lie between a cell and the next NaN, or the next value of any kind that spoils, at or below it. */
 typedef struct Distances {
     uint16_t to_nan, to_huge;
 } Distances;
@@ -112,10 +113,10 @@ SHARED FourierBlock fourier_block(const FourierWork *work, int64_t index)
     return block;
 }
 
-/* Whether it is not finite, or so large that sums of it may not be. */
+/* Whether it is not finite, or so large that it would swamp the rest or overflow. */
 SHARED bool fourier_spoils(Type type, double value)
 {
-    return !(fabs(value) <= (type == TYPE_FLOAT32 ? 0x1p80 : 0x1p900));
+    return !(fabs(value) <= (type == TYPE_FLOAT32 ? 0x1p64 : 0x1p900));
 }
 
 /* The input at a place in the block. */
@@ -128,14 +129,12 @@ SHARED double fourier_input(const Filter *filter, const FourierBlock *block, int
     return plane_at(plane, block->first[1] - filter->y.before + y, block->first[2] - filter->x.before + x);
 }
 
-/* The weight there, scaled so that the two transforms undo each other. */
 SHARED double fourier_weight(const FourierWork *work, int z, int y, int x)
 {
     const Filter *filter = &work->filter;
     if (z >= filter->z.side || y >= filter->y.side || x >= filter->x.side)
         return 0;
-    return element_load(filter->all_weights, filter->input.type, (z * filter->y.side + y) * filter->x.side + x) /
-           fourier_cells(&work->shape);
+    return element_load(filter->all_weights, filter->input.type, (z * filter->y.side + y) * filter->x.side + x);
 }
 
 /* Fills in one column of a block's distances. */
@@ -152,6 +151,28 @@ SHARED void fourier_measure_column(const FourierWork *work, const FourierBlock *
     }
 }
 
+/* The terms that were left out of the sum at a place in the block. */
+SHARED double fourier_missing(const FourierWork *work, const FourierBlock *block, int z, int y, int x,
+                              const Distances *distances)
+{
+    const int *lengths = work->shape.lengths;
+    double sum = 0;
+    for (int n = 0; n < work->filter.run_count && !isnan(sum); n++) {
+        CellRun run = work->filter.runs[n];
+        int column = (z + run.frame) * lengths[1] * lengths[2] + x + run.column, end = run.row + run.rows;
+        for (int row = run.row; row < end; row++) {
+            Distances found = distances[column + (y + row) * lengths[2]];
+            if (row + found.to_nan < end)
+                return NAN;
+            row += found.to_huge;
+            if (row < end)
+                sum += fourier_weight(work, run.frame, row, run.column) *
+                       fourier_input(&work->filter, block, z + run.frame, y + row, x + run.column);
+        }
+    }
+    return sum;
+}
+
 /* Stores the sum at a place in the block, if that is wanted. `distances` is NULL if nothing was left out of it. */
 SHARED void fourier_output(const FourierWork *work, const FourierBlock *block, int z, int y, int x, double sum,
                            const Distances *distances)
@@ -164,19 +185,10 @@ SHARED void fourier_output(const FourierWork *work, const FourierBlock *block, i
         frame >= output->rect.frames || row < 0 || row >= output->rect.rows || column < work->left ||
         column >= work->right)
         return;
-    bool has_nan = false, has_huge = false;
-    for (int n = 0; distances && n < filter->run_count && !has_nan; n++) {
-        CellRun run = filter->runs[n];
-        const int *lengths = work->shape.lengths;
-        Distances found = distances[((z + run.frame) * lengths[1] + y + run.row) * lengths[2] + x + run.column];
-        has_nan = found.to_nan < run.rows;
-        has_huge |= found.to_huge < run.rows;
-    }
-    if (has_huge)
-        sum = has_nan
-                  ? NAN
-                  : point_stencil(plane_of(filter, block->first[0] + z, block->channel), block->first[1] + y, column);
-    else if (filter->source.data)
+    sum *= work->scale;
+    if (distances)
+        sum += fourier_missing(work, block, z, y, x, distances);
+    if (filter->source.data)
         sum += element_load(filter_source_row(filter, frame, block->first[1] + y), output->type, i);
     element_store(view_row(output, frame, row), output->type, i, sum);
 }

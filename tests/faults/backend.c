@@ -68,6 +68,12 @@ static void product(Device *device, const Product *p)
     spoil(device, "product", &(View){sums->data, p->sum_type, 1, rect, sums->pitch, sums->batch_stride, true});
 }
 
+static void fourier(Device *device, const FourierWork *work)
+{
+    real->fourier(device, work);
+    spoil(device, "filter", &work->filter.output);
+}
+
 static void filter(Device *device, const Filter *work)
 {
     real->filter(device, work);
@@ -171,6 +177,7 @@ bool __wrap_machine_open(Machine *machine, const Settings *settings, const Team 
     faulty.copy = copy;
     faulty.product = product;
     faulty.filter = filter;
+    faulty.fourier = fourier;
     faulty.evaluate = evaluate;
     faulty.run_strips = run_strips;
     if (real == &CPU_BACKEND && getenv("FAULT_COMPILER"))

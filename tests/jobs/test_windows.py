@@ -6,6 +6,7 @@ import os
 import numpy as np
 import pytest
 from checks import assert_all_same, assert_same_bits, assert_within, random_array
+from driver import PROGRAM, Driver
 from PIL import Image
 from scipy import ndimage
 from window_cases import OPS, check_cases, disk, plain_case, random_case, random_cases, run_cases
@@ -64,13 +65,25 @@ def test_fourier_blocks_depend_on_neither_ranks_nor_budget(gpubatch):
 
 def test_fourier_keeps_huge_values_in_their_windows(gpubatch):
     values = np.random.default_rng(5).random((50, 60), "float32")
-    values[[5, 20, 22, 40], [5, 30, 33, 50]] = [np.nan, np.inf, -np.inf, -3e38]
+    values[[5, 20, 22, 40, 40], [5, 30, 33, 50, 9]] = [np.nan, np.inf, -np.inf, -3e38, 1e20]
     gpubatch.save(a=values, w=disk((9, 9)) / np.float32(64))
     step = {"op": "stencil", "input": "in.h5:/a", "weights": "in.h5:/w"}
-    got = gpubatch.compute({"direct": step, "fft": step | {"method": "fft"}})
-    assert_within(got["fft"], got["direct"], 1e-6)
+    got = gpubatch.compute({"direct": step, "fft": step | {"method": "fft"}}, "--verify")
+    assert_within(got["fft"], got["direct"], 1e-6 * np.fmax(np.abs(got["direct"]), 1))
     assert np.isnan(got["fft"][:12, :12]).sum() == 49
     assert gpubatch.step_report("fft")["method"] == "fft"
+
+
+def test_verify_finds_a_wrong_transform(gpubatch):
+    gpubatch.save(a=np.ones((1, 40), "float32"))
+    job = {"s": {"op": "stencil", "input": "in.h5", "weights": "1 2 3", "method": "fft", "output": "out.h5"}}
+    faulty = Driver(gpubatch.folder, f"{PROGRAM}-faulty")
+    assert "[s]" in faulty.run(job, "--verify", env={"FAULT_KERNEL": "filter", "FAULT_BY": "0.01"}, status=3).errors[0]
+
+
+def test_a_tile_that_just_fills_the_plain_shared_memory(gpubatch):
+    case = plain_case(np.random.default_rng(9), "median", (1, 1, 56, 50, 1), (1, 19, 19), "float32")
+    case.check(run_cases(gpubatch, [case])["c0"])
 
 
 def test_a_note_suggests_fourier_only_where_it_pays(gpubatch):
@@ -101,6 +114,7 @@ def test_ways_of_giving_windows(gpubatch):
             ndimage.uniform_filter(volume, (1, 4, 4), origin=(0, -1, -1)),
         ),
         "one_order": ({"op": "gaussian", "sigma": "1 1 1", "order": 1}, ndimage.gaussian_filter(volume, 1, (0, 1, 1))),
+        "wide": ({"op": "gaussian", "sigma": "40 40 40"}, ndimage.gaussian_filter(volume, 40)),
         "only_z": ({"op": "sobel", "axis": "z"}, ndimage.sobel(volume, 0)),
         "line_even": ({"op": "median", "size": 4, "origin": 1}, ndimage.median_filter(line, 4, origin=1)),
         "line_flip": ({"op": "stencil", "weights": "1 2 4 8", "flip": "yes"}, ndimage.convolve(line, [1, 2, 4, 8])),
@@ -167,6 +181,8 @@ def test_a_loop_a_chain_and_iterations_agree_across_frames(gpubatch, method):
         ({"op": "mean", "size": 4, "origin": 2}, "allows -2 to 1"),
         ({"op": "erode", "footprint": "disk"}, "needs size"),
         ({"op": "erode", "footprint": "1 1", "size": 3}, "both size and a footprint"),
+        ({"op": "erode", "footprint": "0 0 | 0 0"}, "all zeros"),
+        ({"op": "gaussian", "sigma": 0, "order": 1}, "sigma or radius is 0"),
         ({"op": "percentile", "percentile": 101}, "from 0 to 100"),
         ({"op": "gaussian", "sigma": 1, "order": 1, "nan": "omit"}, "derivative"),
         ({"op": "gaussian", "sigma": 1, "order": "1 0 0"}, "sigma or radius is 0"),

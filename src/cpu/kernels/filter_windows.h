@@ -58,7 +58,7 @@ static void NAME(run_sobel_volume)(const Patch *patch)
     int64_t step = filter->input.channels, count = (patch->right - patch->left) * step;
     int64_t pitch = patch_pitch(filter, patch->right - patch->left, 1 + OVERRUN);
     REAL *lines = (REAL *)patch->memory, *out = lines + 9 * pitch;
-    Type type = sizeof(REAL) == sizeof(float) ? TYPE_FLOAT32 : TYPE_FLOAT64;
+    Type type = sizeof *out == 4 ? TYPE_FLOAT32 : TYPE_FLOAT64;
     for (int64_t n = 0; n < patch->bottom - patch->top + 2; n++) {
         NAME(turn_rings)(patch, lines, pitch, n);
         if (n < 2)

@@ -47,7 +47,7 @@ bool blocks_choose(const StepBuilder *builder, FilterStep *step)
                               "method = fft in [%s] would transform %d x %d x %d cells at once, and the limit is 2^28",
                               builder->section->name, shape->lengths[0], shape->lengths[1], shape->lengths[2]);
     /* A last batch that is not full takes as long as the others. */
-    int64_t batches = divide_up(count, clamp(BATCH_CELLS / cells, 1, greatest(count / LEAST_BATCHES, 1)));
+    int64_t batches = divide_up(count, clamp(BATCH_CELLS / greatest(cells, 1), 1, greatest(count / LEAST_BATCHES, 1)));
     shape->batch = (int)greatest(divide_up(count, greatest(batches, 1)), 1);
     return true;
 }

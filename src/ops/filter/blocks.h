@@ -4,8 +4,7 @@
 
 #include "ops/filter/filter.h"
 
-/* Sets step->fourier from the window and the input's shape. Returns false, and refuses, if a block would be too large.
- */
+/* Sets step->fourier from the window and the input's shape, or refuses a block that would be too large. */
 bool blocks_choose(const StepBuilder *builder, FilterStep *step);
 
 #endif

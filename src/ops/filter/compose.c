@@ -61,6 +61,7 @@ static void run_fourier(Composer *composer, const Filter *filter)
     Rect held = composer->work->inputs[0].rect, made = composer->work->output.rect;
     FourierWork work = {*filter,
                         composer->step->fourier,
+                        .scale = 1.0 / fourier_cells(&composer->step->fourier),
                         .first_column = held.column,
                         .width = composer->whole->columns,
                         .left = made.column - held.column,

@@ -13,7 +13,8 @@ static Places places_of(const FilterStep *step)
 {
     const Filter *filter = &step->filter;
     int64_t taps = filter->kind == FILTER_STENCIL ? filter_cells(filter) : 0;
-    int64_t weights = filter->kind == FILTER_GAUSSIAN ? filter->z.side + filter->y.side + filter->x.side + 1 : taps;
+    int64_t weights = filter->kind == FILTER_GAUSSIAN ? filter->z.side + filter->y.side + filter->x.side + 1
+                                                      : step->by_fourier * taps;
     int64_t runs =
         filter->has_footprint || step->by_fourier ? divide_up(filter->y.side, 2) * filter->z.side * filter->x.side : 0;
     Places places = {taps * (int64_t)sizeof(Tap)};
@@ -109,7 +110,8 @@ static void make_taps(FilterStep *step, Type type, Cells cells, char *constants,
         }
         if (tap.weight != 0)
             ((Tap *)constants)[filter->tap_count++] = tap;
-        element_store(constants + places.weights, type, i, tap.weight);
+        if (step->by_fourier)
+            element_store(constants + places.weights, type, i, tap.weight);
         if (i < COUNT_OF(filter->weights))
             filter->weights[i] = tap.weight;
     }

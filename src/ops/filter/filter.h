@@ -62,8 +62,7 @@ extern const Key FILTER_KEYS[];
     "[noise]\nop = generate\nrows = 200\ncolumns = 300\n\n[filtered]\nop = " op "\ninput = noise\n" keys               \
     "output = filtered.h5\n"
 
-/* Reads `input` and the shared keys. One that is `weighted` by other than shares of 1 works in a float type. NULL on
- * failure. */
+/* Reads `input` and the shared keys. A `weighted` sum, unlike an average, works in a float type. NULL on failure. */
 FilterStep *filter_prepare(StepBuilder *builder, FilterKind kind, bool weighted);
 void filter_read_nan(const StepBuilder *builder, Filter *filter);
 

@@ -12,8 +12,10 @@ static bool read_sides(StepBuilder *builder, FilterStep *step)
         radii[d] = (int)fmin(4 * step->sigmas[d] + 0.5, 1e9);
     }
     bool has_radius = section_entry(section, "radius");
-    if (has_radius)
-        section_integer_triple(section, "radius", 0, MAX_WINDOW_SIDE / 2, radii);
+    if (has_radius && section_integer_triple(section, "radius", 0, MAX_WINDOW_SIDE / 2, radii) > greatest(given, 2))
+        log_warning(builder->log,
+                    "%s: the first radius in [%s] has no effect; it applies where sigma has three values too",
+                    section_origin(section, "radius"), section->name);
     if (window_runs_along(builder, given == 1))
         step->sigmas[ALONG_COLUMNS] = 0;
     int64_t sides[DIRECTIONS];
@@ -31,7 +33,10 @@ static bool prepare(StepBuilder *builder)
     if (!step || !read_sides(builder, step))
         return false;
     for (int d = 0; d < DIRECTIONS; d++) {
-        step->orders[d] = given == 1 && step->sigmas[d] == 0 ? 0 : orders[d];
+        step->orders[d] =
+            given == 1 && step->sigmas[d] == 0 && step->sigmas[ALONG_ROWS] + step->sigmas[ALONG_COLUMNS] > 0
+                ? 0
+                : orders[d];
         if (step->orders[d] > 0 && step->filter.along[d].side == 1)
             return section_refuse(
                 section, "order",

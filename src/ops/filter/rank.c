@@ -12,12 +12,18 @@ static bool read_window(StepBuilder *builder, FilterStep *step)
         return window_read_size(builder, step);
     if (sized)
         return section_refuse(section, "size",
-                              "[%s] has both size and a footprint of its own size; only footprint = disk takes one",
+                              "[%s] has both size and a footprint of its own size; only footprint = disk takes one, "
+                              "and is a ball with three sides",
                               section->name);
     if (is_disk && !builder->has_step(builder, footprint))
         return section_refuse(section, "footprint", "footprint = disk in [%s] needs size, its width in cells",
                               section->name);
-    return window_read_cells(builder, step, "footprint");
+    if (!window_read_cells(builder, step, "footprint"))
+        return false;
+    bool has_cells = !step->cells;
+    for (int i = 0; i < filter_cells(&step->filter) && !has_cells; i++)
+        has_cells = step->cells[i] != 0;
+    return has_cells || section_refuse(section, "footprint", "the footprint of [%s] is all zeros", section->name);
 }
 
 static bool prepare_kind(StepBuilder *builder, FilterKind kind, double percentile)

@@ -65,25 +65,37 @@ static double largest_value(const Filter *filter)
     return largest;
 }
 
+/* The sum of the sizes of a window's terms. */
+static double size_of_terms(Plane plane, int64_t y, int64_t x)
+{
+    const Filter *filter = plane.filter;
+    double size = 0;
+    for (const Tap *tap = filter->taps; tap < filter->taps + filter->tap_count; tap++)
+        size += fabs(tap->weight * plane_in_run(plane, y, x, (CellRun){tap->frame, tap->row, tap->column}, 0));
+    return size;
+}
+
 void reference_fourier(const FourierWork *work, int64_t stride, int threads)
 {
     const Filter *filter = &work->filter;
     const View *output = &filter->output;
     bool narrow = output->type == TYPE_FLOAT32;
-    double size = 0, epsilon = narrow ? FLT_EPSILON : DBL_EPSILON;
+    double weights = 0, epsilon = narrow ? FLT_EPSILON : DBL_EPSILON;
     for (int i = 0; i < filter->tap_count; i++)
-        size += fabs(filter->taps[i].weight);
-    /* The transforms' rounding, and that of the direct sum. */
-    double units = 4 * log2(fourier_cells(&work->shape)) + filter->tap_count;
-    double allowed = units * (epsilon * size * largest_value(filter) +
-                              fourier_cells(&work->shape) * (narrow ? FLT_TRUE_MIN : DBL_TRUE_MIN));
+        weights += fabs(filter->taps[i].weight);
+    double of_transforms = 4 * log2(fourier_cells(&work->shape)) * epsilon * weights * largest_value(filter) +
+                           (narrow ? FLT_MIN : DBL_MIN);
 #pragma omp parallel for num_threads(threads)
     for (int64_t x = work->left; x < work->right; x += stride)
         for (int c = 0; c < output->channels; c++) {
+            Plane plane = plane_of(filter, output->rect.frame, c);
             int64_t i = x * output->channels + c;
-            double want = point_stencil(plane_of(filter, output->rect.frame, c), output->rect.row, x);
-            if (!isfinite(want) ||
-                !(fabs(element_load(output->data, output->type, i) - want) <= allowed + 2 * epsilon * fabs(want)))
+            double want = point_stencil(plane, output->rect.row, x), size = size_of_terms(plane, output->rect.row, x);
+            double allowed = of_transforms + epsilon * (filter->tap_count * size + 2 * fabs(want));
+            bool is_near = isfinite(want) && fabs(element_load(output->data, output->type, i) - want) <= allowed;
+            bool may_overflow =
+                isfinite(size) && size > (narrow ? FLT_MAX : DBL_MAX) / 2; /* in one order and not another */
+            if (!is_near && !may_overflow)
                 element_store(output->data, output->type, i, want);
         }
 }

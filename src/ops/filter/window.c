@@ -27,7 +27,8 @@ bool window_set(const StepBuilder *builder, FilterStep *step, const char *key, c
         return false;
     int64_t shortest = least(sides[0], least(sides[1], sides[2])),
             longest = greatest(sides[0], greatest(sides[1], sides[2]));
-    if (shortest < 1 || longest > MAX_WINDOW_SIDE || sides[0] * sides[1] * sides[2] > MAX_WINDOW_CELLS)
+    int64_t depth = filter->kind == FILTER_GAUSSIAN ? 1 : sides[0]; /* that counts towards the limit */
+    if (shortest < 1 || longest > MAX_WINDOW_SIDE || depth * sides[1] * sides[2] > MAX_WINDOW_CELLS)
         return section_refuse(builder->section, key,
                               "%s in [%s] makes a window of %s%" PRId64 " x %" PRId64
                               "; the limits are 1 to %d a side and 4095 x 4095 cells",
@@ -116,9 +117,10 @@ bool window_read_origin(const StepBuilder *builder, Filter *filter)
             continue;
         if (origins[d] < -axis->before || origins[d] > window_after(*axis))
             return section_refuse(
-                section, "origin", "origin in [%s] is %d along the %s, where a side of %d allows %d to %d",
+                section, "origin", "origin in [%s] is %d along the %s, where a side of %d allows %d to %d%s",
                 section->name, origins[d], axis_word((const Axis[]){AXIS_FRAMES, AXIS_ROWS, AXIS_COLUMNS}[d]),
-                axis->side, -axis->before, window_after(*axis));
+                axis->side, -axis->before, window_after(*axis),
+                given < 3 && filter->z.side > 1 ? "; only three values, as in 1, 0, 0, move it along the frames" : "");
         axis->before += origins[d];
     }
     return error_ok(builder->arena->error);
