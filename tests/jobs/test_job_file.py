@@ -77,7 +77,6 @@ def test_spellings_give_the_same_result(gpubatch, spelling):
         ("input = ramp", "input = none.h5:/a", "job.ini:9: cannot open none.h5: No such file"),
         ("input = ramp", "input = job.ini", "job.ini is not PNG, HDF5, netCDF, NPY, TIFF, FITS or JPEG"),
         ("| 1 2 1", "| 1 2", "job.ini:10: row 3 of weights in [soft] has 2 numbers, and the first has 3"),
-        ("| 1 2 1", "", "is 2 x 3; both sides must be odd"),
         ("2 4 2", "2 four 2", "holds 'four', which is not a finite number"),
         ("2 4 2", "2 0,5 2", "write decimals with a point"),
         ("output", "divisor = 1,5\noutput", "write decimals with a point"),

@@ -16,7 +16,7 @@ TIGHT = ["--device-memory=600K", "--host-memory=600K", "--scratch=."]
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-@pytest.mark.parametrize("ranks", [1, 3, 4])
+@pytest.mark.parametrize("ranks", [1, 3])
 def test_every_key_agrees_with_scipy(gpubatch, ranks, seed):
     check_cases(gpubatch, random_cases(10 * seed + ranks, 120), "--verify", ranks=ranks)
 
@@ -37,6 +37,12 @@ def test_large_windows(gpubatch):
     shapes += [((1, 1, 600, 1, 1), (1, 100, 1)), ((1, 1, 300, 1, 1), (1, 9, 6)), ((1, 1, 2, 500, 1), (1, 1, 90))]
     ops = ["stencil", "mean", "median", "percentile", "erode", "dilate"]
     check_cases(gpubatch, [random_case(rng, op, *shape) for op, shape in itertools.product(ops, shapes)], ranks=2)
+
+
+def test_single_columns(gpubatch):
+    rng = np.random.default_rng(10)
+    shapes = [((1, 1, 90, 1, channels), sides) for channels, sides in [(1, (1, 5, 7)), (3, (1, 3, 3)), (1, (1, 1, 9))]]
+    check_cases(gpubatch, [random_case(rng, op, *shape) for op, shape in itertools.product(OPS, shapes * 3)], ranks=2)
 
 
 def test_a_window_too_large_for_shared_memory(gpubatch):

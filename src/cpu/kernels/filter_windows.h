@@ -98,17 +98,38 @@ static void NAME(clear_signs)(REAL *line, int64_t count)
         line[i] += 0;
 }
 
+/* Beside a single column lies only that column again, or the fill. */
+static void NAME(run_gaussian_beside)(const Patch *patch)
+{
+    enum { GROUP = GROUP_BYTES / sizeof(REAL) };
+    const Filter *filter = patch->filter;
+    int64_t count = patch_window_lanes(patch), pitch = patch_pitch(filter, patch->right - patch->left, OVERRUN);
+    REAL *own = (REAL *)patch->memory, *beside = own + pitch;
+    memset(own, 0, 2 * pitch * sizeof *own);
+    KERNEL(patch_load_window)(patch, own, 0, 0);
+    KERNEL(patch_load_window)(patch, beside, 0, 1);
+    NAME(clear_signs)(own, 2 * pitch);
+    for (int64_t at = 0; at < count; at += GROUP) {
+        NAME(Vector) sums[GROUP_VECTORS] = {0};
+        for (int t = 0; t < filter->y.side; t++)
+            NAME(extend_sums)(sums, ((const REAL *)filter->bells[0])[t], (t == filter->y.before ? own : beside) + at);
+        NAME(store_sums)(own + at, sums);
+    }
+    KERNEL(patch_store)(patch, own, 0);
+}
+
 static void NAME(run_gaussian)(const Patch *patch)
 {
     const Filter *filter = patch->filter;
+    if (patch_is_turned(patch) && filter->y.side > 1) {
+        NAME(run_gaussian_beside)(patch);
+        return;
+    }
     int64_t step = filter->input.channels, side = filter->y.side, count = (patch->right - patch->left) * step;
     int64_t pitch = patch_pitch(filter, patch->right - patch->left, window_radius(filter->x) + OVERRUN);
     REAL *lines = (REAL *)patch->memory, *down = lines + side * pitch, *out = down + pitch;
-    bool only_down = patch_is_turned(patch) && side > 1;
     for (int64_t n = 0; n < patch->bottom - patch->top + side - 1; n++) {
         NAME(turn_rings)(patch, lines, pitch, n);
-        if (only_down)
-            NAME(clear_signs)(lines + n % side * pitch, count);
         if (n + 1 < side)
             continue;
         NAME(chain_lines)(down, patch_window_lanes(patch), lines, pitch, (n + 1) % side, filter->bells[0], side);
@@ -117,7 +138,7 @@ static void NAME(run_gaussian)(const Patch *patch)
         NAME(chain_lines)(out, count, down, step, 0, filter->bells[1], filter->x.side);
         if (patch_is_turned(patch))
             NAME(clear_signs)(out, count);
-        KERNEL(patch_store)(patch, only_down ? down : out, patch->top + n + 1 - side);
+        KERNEL(patch_store)(patch, out, patch->top + n + 1 - side);
     }
 }
 
