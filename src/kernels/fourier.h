@@ -8,7 +8,7 @@
 
 #include "kernels/filter_point.h"
 
-/* It depends on the array and the window alone, since the bits depend on it. */
+/* What the bits may depend on follows from the array and the window alone: the lengths, and a GPU's batch. */
 typedef struct FourierShape {
     int lengths[DIRECTIONS]; /* of a block with its halo */
     int batch;               /* how many blocks are transformed at once */

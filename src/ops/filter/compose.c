@@ -66,6 +66,9 @@ static void run_fourier(Composer *composer, const Filter *filter)
                         .width = composer->whole->columns,
                         .left = made.column - held.column,
                         .right = made.column - held.column + made.columns};
+    /* FFTW takes a block at a time, so its bits do not depend on the batch. */
+    if (!device_is_gpu(composer->work->device))
+        work.shape.batch = (int)least(work.shape.batch, fourier_block_count(&work));
     if (!composer->mode.is_reference)
         work.filter.scratch = borrow(composer, fourier_memory(&work.shape, filter->input.type).bytes);
     if (composer->mode.only_counts)
