@@ -103,10 +103,10 @@ python = GPUBATCH=$(abs_builddir)/gpubatch PYTHONDONTWRITEBYTECODE=1 $(PYTHON)
 check-local: $(bin_PROGRAMS) $(check_PROGRAMS)
 	@test -n "$(CMOCKA_LIBS)" || { echo "make check needs cmocka: install libcmocka-dev and configure again" >&2; exit 1; }
 	tests/unit/unit
-	$(python) -m pytest $(srcdir)/tests/jobs -m 'not large and not slow' $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
+	$(python) -m pytest $(srcdir)/tests/jobs -m 'not large and not lengthy' $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
 
 check-slow: gpubatch$(EXEEXT) gpubatch-faulty$(EXEEXT)
-	$(python) -m pytest $(srcdir)/tests/jobs -m slow $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
+	$(python) -m pytest $(srcdir)/tests/jobs -m lengthy $(PYTEST_PARALLEL) $(PYTEST_FLAGS)
 
 check-large: $(bin_PROGRAMS)
 	$(python) -m pytest $(srcdir)/tests/jobs -m large $(PYTEST_FLAGS)

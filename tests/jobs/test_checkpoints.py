@@ -139,7 +139,7 @@ def test_within_a_product(faulty, tensor, name):
 
 @pytest.mark.parametrize("dtype", FAST)
 @pytest.mark.parametrize("name", ["outlier", "inf", "outliers"])
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_within_a_product_whose_guard_objects(faulty, tensor, name, dtype):
     a, b, _ = awkward_factors(66, 4500, 9, dtype)[name]
     driver = Driver(faulty.folder, faulty.program, tensor.variables)
@@ -193,7 +193,7 @@ def test_finished_work_is_not_done_again(faulty):
     assert faulty.step_report("f")["resumed"]
 
 
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_kill_at_twenty_seeded_moments(faulty):
     """Half are in a kernel, and half in the writing, flushing or renaming of a checkpoint."""
     save_input(faulty)

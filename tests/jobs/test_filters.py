@@ -64,7 +64,7 @@ def test_arrays_of_many_tiles(gpubatch, op, ranks):
 
 
 @pytest.mark.parametrize("ranks", [1, 4])
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_large_windows(gpubatch, ranks):
     rng = np.random.default_rng(6)
     sizes = [(15, 15), (17, 41), (43, 3), (1, 101), (67, 49), (301, 1)]

@@ -24,7 +24,7 @@ def test_every_pair_of_boundaries(gpubatch, ranks):
 
 
 @pytest.mark.parametrize("ranks", [1, 3])
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_wide_arrays_of_every_type_and_channel_count(gpubatch, ranks):
     rng = np.random.default_rng(ranks)
     kinds = [("mean", dtype) for dtype in TYPES] + 2 * [("stencil", "float32"), ("stencil", "float64")]

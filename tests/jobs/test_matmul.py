@@ -188,7 +188,7 @@ def test_blas(gpubatch, ranks, flags):
     check_products(multiply(gpubatch, turned, *flags, keys=keys, ranks=ranks), pairs)
 
 
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_gram_matrix_of_a_million_rows(gpubatch):
     steps = {}
     for pattern in ("uniform", "normal"):

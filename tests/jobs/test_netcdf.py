@@ -50,7 +50,7 @@ def compare_all(gpubatch, names, ranks=3):
 
 
 @pytest.mark.parametrize("model", ["NETCDF4", "NETCDF4_CLASSIC"])
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_missing_cells_of_every_kind_and_type(gpubatch, model):
     types = STORED if model == "NETCDF4" else ["i1", "i2", "i4", "f4", "f8"]
     values, names = np.arange(35).reshape(7, 5) * 3 % 101, []

@@ -125,7 +125,7 @@ def test_a_batch_over_two_nodes(gpubatch, sbatch):
     assert len(list(gpubatch.folder.glob("out/folder/*"))) == 40
 
 
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_a_long_job_requeues_itself(gpubatch, sbatch):
     """The job is held up in a kernel until the signal has come."""
     meanwhile = """

@@ -76,7 +76,7 @@ def test_the_gram_matrix_of_the_manual_receives_little(gpubatch):
     assert 0 < plan["steps"][1]["received_bytes"] < 0.03 * 4 * 256_000_000
 
 
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_parts_never_take_a_scratch_file(gpubatch):
     gpubatch.save(a=random_array(np.random.default_rng(0), (40_000, 100), "float32"))
     job = {"gram": {"op": "matmul", "a": "in.h5", "b": "in.h5", "transpose_a": 1, "method": "tiled"}}

@@ -35,7 +35,7 @@ def few_descriptors():
 
 
 @pytest.mark.parametrize(("count", "ranks"), [(2000, 2), (20_000, None)])
-@pytest.mark.slow
+@pytest.mark.lengthy
 def test_more_sources_than_descriptors(gpubatch, count, ranks):
     frames = save_frames(gpubatch, count)
     run = gpubatch.run(COPY, "--host-memory=64M", ranks=ranks, preexec_fn=few_descriptors)
