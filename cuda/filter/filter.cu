@@ -150,11 +150,10 @@ int64_t cuda_filter_scratch(const Filter *filter)
     return goes_by_lines(*filter) ? filter_separable_scratch(*filter) : 0;
 }
 
-// The sums of a 3 x 3 mean go in another order than those of lines.
 bool cuda_filter_omits(const Filter *filter)
 {
-    bool is_3x3 = filter->kind == FILTER_MEAN && window_is_centred(filter->y, 3) && window_is_centred(filter->x, 3);
-    return goes_by_lines(*filter) && !is_3x3 && !is_too_narrow(*filter) && filter_separable_omits(*filter);
+    return goes_by_lines(*filter) && !filter_is_mean_3x3(filter) && !is_too_narrow(*filter) &&
+           filter_separable_omits(*filter);
 }
 
 void cuda_filter(Device *device, const Filter *filter)

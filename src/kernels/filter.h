@@ -106,6 +106,19 @@ SHARED bool filter_is_separable(const Filter *filter)
     return filter->kind == FILTER_GAUSSIAN || filter_is_box(filter);
 }
 
+/* Such a mean sums each frame in an order of its own, and not by lines. */
+SHARED bool filter_is_mean_3x3(const Filter *filter)
+{
+    return filter->kind == FILTER_MEAN && window_is_centred(filter->y, 3) && window_is_centred(filter->x, 3);
+}
+
+/* Whether its bits depend on summing down first, and then across. */
+SHARED bool filter_sums_down_first(const Filter *filter)
+{
+    bool rounds = filter->kind == FILTER_GAUSSIAN || (filter->kind == FILTER_MEAN && type_is_float(filter->input.type));
+    return rounds && !filter_is_mean_3x3(filter) && filter->y.side > 1 && filter->x.side > 1;
+}
+
 /* Whether several iterations can share a pass. */
 SHARED bool filter_can_iterate(const Filter *filter)
 {

@@ -85,14 +85,10 @@ static bool is_dense_column(const View *view)
     return view->rect.columns == 1 && view->pitch == view_row_bytes(view);
 }
 
-/* Sums of floats go down and then across, so of those only a window along one axis can be turned. */
 static bool can_turn(const Filter *filter)
 {
-    bool is_ordered = filter->kind == FILTER_GAUSSIAN ||
-                      (filter->kind == FILTER_MEAN && type_is_float(filter->input.type) && !filter_is_3x3(filter));
     return is_dense_column(&filter->input) && is_dense_column(&filter->output) &&
-           (!filter->source.data || is_dense_column(&filter->source)) &&
-           (!is_ordered || filter->y.side == 1 || filter->x.side == 1);
+           (!filter->source.data || is_dense_column(&filter->source)) && !filter_sums_down_first(filter);
 }
 
 /* A row that starts beside the first row of `held`. */
@@ -122,13 +118,14 @@ static Filter turn(const Filter *filter)
 void KERNEL(filter)(Device *device, const Filter *filter)
 {
     Rect all = filter->output.rect;
-    Filter turned = can_turn(filter) ? turn(filter) : *filter;
+    bool turns = can_turn(filter);
+    Filter turned = turns ? turn(filter) : *filter;
     PatchKernel kernel = choose_kernel(&turned);
     if (filter->naive) {
         filter_naive(device, filter);
     } else if (!kernel.run) {
         run_patches(device, KERNEL(choose_sliding)(filter), (Patch){filter, filter}, all);
-    } else if (can_turn(filter)) {
+    } else if (turns) {
         int64_t first = filter->input.rect.row;
         run_patches(device, kernel, (Patch){&turned, filter, first},
                     (Rect){all.frame, 0, all.row - first, all.frames, 1, all.rows});

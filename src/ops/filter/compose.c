@@ -120,11 +120,7 @@ static Filter run_down(Composer *composer, Filter down, Filter rest, View betwee
 /* A single column is quick as a row, but only one axis at a time. */
 static bool splits_column(const Composer *composer, const Filter *filter)
 {
-    bool order_matters =
-        filter->kind == FILTER_GAUSSIAN || (filter->kind == FILTER_MEAN && type_is_float(filter->input.type));
-    bool is_3x3 = window_is_centred(filter->y, 3) && window_is_centred(filter->x, 3);
-    return order_matters && composer->whole->columns == 1 && filter->y.side > 1 && filter->x.side > 1 &&
-           !(filter->kind == FILTER_MEAN && is_3x3);
+    return composer->whole->columns == 1 && filter_sums_down_first(filter);
 }
 
 static bool takes_passes(const Composer *composer, const Filter *filter)
