@@ -39,7 +39,7 @@ static PatchKernel choose_kernel(const Filter *filter)
     if (filter->kind == FILTER_PERCENTILE ||
         (filter_is_extreme(filter) && (filter->has_footprint || filter->omits_nan)))
         return KERNEL(choose_ranked)(filter);
-    bool box = filter_is_box(filter) && !(filter->kind == FILTER_MEAN && filter_is_3x3(filter));
+    bool box = filter_is_box(filter) && !filter_is_mean_3x3(filter);
     if (!box)
         return KERNEL(choose_weighted)(filter);
     PatchKernel small = KERNEL(choose_small_mean)(filter);
